@@ -1,0 +1,19 @@
+//! The compiler and inference engine behind the `bn` command. `docs/architecture.md` is the map.
+#![allow(dead_code, unused_imports)]
+
+mod cli;
+mod compile;
+mod data;
+mod distribution;
+mod eval;
+mod fault;
+mod infer;
+mod model;
+mod numeric;
+mod posterior;
+mod render;
+mod syntax;
+
+/// The entry point of the `bn` binary, and no part of the library's interface.
+#[doc(hidden)]
+pub use cli::main;

@@ -1,0 +1,250 @@
+//! The checked model: plates, nodes, factors and the graph among them.
+
+mod array;
+mod operator;
+mod term;
+
+use petgraph::graph::DiGraph;
+
+pub use array::{Array, Axis, Labels};
+pub use operator::{Binary, MatrixOp, PlateFn, Reduction, Unary};
+pub use term::{Index, Kind, Term};
+
+use crate::distribution::Family;
+use crate::fault::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PlateId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FactorId(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub plates: Vec<Plate>,
+    /// In the order of their first statements.
+    pub nodes: Vec<Node>,
+    pub factors: Vec<Factor>,
+    /// Terms outside any field, each added to the log density as it stands.
+    pub scores: Vec<Score>,
+    pub fields: Vec<Field>,
+    pub givens: Vec<Given>,
+    /// The paths of the `source` statements, as written.
+    pub sources: Vec<String>,
+    /// One vertex a node, at the index of its id, with an edge from each node that its definition mentions.
+    pub graph: DiGraph<NodeId, ()>,
+    /// The `--` edges.
+    pub links: Vec<(NodeId, NodeId)>,
+    /// The graph's strongly connected components, parents first.
+    pub order: Vec<Group>,
+}
+
+/// One node, or several that refer to one another's elements.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub nodes: Vec<NodeId>,
+    /// Some element refers to another of the same group, as `y[t]` does to `y[t - 1]`.
+    pub recursive: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plate {
+    pub name: String,
+    pub span: Span,
+    /// The plate that owns the labels: this one, unless it is a second index over another.
+    pub set: PlateId,
+    pub extent: Extent,
+    /// The column named by `from`.
+    pub column: Option<String>,
+    /// The column named by `by`.
+    pub sequences: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Extent {
+    /// Labels 1 to this count.
+    Count(usize),
+    Labels(Vec<String>),
+    /// From the data, or from `--size`.
+    Data,
+    /// The same as `set`.
+    Alias,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub name: String,
+    /// The name, in its first statement.
+    pub span: Span,
+    /// Its plates, as the indices that are free in its definition.
+    pub axes: Vec<Index>,
+    pub role: Role,
+    pub values: ValueType,
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Role {
+    /// `value` is the number that a scalar folds to, unless it needs the size of a plate from the data.
+    Const { body: Term, value: Option<f64> },
+    Data,
+    Let(Term),
+    /// A node with factors, or a node of a field.
+    Random { observed: bool },
+    /// Declared by `node` or by an edge, with no distribution.
+    Bare,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueType {
+    Number,
+    /// 0 or 1: `binary`, and Bernoulli nodes.
+    Binary,
+    /// A label of this plate, held as its position from 1.
+    Label(PlateId),
+}
+
+/// What follows `from`.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    /// A column's name, or a pattern with `*`.
+    Column(String),
+    Columns(Vec<String>),
+    /// A term of data nodes, in the node's axes.
+    Expression(Term),
+}
+
+/// One `~` statement: the density of the elements of `node` where `guard` holds.
+#[derive(Clone, Debug)]
+pub struct Factor {
+    pub node: NodeId,
+    pub span: Span,
+    /// The name of the distribution.
+    pub family_span: Span,
+    /// The node's axes that count separate draws.
+    pub indices: Vec<Index>,
+    /// The node's remaining axes, which one draw covers.
+    pub own: Vec<Index>,
+    /// Free in `indices` alone.
+    pub guard: Option<Term>,
+    pub family: Family,
+    /// In the order of `Family::parameters`.
+    pub arguments: Vec<Argument>,
+    /// The bounds of `within`.
+    pub bounds: Option<[Term; 2]>,
+    pub ordered: bool,
+}
+
+/// An argument, element by element.
+#[derive(Clone, Debug)]
+pub struct Argument {
+    /// Free in the factor's `indices` and in `inner`.
+    pub term: Term,
+    /// The indices over a vector's or a matrix's elements. They are the factor's `own` as far as those go, and then
+    /// fresh ones: the column of an MvNormal's matrix, or the label of a Categorical.
+    pub inner: Vec<Index>,
+    pub span: Span,
+}
+
+/// A term of the log density, repeated over `indices`. An energy is held negated, and a potential as its logarithm.
+#[derive(Clone, Debug)]
+pub struct Score {
+    pub span: Span,
+    pub indices: Vec<Index>,
+    pub guard: Option<Term>,
+    pub term: Term,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub span: Span,
+    pub nodes: Vec<NodeId>,
+    pub scores: Vec<Score>,
+}
+
+/// Evidence, from a `given` statement or from `--given`.
+#[derive(Clone, Debug)]
+pub struct Given {
+    pub node: NodeId,
+    /// Absent for `--given`.
+    pub span: Option<Span>,
+    /// As written, for messages.
+    pub text: String,
+    /// Labels on the leading axes. The other axes are whole.
+    pub element: Vec<String>,
+    /// Free in the axes left whole. A label is `Kind::Label`.
+    pub value: Term,
+}
+
+impl std::ops::Index<NodeId> for Model {
+    type Output = Node;
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0]
+    }
+}
+
+impl std::ops::Index<PlateId> for Model {
+    type Output = Plate;
+    fn index(&self, id: PlateId) -> &Plate {
+        &self.plates[id.0]
+    }
+}
+
+impl std::ops::Index<FactorId> for Model {
+    type Output = Factor;
+    fn index(&self, id: FactorId) -> &Factor {
+        &self.factors[id.0]
+    }
+}
+
+impl Model {
+    pub fn node_ids(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.nodes.len()).map(NodeId)
+    }
+
+    pub fn factor_ids(&self) -> impl Iterator<Item = FactorId> + use<> {
+        (0..self.factors.len()).map(FactorId)
+    }
+
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.node_ids().find(|&id| self[id].name == name)
+    }
+
+    /// The statements that declare a random node.
+    pub fn factors_of(&self, node: NodeId) -> impl Iterator<Item = FactorId> {
+        self.factor_ids().filter(move |&id| self[id].node == node)
+    }
+
+    /// The node at its own axes.
+    pub fn element(&self, node: NodeId) -> Term {
+        Term::reference(node, self[node].axes.iter().map(|&axis| Term::index(axis)).collect())
+    }
+}
+
+impl Node {
+    /// What defines a `const` or a `let`.
+    pub fn body(&self) -> Option<&Term> {
+        match &self.role {
+            Role::Const { body, .. } | Role::Let(body) => Some(body),
+            _ => None,
+        }
+    }
+
+    pub fn is_random(&self) -> bool {
+        matches!(self.role, Role::Random { .. })
+    }
+
+    pub fn is_observed(&self) -> bool {
+        matches!(self.role, Role::Random { observed: true })
+    }
+}
+
+impl Factor {
+    /// The arguments and the bounds.
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.arguments.iter().map(|argument| &argument.term).chain(self.bounds.iter().flatten())
+    }
+}

@@ -1,0 +1,4 @@
+//! Vector kernels, factorisations and special functions.
+
+pub mod random;
+pub mod special;

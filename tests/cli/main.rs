@@ -1,0 +1,1 @@
+//! Tests of the `bn` binary, as a user runs it.
