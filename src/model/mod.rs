@@ -89,11 +89,16 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub enum Role {
     /// `value` is the number that a scalar folds to, unless it needs the size of a plate from the data.
-    Const { body: Term, value: Option<f64> },
+    Const {
+        body: Term,
+        value: Option<f64>,
+    },
     Data,
     Let(Term),
     /// A node with factors, or a node of a field.
-    Random { observed: bool },
+    Random {
+        observed: bool,
+    },
     /// Declared by `node` or by an edge, with no distribution.
     Bare,
 }

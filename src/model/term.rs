@@ -65,7 +65,12 @@ pub enum Kind {
     Pick(Term, Vec<Term>, Option<PlateId>),
     Reduce(Reduction, Index, Term),
     /// The element `at` of a function of the matrix `body`, whose rows and columns are `over`.
-    Matrix { op: MatrixOp, over: [Index; 2], body: Term, at: [Term; 2] },
+    Matrix {
+        op: MatrixOp,
+        over: [Index; 2],
+        body: Term,
+        at: [Term; 2],
+    },
     /// Position, x, lo, hi, degree: one of as many B-splines as the plate has labels.
     BSpline(PlateId, [Term; 5]),
     /// What a `match` gives when no arm fits these values, each a label of its plate or else a number.
@@ -209,7 +214,8 @@ impl Term {
 
     /// Replaces free indices by terms, all at once, renaming any bound index that would capture one of theirs.
     pub fn substitute(&self, replacements: &[(Index, Term)]) -> Term {
-        let changes: Vec<_> = replacements.iter().filter(|(index, by)| by.as_index() != Some(*index)).cloned().collect();
+        let changes: Vec<_> =
+            replacements.iter().filter(|(index, by)| by.as_index() != Some(*index)).cloned().collect();
         self.replace(&changes, &mut FxHashMap::default())
     }
 

@@ -1,0 +1,5 @@
+//! Special functions.
+
+mod normal;
+
+pub use normal::{normal_cdf, normal_quantile};
