@@ -1,0 +1,152 @@
+//! Chooses an instruction set when the program runs, and compiles kernels for each choice.
+
+mod isa;
+mod pack;
+
+use std::sync::LazyLock;
+
+pub(super) use isa::Isa;
+pub(super) use pack::Pack;
+#[cfg(target_arch = "x86_64")]
+use pulp::x86::{V3, V4};
+
+/// The lanes of the widest register, which fill one cache line.
+pub(super) const MAX_LANES: usize = 8;
+
+/// Evaluates `$body` compiled for the chosen instruction set, with `$simd` bound to its [`Isa`].
+/// Only code that is inlined into `$body` is compiled that way, so kernels are `#[inline(always)]`.
+macro_rules! dispatch {
+    ($simd:ident => $body:expr) => {
+        match $crate::numeric::simd::level() {
+            #[cfg(target_arch = "x86_64")]
+            $crate::numeric::simd::Level::Avx512($simd) => $crate::numeric::simd::Isa::enter(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::numeric::simd::Level::Avx2($simd) => $crate::numeric::simd::Isa::enter(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            $crate::numeric::simd::Level::Portable($simd) => $crate::numeric::simd::Isa::enter(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+        }
+    };
+}
+pub(super) use dispatch;
+
+/// Runs an `#[inline(always)]` closure compiled for the chosen instruction set, so that its plain loops vectorise.
+#[inline(always)]
+pub fn vectorize<R>(f: impl FnOnce() -> R) -> R {
+    match level() {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(simd) => simd.enter(f),
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(simd) => simd.enter(f),
+        Level::Portable(simd) => simd.enter(f),
+    }
+}
+
+/// Refuses a value of `BN_SIMD` that names no instruction set.
+pub fn check_environment() -> Result<(), String> {
+    choose(&requested()).map(drop)
+}
+
+/// An instruction set, with pulp's proof that the processor has it.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Level {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(V4),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(V3),
+    Portable(pulp::Scalar128b),
+}
+
+#[inline(always)]
+pub(super) fn level() -> Level {
+    static CHOSEN: LazyLock<Level> = LazyLock::new(|| choose(&requested()).unwrap_or_else(|_| widest(MAX_LANES)));
+    #[cfg(test)]
+    if let Some(level) = testing::FORCED.get() {
+        return level;
+    }
+    *CHOSEN
+}
+
+fn requested() -> String {
+    std::env::var_os("BN_SIMD").unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn choose(request: &str) -> Result<Level, String> {
+    match request {
+        "" | "avx512" => Ok(widest(8)),
+        "avx2" => Ok(widest(4)),
+        "scalar" => Ok(widest(1)),
+        _ => {
+            Err(format!("BN_SIMD is `{request}`, which is no instruction set: use avx512, avx2 or scalar, or unset it"))
+        }
+    }
+}
+
+/// The widest instruction set of this processor that has at most `lanes` lanes.
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn widest(lanes: usize) -> Level {
+    #[cfg(target_arch = "x86_64")]
+    match (V4::try_new(), V3::try_new()) {
+        (Some(simd), _) if lanes >= V4::LANES => return Level::Avx512(simd),
+        (_, Some(simd)) if lanes >= V3::LANES => return Level::Avx2(simd),
+        _ => {}
+    }
+    Level::Portable(pulp::Scalar128b)
+}
+
+#[cfg(test)]
+pub(super) mod testing {
+    use std::cell::Cell;
+
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::{Level, widest};
+
+    thread_local! {
+        pub(super) static FORCED: Cell<Option<Level>> = const { Cell::new(None) };
+    }
+
+    /// Runs `test` once for each instruction set of this processor, in a pool of `threads` threads that all use it.
+    pub fn on_every_level<R: Send>(threads: usize, test: impl Fn() -> R + Sync) -> [R; 3] {
+        [8, 4, 1].map(widest).map(|level| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+            pool.start_handler(move |_| FORCED.set(Some(level))).build().unwrap().install(&test)
+        })
+    }
+
+    /// Property tests that try the same cases on every run.
+    pub fn seeded(cases: u32) -> Config {
+        Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_lowers_the_choice() {
+        assert!(matches!(choose("scalar"), Ok(Level::Portable(_))));
+        assert!(!format!("{:?}", choose("avx2").unwrap()).starts_with("Avx512"));
+    }
+
+    #[test]
+    fn an_unknown_request_is_quoted() {
+        assert!(choose("sse9").unwrap_err().contains("`sse9`"));
+    }
+
+    #[test]
+    fn vectorize_returns_the_result_of_its_closure() {
+        assert_eq!(testing::on_every_level(1, || vectorize(|| (1..=100).sum::<u32>())), [5050; 3]);
+    }
+}

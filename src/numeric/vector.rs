@@ -1,0 +1,215 @@
+//! Elementary functions and reductions over slices, a register at a time.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+
+use super::simd::{Isa, Pack, dispatch};
+
+/// Below this length a plain loop is quicker than the call into a kernel.
+const SHORT: usize = 4;
+
+/// ln 2 in two parts. The first ends in zero bits, so its product with an exponent is exact.
+const LN_2_HIGH: f64 = 0.6931471803691238;
+const LN_2_LOW: f64 = 1.9082149292705877e-10;
+
+/// Neighbouring doubles are 1 apart from here up, so the low bits of a sum with it hold an integer.
+const TWO_TO_52: f64 = (1_u64 << 52) as f64;
+
+/// The exponential of each value, within 2 ulp. Arguments below -708 give 0, never a slow subnormal.
+pub fn exp(x: &[f64], out: &mut [f64]) {
+    dispatch!(simd => map(simd, x, out, exp_pack));
+}
+
+/// The natural logarithm of each value, within 2 ulp.
+pub fn ln(x: &[f64], out: &mut [f64]) {
+    dispatch!(simd => map(simd, x, out, ln_pack));
+}
+
+/// The standard normal distribution function of each value, within 1.5e-7. The tails have no relative accuracy.
+pub fn normal_cdf(x: &[f64], out: &mut [f64]) {
+    dispatch!(simd => map(simd, x, out, normal_cdf_pack));
+}
+
+#[inline]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    debug_assert_eq!(a.len(), b.len());
+    if a.len() < SHORT {
+        return a.iter().zip(b).fold(0.0, |total, (a, b)| total + a * b);
+    }
+    dispatch!(simd => dot_with(simd, a, b))
+}
+
+#[inline]
+pub fn sum(x: &[f64]) -> f64 {
+    if x.len() < SHORT {
+        return x.iter().fold(0.0, |total, x| total + x);
+    }
+    dispatch!(simd => sum_with(simd, x))
+}
+
+/// `y += alpha * x`.
+#[inline]
+pub fn axpy(alpha: f64, x: &[f64], y: &mut [f64]) {
+    debug_assert_eq!(x.len(), y.len());
+    if x.len() < SHORT {
+        return y.iter_mut().zip(x).for_each(|(y, x)| *y += alpha * x);
+    }
+    dispatch!(simd => axpy_with(simd, alpha, x, y));
+}
+
+/// `out[r]` is the dot product of the `len` values from `a_at[r]` and from `b_at[r]`, or NaN if either runs out.
+pub fn dots(len: usize, a: &[f64], a_at: &[usize], b: &[f64], b_at: &[usize], out: &mut [f64]) {
+    let (Some(a_last), Some(b_last)) = (a.len().checked_sub(len), b.len().checked_sub(len)) else {
+        return out.fill(f64::NAN);
+    };
+    dispatch!(simd => {
+        for ((out, &i), &j) in out.iter_mut().zip(a_at).zip(b_at) {
+            *out = if i <= a_last && j <= b_last { short_dot(simd, &a[i..][..len], &b[j..][..len]).sum() } else { f64::NAN };
+        }
+    });
+}
+
+#[inline(always)]
+fn map<S: Isa>(simd: S, x: &[f64], out: &mut [f64], function: impl Fn(S, Pack<S>) -> Pack<S>) {
+    assert_eq!(x.len(), out.len());
+    let (mut x, mut out) = (x.chunks_exact(S::LANES), out.chunks_exact_mut(S::LANES));
+    for (x, out) in x.by_ref().zip(out.by_ref()) {
+        function(simd, simd.load(x)).store(out);
+    }
+    if !x.remainder().is_empty() {
+        function(simd, simd.load_head(x.remainder())).store_head(out.into_remainder());
+    }
+}
+
+/// exp(x) = 2ᵏ exp(r), where k is the integer nearest to x / ln 2.
+#[inline(always)]
+fn exp_pack<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
+    /// 1 + r + r² q(r), where q interpolates at the Chebyshev nodes of |r| ≤ ln 2 / 2.
+    const SERIES: [f64; 12] = [
+        1.0,
+        1.0,
+        0.5000000000000001,
+        0.16666666666666669,
+        0.04166666666662416,
+        0.008333333333330063,
+        0.0013888888917199863,
+        0.00019841269863042963,
+        2.4801521317484083e-05,
+        2.7557268476553695e-06,
+        2.7620078203806394e-07,
+        2.5100377619606372e-08,
+    ];
+    // The low bits of the rounded sum are the exponent field of 2ᵏ⁻¹, which is finite even when k is 1024.
+    const ROUNDER: f64 = TWO_TO_52 + 1022.0;
+    let (low, high) = (simd.splat(-708.0), simd.splat(710.0));
+    let clamped = x.if_below(low, low, high.if_below(x, high, x));
+    let rounded = clamped.mul_add(simd.splat(LOG2_E), simd.splat(ROUNDER));
+    let k = rounded - ROUNDER;
+    let r = k.mul_add(simd.splat(-LN_2_LOW), k.mul_add(simd.splat(-LN_2_HIGH), clamped));
+    let half_power = Pack::from_bits(simd, simd.shift_left(rounded.to_bits(), 52));
+    x.if_below(low, simd.splat(0.0), r.polynomial(&SERIES) * 2.0 * half_power)
+}
+
+#[inline(always)]
+fn ln_pack<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
+    let (zero, smallest, infinity) = (simd.splat(0.0), simd.splat(f64::MIN_POSITIVE), simd.splat(f64::INFINITY));
+    let normal = x.if_below(smallest, x * TWO_TO_52, x);
+    let logarithm = scaled_ln(simd, normal, x.if_below(smallest, simd.splat(-52.0), zero));
+    let outside = x.if_below(zero, simd.splat(f64::NAN), x - infinity);
+    zero.if_below(x, x.if_below(infinity, logarithm, x), outside)
+}
+
+/// ln(x 2^exponent) for a positive, normal x. With x = 2ᵏ(1 + f) and s = f / (2 + f), ln(1 + f) is 2 atanh(s).
+#[inline(always)]
+pub(super) fn scaled_ln<S: Isa>(simd: S, x: Pack<S>, exponent: Pack<S>) -> Pack<S> {
+    /// The minimax polynomial of fdlibm for (2 atanh(s) - 2s) / s³, in s².
+    const SERIES: [f64; 7] = [
+        0.6666666666666735,
+        0.3999999999940942,
+        0.2857142874366239,
+        0.22222198432149784,
+        0.1818357216161805,
+        0.15313837699209373,
+        0.14798198605116586,
+    ];
+    // Moving the bits makes the exponent step at √½, not at 1, which keeps f small.
+    let moved = simd.add_u64s(x.to_bits(), simd.splat_u64s(1_f64.to_bits() - FRAC_1_SQRT_2.to_bits()));
+    let field = simd.or_u64s(simd.shift_right(moved, 52), simd.splat_u64s(TWO_TO_52.to_bits()));
+    let k = Pack::from_bits(simd, field) - (TWO_TO_52 + 1023.0) + exponent;
+    let fraction = simd.and_u64s(moved, simd.splat_u64s((1 << 52) - 1));
+    let f = Pack::from_bits(simd, simd.add_u64s(fraction, simd.splat_u64s(FRAC_1_SQRT_2.to_bits()))) - 1.0;
+    let s = f / (f + 2.0);
+    let square = s * s;
+    // 2s = f - sf, which leaves the exact f as the leading term.
+    let correction = square.mul_add(square.polynomial(&SERIES), -f);
+    k.mul_add(simd.splat(LN_2_HIGH), s.mul_add(correction, k * LN_2_LOW) + f)
+}
+
+/// Formula 26.2.19 of Abramowitz and Stegun, which needs no exponential.
+#[inline(always)]
+fn normal_cdf_pack<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
+    const SERIES: [f64; 7] = [1.0, 0.049867347, 0.0211410061, 0.0032776263, 0.0000380036, 0.0000488906, 0.000005383];
+    let mut power = x.abs().polynomial(&SERIES);
+    for _ in 0..4 {
+        power = power * power;
+    }
+    let tail = simd.splat(0.5) / power;
+    x.if_below(simd.splat(0.0), tail, simd.splat(1.0) - tail)
+}
+
+/// Four running totals hide the latency of the additions.
+#[inline(always)]
+fn dot_with<S: Isa>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let (mut a, mut b) = (a.chunks_exact(4 * S::LANES), b[..a.len()].chunks_exact(4 * S::LANES));
+    let mut totals = [simd.splat(0.0); 4];
+    totals[0] = short_dot(simd, a.remainder(), b.remainder());
+    for (a, b) in a.by_ref().zip(b.by_ref()) {
+        for (i, total) in totals.iter_mut().enumerate() {
+            *total = simd.load(&a[i * S::LANES..]).mul_add(simd.load(&b[i * S::LANES..]), *total);
+        }
+    }
+    ((totals[0] + totals[1]) + (totals[2] + totals[3])).sum()
+}
+
+/// The dot product, not yet summed across the lanes.
+#[inline(always)]
+fn short_dot<S: Isa>(simd: S, a: &[f64], b: &[f64]) -> Pack<S> {
+    let (a, b) = (a.chunks_exact(S::LANES), b[..a.len()].chunks_exact(S::LANES));
+    let mut total = simd.splat(0.0);
+    if !a.remainder().is_empty() {
+        total = simd.load_head(a.remainder()) * simd.load_head(b.remainder());
+    }
+    for (a, b) in a.zip(b) {
+        total = simd.load(a).mul_add(simd.load(b), total);
+    }
+    total
+}
+
+#[inline(always)]
+fn sum_with<S: Isa>(simd: S, x: &[f64]) -> f64 {
+    let blocks = x.chunks_exact(4 * S::LANES);
+    let mut totals = [simd.splat(0.0); 4];
+    for rest in blocks.remainder().chunks(S::LANES) {
+        totals[0] = totals[0] + simd.load_head(rest);
+    }
+    for block in blocks {
+        for (i, total) in totals.iter_mut().enumerate() {
+            *total = *total + simd.load(&block[i * S::LANES..]);
+        }
+    }
+    ((totals[0] + totals[1]) + (totals[2] + totals[3])).sum()
+}
+
+#[inline(always)]
+fn axpy_with<S: Isa>(simd: S, alpha: f64, x: &[f64], y: &mut [f64]) {
+    let (mut y, mut x) = (y[..x.len()].chunks_exact_mut(S::LANES), x.chunks_exact(S::LANES));
+    for (x, y) in x.by_ref().zip(y.by_ref()) {
+        simd.load(x).mul_add(simd.splat(alpha), simd.load(y)).store(y);
+    }
+    // A masked store would stall the next call's load of the same values.
+    for (x, y) in x.remainder().iter().zip(y.into_remainder()) {
+        *y += alpha * x;
+    }
+}
+
+#[cfg(test)]
+mod tests;
