@@ -1,1 +1,23 @@
-//! compile
+//! From a checked model to a plan: what each term does with its unknowns, which pairs are conjugate, and in what steps
+//! the posterior is found. It works on symbols, and never sees a data value.
+
+mod block;
+mod conjugacy;
+mod facts;
+mod form;
+mod gaussian;
+mod plan;
+mod planner;
+mod refusal;
+mod symmetry;
+#[cfg(test)]
+mod tests;
+
+pub use block::{Block, Linear};
+pub use conjugacy::{Conjugate, Contribution, Prior, Statistic};
+pub use facts::Facts;
+pub use form::{Affine, Atom, Forms};
+pub use gaussian::{Gaussian, Noise};
+pub use plan::{Goal, Method, Plan, Step, Update};
+pub use planner::plan;
+pub use symmetry::Rotation;

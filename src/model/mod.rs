@@ -1,5 +1,6 @@
 //! The checked model: plates, nodes, factors and the graph among them.
 
+mod algebra;
 mod array;
 mod operator;
 mod term;
@@ -221,6 +222,11 @@ impl Model {
     /// The statements that declare a random node.
     pub fn factors_of(&self, node: NodeId) -> impl Iterator<Item = FactorId> {
         self.factor_ids().filter(move |&id| self[id].node == node)
+    }
+
+    pub fn parents(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let vertex = petgraph::graph::NodeIndex::new(node.0);
+        self.graph.neighbors_directed(vertex, petgraph::Incoming).map(|parent| self.graph[parent])
     }
 
     /// The node at its own axes.

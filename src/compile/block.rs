@@ -1,0 +1,119 @@
+//! Gaussian blocks: nodes whose joint full conditional is Gaussian, and the axes along which it falls apart.
+
+use super::facts::Facts;
+use super::form::{Affine, Forms};
+use super::gaussian::Gaussian;
+use super::refusal::Refusal;
+use crate::distribution::Family;
+use crate::model::{FactorId, Index, Model, NodeId, Term};
+
+/// The log density is `−½ Σ residualᵀ · precision · residual` over `factors`, plus what does not involve `nodes`.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub nodes: Vec<NodeId>,
+    /// Priors and children alike, in the order of the model. A `Flat` prior has none.
+    pub factors: Vec<Linear>,
+    /// For each node, the places of the axes across which the block is independent. They run over the same plates.
+    pub batch: Vec<Vec<usize>>,
+}
+
+/// A Gaussian factor that is affine in a block.
+#[derive(Clone, Debug)]
+pub struct Linear {
+    pub gaussian: Gaussian,
+    pub mean: Affine,
+    /// The value less the mean.
+    pub residual: Affine,
+}
+
+impl Block {
+    /// `factors` are all the active ones that declare or mention any of the nodes.
+    pub(super) fn new(forms: &Forms, nodes: Vec<NodeId>, factors: &[FactorId]) -> Result<Self, Refusal> {
+        let mut linear = Vec::new();
+        for &id in factors {
+            Refusal::if_constrained(forms.model, &forms.model[id])?;
+            if forms.model[id].family != Family::Flat {
+                linear.push(Linear::new(forms, id, &nodes)?);
+            }
+        }
+        let batch = independent_axes(forms, &nodes, &linear);
+        Ok(Self { nodes, factors: linear, batch })
+    }
+
+    pub fn is_batched(&self) -> bool {
+        self.batch.first().is_some_and(|axes| !axes.is_empty())
+    }
+
+    /// The places of a node's independent axes.
+    pub fn batch_of(&self, node: NodeId) -> &[usize] {
+        self.nodes.iter().position(|&member| member == node).map_or(&[], |place| &self.batch[place])
+    }
+
+    /// Whether its design matrix stays the same from one sweep to the next.
+    pub(super) fn has_known_design(&self, forms: &Forms, facts: &Facts) -> bool {
+        let terms = self.factors.iter().flat_map(|linear| &linear.residual.atoms).flat_map(|atom| atom.terms());
+        !forms.random_in(terms).into_iter().any(|node| facts.is_unknown(node))
+    }
+}
+
+impl Linear {
+    pub fn new(forms: &Forms, id: FactorId, nodes: &[NodeId]) -> Result<Self, Refusal> {
+        let factor = &forms.model[id];
+        let (name, family) = (&forms.model[factor.node].name, factor.family.name());
+        let Some(gaussian) = Gaussian::of(forms.model, id) else {
+            return Err(if nodes.contains(&factor.node) {
+                Refusal::new(format!("part of its prior is a {family}"), factor.family_span, "this is not Gaussian")
+            } else {
+                let reason = format!("its child `{name}` is a {family}");
+                Refusal::new(reason, factor.family_span, "a Gaussian prior is conjugate only to Gaussian children")
+            });
+        };
+        let (mean_span, noise_span) = (factor.arguments[0].span, factor.arguments[1].span);
+        if forms.mentions(gaussian.noise.term(), nodes) {
+            let reason = format!("it is part of the {} of `{name}`", factor.family.parameters()[1].name);
+            return Err(Refusal::new(reason, noise_span, "a Gaussian node may enter only the mean of a child")
+                .help("a precision is conjugate with a Gamma prior, and a variance with an InvGamma prior"));
+        }
+        let scope = gaussian.scope();
+        let mean = forms.affine(&gaussian.mean, nodes, &scope).map_err(|blame| {
+            Refusal::blaming(format!("the mean of `{name}` is not linear in it"), &blame, mean_span)
+        })?;
+        let value = forms
+            .affine(&gaussian.value, nodes, &scope)
+            .map_err(|_| Refusal::new(format!("it is a {family}"), factor.family_span, "this is not Gaussian"))?;
+        Ok(Self { residual: value.plus(mean.clone().negated()), mean, gaussian })
+    }
+
+    /// Whether it declares a node of the block, and is not only its child.
+    pub fn is_prior(&self, model: &Model, block: &Block) -> bool {
+        block.nodes.contains(&model[self.gaussian.factor].node)
+    }
+}
+
+/// An axis is independent when, in every factor, all references to the block carry the same unreduced position on it.
+fn independent_axes(forms: &Forms, nodes: &[NodeId], factors: &[Linear]) -> Vec<Vec<usize>> {
+    let model = forms.model;
+    let mut batch = vec![Vec::new(); nodes.len()];
+    let Some(&first) = nodes.first() else { return batch };
+    let set = |index: &Index| model[index.plate].set;
+    for (place, axis) in model[first].axes.iter().enumerate() {
+        let matching = |(member, &node): (usize, &NodeId)| {
+            let free = |other: &usize| !batch[member].contains(other) && set(&model[node].axes[*other]) == set(axis);
+            if member == 0 { Some(place) } else { (0..model[node].axes.len()).find(free) }
+        };
+        let Some(places) = nodes.iter().enumerate().map(matching).collect::<Option<Vec<usize>>>() else { continue };
+        let separates = |linear: &Linear| {
+            let mut shared: Option<&Term> = None;
+            linear.residual.atoms.iter().all(|atom| {
+                let member = nodes.iter().position(|&node| node == atom.node).unwrap_or(0);
+                let position = &atom.at[places[member]];
+                let reduced = position.has_any(&atom.summed) || position.has_any(linear.gaussian.own().as_slice());
+                !reduced && *shared.get_or_insert(position) == position
+            })
+        };
+        if factors.iter().all(separates) {
+            batch.iter_mut().zip(places).for_each(|(axes, place)| axes.push(place));
+        }
+    }
+    batch
+}

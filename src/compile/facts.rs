@@ -1,0 +1,55 @@
+//! What the planner needs to know of the data: which nodes are left to infer, and how large things are.
+
+use crate::model::{FactorId, Index, Model, NodeId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Facts {
+    /// By node: it has an element with no value on which something observed depends.
+    pub unknown: Vec<bool>,
+    /// By node: it has an element with a value, from the data or from evidence.
+    pub pinned: Vec<bool>,
+    /// By factor: it covers an element that is observed or unknown.
+    pub active: Vec<bool>,
+    /// By plate. Without data, a plate is taken to be small.
+    pub sizes: Option<Vec<usize>>,
+}
+
+impl Facts {
+    /// The facts if every observed node turns out to be complete.
+    pub fn assumed(model: &Model) -> Self {
+        let mut pinned: Vec<bool> = model.nodes.iter().map(|node| node.is_observed()).collect();
+        let mut whole = pinned.clone();
+        for given in &model.givens {
+            pinned[given.node.0] = true;
+            whole[given.node.0] |= given.element.is_empty();
+        }
+        let mut needed = pinned.clone();
+        for group in model.order.iter().rev() {
+            if group.nodes.iter().any(|node| needed[node.0]) {
+                for &node in &group.nodes {
+                    needed[node.0] = true;
+                    model.parents(node).for_each(|parent| needed[parent.0] = true);
+                }
+            }
+        }
+        Self {
+            unknown: model.node_ids().map(|id| model[id].is_random() && needed[id.0] && !whole[id.0]).collect(),
+            active: model.factors.iter().map(|factor| needed[factor.node.0]).collect(),
+            pinned,
+            sizes: None,
+        }
+    }
+
+    pub fn is_unknown(&self, node: NodeId) -> bool {
+        self.unknown[node.0]
+    }
+
+    pub fn is_active(&self, factor: FactorId) -> bool {
+        self.active[factor.0]
+    }
+
+    /// How many combinations these indices have.
+    pub fn count(&self, indices: &[Index]) -> f64 {
+        self.sizes.as_ref().map_or(1.0, |sizes| indices.iter().map(|index| sizes[index.plate.0] as f64).product())
+    }
+}

@@ -1,0 +1,48 @@
+//! Why a node has no conjugate update, as a message that points at the term to blame.
+
+use super::form::Blame;
+use crate::fault::{Fault, Span};
+use crate::model::{Factor, Model, NodeId};
+
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    /// The end of "`w` has no conjugate update: …".
+    pub reason: String,
+    pub span: Span,
+    pub label: String,
+    pub help: Option<&'static str>,
+}
+
+impl Refusal {
+    pub fn new(reason: impl Into<String>, span: Span, label: impl Into<String>) -> Self {
+        Self { reason: reason.into(), span, label: label.into(), help: None }
+    }
+
+    /// `fallback` is the argument that holds the blamed term, for when the compiler made that term up.
+    pub fn blaming(reason: impl Into<String>, blame: &Blame, fallback: Span) -> Self {
+        Self::new(reason, blame.term.span().unwrap_or(fallback), format!("this {}", blame.reason))
+    }
+
+    #[must_use]
+    pub fn help(self, help: &'static str) -> Self {
+        Self { help: Some(help), ..self }
+    }
+
+    /// A bound or an order changes the density of a factor in a way that no rule covers.
+    pub fn if_constrained(model: &Model, factor: &Factor) -> Result<(), Self> {
+        let name = &model[factor.node].name;
+        if factor.bounds.is_some() {
+            Err(Self::new(format!("`{name}` is truncated"), factor.span, "`within` changes this density"))
+        } else if factor.ordered {
+            Err(Self::new(format!("`{name}` is ordered"), factor.span, "`ordered` ties these elements together"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn into_fault(self, model: &Model, node: NodeId) -> Fault {
+        let message = format!("`{}` has no conjugate update: {}", model[node].name, self.reason);
+        let general = "bn needs a closed form or a conjugate full conditional for every unknown node";
+        Fault::new(message).at(self.span, self.label).help(self.help.unwrap_or(general))
+    }
+}

@@ -1,0 +1,76 @@
+//! Nodes that the data identify only through their product, as the factors of a matrix are.
+
+use super::block::Block;
+use super::facts::Facts;
+use super::form::Forms;
+use super::plan::{Step, Update};
+use crate::model::{FactorId, NodeId, PlateId};
+
+/// Chains may settle on different rotations of `nodes` and all be right, so convergence is judged on the mean of
+/// `factor`.
+#[derive(Clone, Debug)]
+pub struct Rotation {
+    pub factor: FactorId,
+    /// The nodes that are multiplied.
+    pub factors: Vec<NodeId>,
+    /// Those, and their ancestors over the plate that the product sums out.
+    pub nodes: Vec<NodeId>,
+}
+
+pub(super) fn rotations(forms: &Forms, facts: &Facts, steps: &[Step]) -> Vec<Rotation> {
+    let model = forms.model;
+    let blocks: Vec<&Block> = steps
+        .iter()
+        .filter_map(|step| match &step.update {
+            Update::Gaussian(block) => Some(block),
+            _ => None,
+        })
+        .collect();
+    // Every use of a node in the mean of another node.
+    let uses = |node: NodeId| {
+        let children = blocks.iter().flat_map(|block| &block.factors);
+        let children = children.filter(move |linear| model[linear.gaussian.factor].node != node);
+        children.flat_map(move |linear| {
+            linear.mean.atoms.iter().filter(move |atom| atom.node == node).map(|atom| (linear.gaussian.factor, atom))
+        })
+    };
+    // A node is anchored by a value of its own, or by any use that is not a product with another loose node.
+    let mut loose: Vec<NodeId> = blocks.iter().flat_map(|block| &block.nodes).copied().collect();
+    loose.retain(|node| !facts.pinned[node.0]);
+    while let Some(place) =
+        loose.iter().position(|&node| uses(node).any(|(_, atom)| !forms.mentions(&atom.coefficient, &loose)))
+    {
+        loose.remove(place);
+    }
+
+    let mut found: Vec<Rotation> = Vec::new();
+    for &node in &loose {
+        for (factor, atom) in uses(node) {
+            let place = found.iter().position(|known| known.factor == factor).unwrap_or_else(|| {
+                found.push(Rotation { factor, factors: Vec::new(), nodes: Vec::new() });
+                found.len() - 1
+            });
+            let rotation = &mut found[place];
+            if !rotation.factors.contains(&node) {
+                rotation.factors.push(node);
+                let summed: Vec<PlateId> = atom.summed.iter().map(|index| model[index.plate].set).collect();
+                add_with_ancestors(forms, facts, node, &summed, &mut rotation.nodes);
+            }
+        }
+    }
+    found.iter_mut().for_each(|rotation| rotation.nodes.sort());
+    found
+}
+
+fn add_with_ancestors(forms: &Forms, facts: &Facts, node: NodeId, summed: &[PlateId], nodes: &mut Vec<NodeId>) {
+    let model = forms.model;
+    if nodes.contains(&node) {
+        return;
+    }
+    nodes.push(node);
+    for parent in forms.random_in(model.factors_of(node).flat_map(|id| model[id].terms())) {
+        if facts.is_unknown(parent) && model[parent].axes.iter().any(|axis| summed.contains(&model[axis.plate].set)) {
+            add_with_ancestors(forms, facts, parent, summed, nodes);
+        }
+    }
+}
