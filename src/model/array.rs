@@ -68,3 +68,17 @@ impl Axis {
         start..starts.get(next).map_or(self.size(), |&end| end as usize)
     }
 }
+
+/// Names the element at a place in a dense array by its labels: `w[3]`, `A[1,2]`.
+pub fn element_name<'a>(
+    name: &str,
+    axes: impl IntoIterator<Item = &'a Axis, IntoIter: DoubleEndedIterator>,
+    mut place: usize,
+) -> String {
+    let mut labels = Vec::new();
+    for axis in axes.into_iter().rev() {
+        labels.insert(0, axis.label(place % axis.size()));
+        place /= axis.size();
+    }
+    if labels.is_empty() { name.to_owned() } else { format!("{name}[{}]", labels.join(",")) }
+}

@@ -7,7 +7,7 @@ mod term;
 
 use petgraph::graph::DiGraph;
 
-pub use array::{Array, Axis, Labels};
+pub use array::{Array, Axis, Labels, element_name};
 pub use operator::{Binary, MatrixOp, PlateFn, Reduction, Unary};
 pub use term::{Index, Kind, Term};
 

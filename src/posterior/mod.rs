@@ -1,1 +1,5 @@
-//! posterior
+//! What a run found: summaries, draws and their diagnostics.
+
+mod report;
+
+pub use report::{Covariance, Moments, Posterior, Prediction, Sampling, Score, Summary, Variable};

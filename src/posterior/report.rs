@@ -1,0 +1,102 @@
+//! The result of a run, ready to print. Every number in it is finite.
+
+use crate::model::Axis;
+
+#[derive(Clone, Debug, Default)]
+pub struct Posterior {
+    pub exact: bool,
+    pub log_evidence: Option<f64>,
+    /// The maximised log density, for a point estimate.
+    pub objective: Option<f64>,
+    /// Present if anything was drawn, whether by a Markov chain or independently.
+    pub sampling: Option<Sampling>,
+    pub variables: Vec<Variable>,
+    pub covariance: Option<Covariance>,
+    pub predictions: Vec<Prediction>,
+    /// By observed node: the RMSE of the posterior mean of its likelihood's mean, on the training data.
+    pub fit: Vec<(String, f64)>,
+    /// What helps to read the result, and is no cause for concern.
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sampling {
+    pub chains: usize,
+    pub warmup: usize,
+    pub draws: usize,
+    pub thin: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub axes: Vec<Axis>,
+    /// The reported elements, each as its place in a dense array, last axis fastest.
+    pub elements: Vec<usize>,
+    /// One for each of `elements`.
+    pub summaries: Vec<Summary>,
+    /// Only a product of it is identified, so its own R-hat and ESS say nothing of convergence.
+    pub rotates: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Summary {
+    Exact(Moments),
+    /// A diagnostic is absent where it is undefined, as for a constant or for too few draws.
+    Drawn {
+        moments: Moments,
+        rhat: Option<f64>,
+        ess_bulk: Option<f64>,
+        ess_tail: Option<f64>,
+        mcse_mean: Option<f64>,
+    },
+    Estimate(f64),
+    /// For a label or a binary value.
+    Probs(Vec<(String, f64)>),
+}
+
+/// A moment that does not exist is absent.
+#[derive(Clone, Copy, Debug)]
+pub struct Moments {
+    pub mean: Option<f64>,
+    pub sd: Option<f64>,
+    /// At 5, 50 and 95%.
+    pub quantiles: [f64; 3],
+}
+
+#[derive(Clone, Debug)]
+pub struct Covariance {
+    pub names: Vec<String>,
+    /// Row by row. A covariance that does not exist is absent.
+    pub values: Vec<Option<f64>>,
+}
+
+/// The posterior predictive of one observed node. The lists follow the new rows, with any wide axis fastest.
+#[derive(Clone, Debug)]
+pub struct Prediction {
+    pub name: String,
+    /// What tells the new rows apart, as named columns: the inputs that they supplied and the labels of their plates.
+    pub inputs: Vec<(String, Vec<String>)>,
+    pub mean: Vec<Option<f64>>,
+    /// The noise included.
+    pub sd: Vec<Option<f64>>,
+    /// Present if the new rows hold values of the node.
+    pub score: Option<Score>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Score {
+    pub rows: usize,
+    pub rmse: Option<f64>,
+    /// The mean over the rows.
+    pub log_density: Option<f64>,
+    pub coverage_90: f64,
+}
+
+impl Variable {
+    /// The name of the reported element at `place`, such as `A[1,2]`.
+    pub fn element_name(&self, place: usize) -> String {
+        crate::model::element_name(&self.name, &self.axes, self.elements[place])
+    }
+}
