@@ -1,5 +1,26 @@
 //! The families of distributions, as numbers in and numbers out.
 
+mod count;
+mod gamma;
+mod law;
+mod multivariate;
+mod mv_normal;
+mod normal;
+mod range;
+mod root;
+mod simplex;
+mod student;
+mod symmetric;
+mod univariate;
+mod weibull;
+mod wishart;
+
+#[cfg(test)]
+mod tests;
+
+pub use multivariate::{Marginal, Multivariate};
+pub use univariate::Univariate;
+
 /// A family, with the parameterisation that the model chose. Arguments come in the order of `Family::parameters`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {

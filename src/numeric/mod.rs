@@ -1,11 +1,12 @@
 //! Vector kernels, factorisations and special functions.
 
 pub mod cholesky;
-mod product;
+pub mod product;
 pub mod qr;
 pub mod random;
 pub mod simd;
 pub mod sparse;
 pub mod special;
+pub mod spline;
 mod triangular;
 pub mod vector;

@@ -1,6 +1,7 @@
 //! The distribution function of the standard normal, and its inverse.
 
-use std::f64::consts::FRAC_1_SQRT_2;
+use super::Tails;
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 pub fn normal_cdf(x: f64) -> f64 {
     0.5 * libm::erfc(-x * FRAC_1_SQRT_2)
@@ -18,6 +19,30 @@ pub fn normal_quantile(p: f64) -> f64 {
     let depth = (-p.min(1.0 - p).ln()).sqrt();
     let distance = if depth <= 5.0 { rational(&SHOULDER, depth - 1.6) } else { rational(&TAIL, depth - 5.0) };
     distance.copysign(offset)
+}
+
+pub fn ln_normal_density(x: f64) -> f64 {
+    -0.5 * (x * x + TAU.ln())
+}
+
+pub fn normal_tails(x: f64) -> Tails {
+    let distance = x.abs();
+    let far = if distance < 35.0 {
+        normal_cdf(-distance).ln()
+    } else {
+        // `erfc` is about to underflow, and Laplace's fraction for the Mills ratio needs few terms.
+        ln_normal_density(x) - (1..8).rev().fold(distance, |rest, m| distance + f64::from(m) / rest).ln()
+    };
+    if x < 0.0 { Tails::from_lower(far) } else { Tails::from_upper(far) }
+}
+
+/// The inverse of `normal_tails`.
+pub fn invert_normal(tails: Tails) -> f64 {
+    let (far, side) = if tails.is_left() { (tails.lower, -1.0) } else { (tails.upper, 1.0) };
+    if far > -700.0 {
+        return -side * normal_quantile(far.exp());
+    }
+    tails.locate(side * (-2.0 * far).sqrt(), |x| (normal_tails(x), ln_normal_density(x)))
 }
 
 fn rational(coefficients: &[[f64; 8]; 2], x: f64) -> f64 {
