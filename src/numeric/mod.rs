@@ -1,6 +1,8 @@
 //! Vector kernels, factorisations and special functions.
 
+pub mod batch;
 pub mod cholesky;
+pub mod gram;
 pub mod product;
 pub mod qr;
 pub mod random;

@@ -1,5 +1,9 @@
 //! Random streams that belong to a place in the computation, never to a thread.
 
+mod normal;
+
+pub(super) use normal::Normals;
+pub use normal::fill_normal;
 use rand::SeedableRng;
 
 /// Named outright, because `StdRng` and `SmallRng` may change between releases of `rand`.

@@ -2,6 +2,8 @@
 
 mod isa;
 mod pack;
+mod table;
+pub(super) mod tile;
 
 use std::sync::LazyLock;
 
@@ -9,6 +11,7 @@ pub(super) use isa::Isa;
 pub(super) use pack::Pack;
 #[cfg(target_arch = "x86_64")]
 use pulp::x86::{V3, V4};
+pub use table::Table;
 
 /// The lanes of the widest register, which fill one cache line.
 pub(super) const MAX_LANES: usize = 8;

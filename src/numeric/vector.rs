@@ -16,17 +16,17 @@ const TWO_TO_52: f64 = (1_u64 << 52) as f64;
 
 /// The exponential of each value, within 2 ulp. Arguments below -708 give 0, never a slow subnormal.
 pub fn exp(x: &[f64], out: &mut [f64]) {
-    dispatch!(simd => map(simd, x, out, exp_pack));
+    dispatch!(simd => map(simd, x, out, #[inline(always)] |x| exp_pack(simd, x)));
 }
 
 /// The natural logarithm of each value, within 2 ulp.
 pub fn ln(x: &[f64], out: &mut [f64]) {
-    dispatch!(simd => map(simd, x, out, ln_pack));
+    dispatch!(simd => map(simd, x, out, #[inline(always)] |x| ln_pack(simd, x)));
 }
 
 /// The standard normal distribution function of each value, within 1.5e-7. The tails have no relative accuracy.
 pub fn normal_cdf(x: &[f64], out: &mut [f64]) {
-    dispatch!(simd => map(simd, x, out, normal_cdf_pack));
+    dispatch!(simd => map(simd, x, out, #[inline(always)] |x| normal_cdf_pack(simd, x)));
 }
 
 #[inline]
@@ -68,15 +68,16 @@ pub fn dots(len: usize, a: &[f64], a_at: &[usize], b: &[f64], b_at: &[usize], ou
     });
 }
 
+/// `function` must be an `#[inline(always)]` closure. A named function would be called through a shim that has no SIMD.
 #[inline(always)]
-fn map<S: Isa>(simd: S, x: &[f64], out: &mut [f64], function: impl Fn(S, Pack<S>) -> Pack<S>) {
+fn map<S: Isa>(simd: S, x: &[f64], out: &mut [f64], function: impl Fn(Pack<S>) -> Pack<S>) {
     assert_eq!(x.len(), out.len());
     let (mut x, mut out) = (x.chunks_exact(S::LANES), out.chunks_exact_mut(S::LANES));
     for (x, out) in x.by_ref().zip(out.by_ref()) {
-        function(simd, simd.load(x)).store(out);
+        function(simd.load(x)).store(out);
     }
     if !x.remainder().is_empty() {
-        function(simd, simd.load_head(x.remainder())).store_head(out.into_remainder());
+        function(simd.load_head(x.remainder())).store_head(out.into_remainder());
     }
 }
 

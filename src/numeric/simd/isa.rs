@@ -1,13 +1,16 @@
 //! What the kernels need from an instruction set beyond pulp's portable operations.
 #![allow(unsafe_code)]
 
-use bytemuck::cast;
+use bytemuck::{Pod, cast};
 use pulp::{Scalar128b, Simd};
 
-use super::Pack;
+use super::{MAX_LANES, Pack};
 
 pub trait Isa: Simd {
     const LANES: usize = Self::F64_LANES;
+
+    /// The side of the largest square of running totals that leaves registers for its operands.
+    const TILE: usize = if Self::REGISTER_COUNT >= 32 { 4 } else { 3 };
 
     /// Calls `f` from a function that is compiled for this instruction set.
     fn enter<R>(self, f: impl FnOnce() -> R) -> R;
@@ -18,8 +21,11 @@ pub trait Isa: Simd {
     /// Stores as many leading lanes as fit.
     fn store_head(self, values: Self::f64s, out: &mut [f64]);
 
-    /// Transposes a square of `LANES` registers.
-    fn transpose(self, square: &mut [Pack<Self>]);
+    /// Four columns of the first `LANES` rows, one row a lane.
+    ///
+    /// # Safety
+    /// The values `first..first + 4` of those rows must be readable.
+    unsafe fn read_columns(self, rows: &[*const f64; MAX_LANES], first: usize) -> [Pack<Self>; 4];
 
     fn shift_left(self, bits: Self::u64s, count: u64) -> Self::u64s;
 
@@ -29,6 +35,26 @@ pub trait Isa: Simd {
     #[inline(always)]
     fn multiply_add(self, a: Self::f64s, b: Self::f64s, c: Self::f64s) -> Self::f64s {
         self.mul_add_f64s(a, b, c)
+    }
+
+    /// `c - a * b`, fused where that is quick.
+    #[inline(always)]
+    fn multiply_subtract(self, a: Self::f64s, b: Self::f64s, c: Self::f64s) -> Self::f64s {
+        self.negate_mul_add_f64s(a, b, c)
+    }
+
+    /// 1 / √x for a positive, finite x.
+    #[inline(always)]
+    fn inverse_sqrt(self, x: Pack<Self>) -> Pack<Self> {
+        self.splat(1.0) / x.sqrt()
+    }
+
+    /// Views values as whole registers.
+    #[inline(always)]
+    fn as_packs(self, values: &mut [f64]) -> &mut [Pack<Self>] {
+        const { assert!(size_of::<Pack<Self>>() == Self::LANES * 8 && align_of::<Pack<Self>>() == 8) };
+        // SAFETY: a pack is laid out as `LANES` doubles, and `self` proves the instruction set that it stands for.
+        unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), values.len() / Self::LANES) }
     }
 
     #[inline(always)]
@@ -84,8 +110,11 @@ impl Isa for Scalar128b {
     }
 
     #[inline(always)]
-    fn transpose(self, square: &mut [Pack<Self>]) {
-        (square[0].values.1, square[1].values.0) = (square[1].values.0, square[0].values.1);
+    unsafe fn read_columns(self, rows: &[*const f64; MAX_LANES], first: usize) -> [Pack<Self>; 4] {
+        // SAFETY: the caller vouches for four values of each row.
+        let [a, b] =
+            unsafe { [rows[0].add(first).cast::<[f64; 4]>().read(), rows[1].add(first).cast::<[f64; 4]>().read()] };
+        packs(self, [[a[0], b[0]], [a[1], b[1]], [a[2], b[2]], [a[3], b[3]]])
     }
 
     #[inline(always)]
@@ -102,15 +131,26 @@ impl Isa for Scalar128b {
     fn multiply_add(self, a: Self::f64s, b: Self::f64s, c: Self::f64s) -> Self::f64s {
         cast([a.0 * b.0 + c.0, a.1 * b.1 + c.1])
     }
+
+    #[inline(always)]
+    fn multiply_subtract(self, a: Self::f64s, b: Self::f64s, c: Self::f64s) -> Self::f64s {
+        cast([c.0 - a.0 * b.0, c.1 - a.1 * b.1])
+    }
+}
+
+#[inline(always)]
+fn packs<S: Isa, T: Pod>(simd: S, [a, b, c, d]: [T; 4]) -> [Pack<S>; 4] {
+    [simd.pack(cast(a)), simd.pack(cast(b)), simd.pack(cast(c)), simd.pack(cast(d))]
 }
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::{__m256d, __m256i, __m512d};
 
+    use bytemuck::Zeroable;
     use pulp::x86::{V3, V4};
 
-    use super::{Isa, Pack, Simd, cast};
+    use super::{Isa, MAX_LANES, Pack, Simd, cast, packs};
 
     impl Isa for V3 {
         #[inline(always)]
@@ -138,16 +178,20 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn transpose(self, square: &mut [Pack<Self>]) {
-            let mut pairs: [__m256d; 4] = bytemuck::Zeroable::zeroed();
+        unsafe fn read_columns(self, rows: &[*const f64; MAX_LANES], first: usize) -> [Pack<Self>; 4] {
+            let avx = self.avx;
+            let mut columns: [__m256d; 4] = Zeroable::zeroed();
             for i in [0, 2] {
-                let (a, b) = (cast(square[i].values), cast(square[i + 1].values));
-                (pairs[i], pairs[i + 1]) = (self.avx._mm256_unpacklo_pd(a, b), self.avx._mm256_unpackhi_pd(a, b));
+                // SAFETY: the caller vouches for four values of each row.
+                let (even, odd) = unsafe {
+                    (
+                        avx._mm256_loadu2_m128d(rows[2].add(first + i), rows[0].add(first + i)),
+                        avx._mm256_loadu2_m128d(rows[3].add(first + i), rows[1].add(first + i)),
+                    )
+                };
+                (columns[i], columns[i + 1]) = (avx._mm256_unpacklo_pd(even, odd), avx._mm256_unpackhi_pd(even, odd));
             }
-            for i in 0..2 {
-                square[i].values = cast(self.avx._mm256_permute2f128_pd::<0x20>(pairs[i], pairs[i + 2]));
-                square[i + 2].values = cast(self.avx._mm256_permute2f128_pd::<0x31>(pairs[i], pairs[i + 2]));
-            }
+            packs(self, columns)
         }
 
         #[inline(always)]
@@ -180,21 +224,35 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn transpose(self, square: &mut [Pack<Self>]) {
+        unsafe fn read_columns(self, rows: &[*const f64; MAX_LANES], first: usize) -> [Pack<Self>; 4] {
             let avx = self.avx512f;
-            let [mut pairs, mut halves]: [[__m512d; 8]; 2] = bytemuck::Zeroable::zeroed();
-            for i in [0, 2, 4, 6] {
-                let (a, b) = (cast(square[i].values), cast(square[i + 1].values));
-                (pairs[i], pairs[i + 1]) = (avx._mm512_unpacklo_pd(a, b), avx._mm512_unpackhi_pd(a, b));
+            let mut pairs: [__m512d; 4] = Zeroable::zeroed();
+            for (pair, row) in pairs.iter_mut().zip([0, 1, 4, 5]) {
+                // SAFETY: the caller vouches for four values of each row.
+                let (low, high) = unsafe {
+                    (self.avx._mm256_loadu_pd(rows[row].add(first)), self.avx._mm256_loadu_pd(rows[row + 2].add(first)))
+                };
+                *pair = avx._mm512_insertf64x4::<1>(avx._mm512_castpd256_pd512(low), high);
             }
-            for i in [0, 1, 4, 5] {
-                halves[i] = avx._mm512_shuffle_f64x2::<0x88>(pairs[i], pairs[i + 2]);
-                halves[i + 2] = avx._mm512_shuffle_f64x2::<0xdd>(pairs[i], pairs[i + 2]);
-            }
-            for i in 0..4 {
-                square[i].values = cast(avx._mm512_shuffle_f64x2::<0x88>(halves[i], halves[i + 4]));
-                square[i + 4].values = cast(avx._mm512_shuffle_f64x2::<0xdd>(halves[i], halves[i + 4]));
-            }
+            let even = [avx._mm512_unpacklo_pd(pairs[0], pairs[1]), avx._mm512_unpacklo_pd(pairs[2], pairs[3])];
+            let odd = [avx._mm512_unpackhi_pd(pairs[0], pairs[1]), avx._mm512_unpackhi_pd(pairs[2], pairs[3])];
+            packs(
+                self,
+                [
+                    avx._mm512_shuffle_f64x2::<0x88>(even[0], even[1]),
+                    avx._mm512_shuffle_f64x2::<0x88>(odd[0], odd[1]),
+                    avx._mm512_shuffle_f64x2::<0xdd>(even[0], even[1]),
+                    avx._mm512_shuffle_f64x2::<0xdd>(odd[0], odd[1]),
+                ],
+            )
+        }
+
+        /// With e = 1 - xy² for an estimate y of 14 bits, four terms of the series for y / √(1 - e) give all 53.
+        #[inline(always)]
+        fn inverse_sqrt(self, x: Pack<Self>) -> Pack<Self> {
+            let y = self.pack(cast(self.avx512f._mm512_rsqrt14_pd(cast(x.values))));
+            let e = self.splat(1.0).sub_product(x * y, y);
+            (y * e).mul_add(e.polynomial(&[0.5, 0.375, 0.3125]), y)
         }
 
         #[inline(always)]

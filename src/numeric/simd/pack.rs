@@ -28,10 +28,21 @@ impl<S: Isa> Pack<S> {
         bytemuck::cast_slice(std::slice::from_ref(&self.values))
     }
 
+    #[inline(always)]
+    pub fn lanes_mut(&mut self) -> &mut [f64] {
+        bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.values))
+    }
+
     /// `self * b + c`.
     #[inline(always)]
     pub fn mul_add(self, b: Self, c: Self) -> Self {
         self.simd.pack(self.simd.multiply_add(self.values, b.values, c.values))
+    }
+
+    /// `self - a * b`.
+    #[inline(always)]
+    pub fn sub_product(self, a: Self, b: Self) -> Self {
+        self.simd.pack(self.simd.multiply_subtract(a.values, b.values, self.values))
     }
 
     /// The polynomial with these coefficients, the constant first.
