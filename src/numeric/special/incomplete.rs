@@ -62,12 +62,13 @@ pub fn invert_beta(a: f64, b: f64, tails: Tails) -> f64 {
 
 /// DiDonato and Morris's fraction, which converges quickly for x < (a + 1) / (a + b + 2).
 fn ln_lower_beta(a: f64, b: f64, x: Chance) -> f64 {
-    let gap = b * x.p - a * x.q;
-    let fraction = ln_fraction(a / (a + 1.0) * (1.0 - gap), |m| {
+    // This exceeds 2x, but can round to 0, where Lentz's method cannot start.
+    let room = (1.0 - (b * x.p - a * x.q)).max(1e-30);
+    let fraction = ln_fraction(a / (a + 1.0) * room, |m| {
         let span = a + (2.0 * m - 1.0);
         let shared = m * ((b - m) * x.p);
         let numerator = (a + (m - 1.0)) / span * ((a + b + (m - 1.0)) * x.p / span) * shared;
-        (numerator, m + shared / span + (a + m) / (span + 2.0) * (1.0 - gap + m * (1.0 + x.q)))
+        (numerator, m + shared / span + (a + m) / (span + 2.0) * (room + m * (1.0 + x.q)))
     });
     ln_beta_kernel(a, b, x) - fraction
 }
