@@ -5,7 +5,7 @@ use super::simd::vectorize;
 use super::vector::{axpy, dot};
 
 /// Up to this order, plain loops beat vector instructions on a single vector.
-const SCALAR_ORDER: usize = 16;
+const SCALAR_ORDER: usize = 32;
 /// The order at which recursion hands over to column operations.
 const LEAF_ORDER: usize = 32;
 /// Fewer vectors than this do not repay being transposed.
@@ -106,13 +106,13 @@ impl Operation {
         }
         for step in 0..n {
             let j = if self.runs_forward() { step } else { n - 1 - step };
-            // The element finished last is added last, so that successive sums overlap.
+            // The element finished last is added last and the division waits for nothing, so that steps overlap.
             let others = if self.is_lower() {
                 (0..j).fold(0.0, |sum, k| sum + l.at(j, k) * x[k])
             } else {
                 l.below(j + 1, j).iter().zip(&x[j + 1..]).rfold(0.0, |sum, (l, x)| sum + l * x)
             };
-            x[j] = if self.solves() { (x[j] - others) / l.at(j, j) } else { x[j] * l.at(j, j) + others };
+            x[j] = if self.solves() { (x[j] - others) * l.at(j, j).recip() } else { x[j] * l.at(j, j) + others };
         }
     }
 
@@ -127,14 +127,14 @@ impl Operation {
                     let (head, tail) = x.split_at_mut(j + 1);
                     match self {
                         SolveLower => {
-                            head[j] /= pivot;
+                            head[j] *= pivot.recip();
                             axpy(-head[j], column, tail);
                         }
                         MulLower => {
                             axpy(head[j], column, tail);
                             head[j] *= pivot;
                         }
-                        SolveUpper => head[j] = (head[j] - dot(column, tail)) / pivot,
+                        SolveUpper => head[j] = (head[j] - dot(column, tail)) * pivot.recip(),
                         MulUpper => head[j] = head[j] * pivot + dot(column, tail),
                     }
                 }

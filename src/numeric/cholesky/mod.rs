@@ -10,8 +10,6 @@ use super::product::{Block, add_columns, add_product};
 use super::simd::vectorize;
 use super::triangular::{self, Operation};
 
-/// Up to this order, plain loops beat vector instructions.
-const SCALAR_ORDER: usize = 6;
 /// Panels up to this wide are factored a column at a time.
 const PANEL: usize = 48;
 
@@ -45,16 +43,22 @@ impl Cholesky {
         let n = self.dim();
         let l = self.lower.as_mut_slice();
         assert_eq!(a.len(), l.len());
-        if n <= SCALAR_ORDER {
-            return factor_small(a, l, n);
+        match n {
+            1 => factor_small::<1>(a, l),
+            2 => factor_small::<2>(a, l),
+            3 => factor_small::<3>(a, l),
+            4 => factor_small::<4>(a, l),
+            5 => factor_small::<5>(a, l),
+            6 => factor_small::<6>(a, l),
+            7 => factor_small::<7>(a, l),
+            8 => factor_small::<8>(a, l),
+            _ => {
+                l.copy_from_slice(a);
+                let outcome = factor_in_place(l, n);
+                (1..n).for_each(|j| l[j * n..][..j].fill(0.0));
+                outcome
+            }
         }
-        l.copy_from_slice(a);
-        (1..n).for_each(|j| l[j * n..][..j].fill(0.0));
-        let outcome = factor_in_place(l, n);
-        if n > PANEL {
-            (1..n).for_each(|j| l[j * n..][..j].fill(0.0));
-        }
-        outcome
     }
 
     pub fn dim(&self) -> usize {
@@ -139,13 +143,15 @@ pub(super) fn check_pivot(value: f64, pivot: usize) -> Result<f64, NotPositive> 
     if value > 0.0 && value < f64::INFINITY { Ok(value) } else { Err(NotPositive { pivot }) }
 }
 
-fn factor_small(a: &[f64], l: &mut [f64], n: usize) -> Result<(), NotPositive> {
-    for j in 0..n {
-        let reduced = |l: &[f64], i: usize| (0..j).fold(a[i + j * n], |x, k| x - l[i + k * n] * l[j + k * n]);
+/// With the order a constant, the loops unroll and the bounds checks go.
+fn factor_small<const N: usize>(a: &[f64], l: &mut [f64]) -> Result<(), NotPositive> {
+    let (a, l) = (&a[..N * N], &mut l[..N * N]);
+    for j in 0..N {
+        let reduced = |l: &[f64], i: usize| (0..j).fold(a[i + j * N], |x, k| x - l[i + k * N] * l[j + k * N]);
         let pivot = check_pivot(reduced(l, j), j)?.sqrt();
-        l[j + j * n] = pivot;
-        for i in j + 1..n {
-            l[i + j * n] = reduced(l, i) / pivot;
+        l[j + j * N] = pivot;
+        for i in j + 1..N {
+            l[i + j * N] = reduced(l, i) / pivot;
         }
     }
     Ok(())

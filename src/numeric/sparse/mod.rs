@@ -161,14 +161,28 @@ fn reduce_tail(pattern: &Pattern, pivots: &[f64], below: &[f64], tail: &mut [f64
     for &(j, first) in &pattern.into_tail {
         let span = first as usize..pattern.column(j as usize).end;
         let (rows, column, pivot) = (&pattern.rows[span.clone()], &below[span], pivots[j as usize]);
-        for (at, (&k, l)) in rows.iter().zip(column).enumerate() {
-            let (rows, column, weight) = (&rows[at..], &column[at..], l * pivot);
-            let target = &mut tail[pattern.in_tail(k, k)..];
-            if rows.len() >= LONG_RUN && (rows[rows.len() - 1] - k) as usize == rows.len() - 1 {
-                axpy(-weight, column, &mut target[..rows.len()]);
-            } else {
-                rows.iter().zip(column).for_each(|(&i, l)| target[(i - k) as usize] -= weight * l);
+        // One or two entries are the usual case in a hierarchy, where loops would cost more than the arithmetic.
+        match (rows, column) {
+            (&[i], &[x]) => tail[pattern.in_tail(i, i)] -= x * pivot * x,
+            (&[i, k], &[x, y]) => {
+                tail[pattern.in_tail(i, i)] -= x * pivot * x;
+                tail[pattern.in_tail(k, i)] -= x * pivot * y;
+                tail[pattern.in_tail(k, k)] -= y * pivot * y;
             }
+            _ => subtract_outer_product(pattern, rows, column, pivot, tail),
+        }
+    }
+}
+
+#[inline(never)]
+fn subtract_outer_product(pattern: &Pattern, rows: &[u32], column: &[f64], pivot: f64, tail: &mut [f64]) {
+    for (at, (&k, l)) in rows.iter().zip(column).enumerate() {
+        let (rows, column, weight) = (&rows[at..], &column[at..], l * pivot);
+        let target = &mut tail[pattern.in_tail(k, k)..];
+        if rows.len() >= LONG_RUN && (rows[rows.len() - 1] - k) as usize == rows.len() - 1 {
+            axpy(-weight, column, &mut target[..rows.len()]);
+        } else {
+            rows.iter().zip(column).for_each(|(&i, l)| target[(i - k) as usize] -= weight * l);
         }
     }
 }

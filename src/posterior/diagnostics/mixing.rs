@@ -9,7 +9,7 @@ use crate::numeric::simd::vectorize;
 use crate::numeric::vector::{dot, sum};
 
 /// Computing this many lags one by one costs about as much as transforming for all of them.
-const DIRECT_LAGS: usize = 48;
+const DIRECT_LAGS: usize = 32;
 
 #[derive(Clone)]
 pub struct Chains {

@@ -8,6 +8,10 @@ use crate::numeric::special::normal_quantile;
 /// The radix sort makes two passes, each on a digit of this many bits.
 const DIGIT_BITS: u32 = 10;
 const DIGITS: usize = 1 << DIGIT_BITS;
+/// Adding this leaves a small number's nearest integer in the low bits of the sum, which vectorises as a cast does not.
+const ROUNDER: f64 = (1_u64 << 52) as f64;
+/// Each step of a merge waits on the one before, so this many stretches are merged side by side.
+const STRETCHES: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 struct Draw {
@@ -24,7 +28,9 @@ pub struct Ranks {
     /// The normal score at every whole and half rank, since ties share the mean of their ranks.
     scores: Arc<[f64]>,
     sorted: Vec<Draw>,
-    spare: Vec<Draw>,
+    folded: Vec<Draw>,
+    keys: Vec<u32>,
+    by_low_digit: Vec<u32>,
 }
 
 impl Ranks {
@@ -32,30 +38,46 @@ impl Ranks {
         assert!(u32::try_from(total).is_ok());
         let blom = |rank: f64| normal_quantile((rank - 0.375) / (scored as f64 + 0.25));
         let scores = (2..=2 * scored).map(|twice| blom(twice as f64 / 2.0)).collect();
-        Self { scored, scores, sorted: Vec::new(), spare: vec![Draw::default(); total] }
+        Self {
+            scored,
+            scores,
+            sorted: Vec::new(),
+            folded: vec![Draw::default(); scored],
+            keys: vec![0; total],
+            by_low_digit: vec![0; total],
+        }
     }
 
     /// Sorts by a coarse key, then by value wherever the key was too coarse. No value may be NaN.
     pub fn sort(&mut self, values: &[f64]) {
+        let Self { sorted, keys, by_low_digit, .. } = self;
         let (least, greatest) = extremes(values);
         let scale = (DIGITS * DIGITS - 1) as f64 / (greatest - least);
-        let draw =
-            |(index, &value): (usize, &f64)| Draw { value, index: index as u32, key: ((value - least) * scale) as u32 };
-        self.sorted.clear();
-        self.sorted.extend(values.iter().enumerate().map(draw));
+        vectorize(
+            #[inline(always)]
+            || {
+                keys.iter_mut()
+                    .zip(values)
+                    .for_each(|(key, x)| *key = ((x - least) * scale + ROUNDER).to_bits() as u32);
+            },
+        );
 
-        let low = |draw: &Draw| draw.key as usize % DIGITS;
-        let high = |draw: &Draw| (draw.key >> DIGIT_BITS) as usize % DIGITS;
+        let digits = |key: u32| [key, key >> DIGIT_BITS].map(|digit| digit as usize % DIGITS);
         let (mut lows, mut highs) = ([0; DIGITS], [0; DIGITS]);
-        for draw in &self.sorted {
-            lows[low(draw)] += 1;
-            highs[high(draw)] += 1;
+        for [low, high] in keys.iter().map(|&key| digits(key)) {
+            lows[low] += 1;
+            highs[high] += 1;
         }
-        distribute(&self.sorted, &mut self.spare, &mut lows, low);
-        distribute(&self.spare, &mut self.sorted, &mut highs, high);
-        for run in self.sorted.chunk_by_mut(|a, b| a.key == b.key).filter(|run| run.len() > 1) {
-            run.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+        let (mut low_place, mut high_place) = (places(&mut lows), places(&mut highs));
+        for (index, &key) in keys.iter().enumerate() {
+            by_low_digit[low_place(digits(key)[0])] = index as u32;
         }
+        sorted.resize(values.len(), Draw::default());
+        for &index in by_low_digit.iter() {
+            let key = keys[index as usize];
+            sorted[high_place(digits(key)[1])] = Draw { value: values[index as usize], index, key };
+        }
+        for_runs(sorted, |a, b| a.key == b.key, |_, run| run.sort_unstable_by(|a, b| a.value.total_cmp(&b.value)));
     }
 
     pub fn quantile(&self, p: f64) -> f64 {
@@ -72,31 +94,64 @@ impl Ranks {
         }
     }
 
-    pub fn normal_scores(&self, out: &mut [f64]) {
-        self.score(&self.sorted, out);
+    pub fn normal_scores(&mut self, out: &mut [f64]) {
+        score(&mut self.sorted, &self.scores, out);
     }
 
-    /// The normal scores of the distances from `median`. The farthest draw left is always at one end or the other.
+    /// The normal scores of the distances from `median`. The farthest draw is at one end of the sorted ones, so
+    /// shrinking a window from whichever end is farther sorts the distances too.
     pub fn folded_scores(&mut self, median: f64, out: &mut [f64]) {
-        let (mut left, mut right) = (0, self.scored);
-        for folded in self.spare[..self.scored].iter_mut().rev() {
-            let from_left = median - self.sorted[left].value > self.sorted[right - 1].value - median;
-            let draw = self.sorted[std::hint::select_unpredictable(from_left, left, right - 1)];
-            *folded = Draw { value: (draw.value - median).abs(), ..draw };
-            left += usize::from(from_left);
-            right -= usize::from(!from_left);
+        let (sorted, folded) = (&self.sorted[..], &mut self.folded[..]);
+        let left_is_farther = |left: usize, right: usize| median - sorted[left].value > sorted[right].value - median;
+        let steps = sorted.len().div_ceil(STRETCHES);
+        let mut windows: [_; STRETCHES] = std::array::from_fn(|stretch| {
+            let length = (steps * (stretch + 1)).min(sorted.len());
+            (first_failure(sorted.len() - length, |left| left_is_farther(left, left + length)), length - 1)
+        });
+        for step in 0..steps {
+            for (left, first_rank) in &mut windows {
+                let rank = *first_rank - step;
+                let from_left = left_is_farther(*left, *left + rank);
+                let draw = sorted[*left + std::hint::select_unpredictable(from_left, 0, rank)];
+                folded[rank] = Draw { value: (draw.value - median).abs(), ..draw };
+                *left += usize::from(from_left);
+            }
         }
-        self.score(&self.spare[..self.scored], out);
+        score(folded, &self.scores, out);
     }
+}
 
-    fn score(&self, ascending: &[Draw], out: &mut [f64]) {
-        let mut first = 0;
-        for ties in ascending.chunk_by(|a, b| a.value == b.value) {
-            let score = self.scores[2 * first + ties.len() - 1];
+fn score(ascending: &mut [Draw], scores: &[f64], out: &mut [f64]) {
+    ascending.iter().zip(scores.chunks(2)).for_each(|(draw, score)| out[draw.index as usize] = score[0]);
+    for_runs(
+        ascending,
+        |a, b| a.value == b.value,
+        |first, ties| {
+            let score = scores[2 * first + ties.len() - 1];
             ties.iter().for_each(|draw| out[draw.index as usize] = score);
-            first += ties.len();
-        }
+        },
+    );
+}
+
+/// Visits each run of two or more alike draws, with the index at which it starts.
+fn for_runs(draws: &mut [Draw], alike: impl Fn(&Draw, &Draw) -> bool, mut visit: impl FnMut(usize, &mut [Draw])) {
+    let mut first = 0;
+    while let Some(skipped) = draws[first..].windows(2).position(|pair| alike(&pair[0], &pair[1])) {
+        first += skipped;
+        let length = draws[first..].iter().take_while(|draw| alike(&draws[first], draw)).count();
+        visit(first, &mut draws[first..][..length]);
+        first += length;
     }
+}
+
+/// The first index at which `holds` stops holding, or else `end`.
+fn first_failure(mut end: usize, holds: impl Fn(usize) -> bool) -> usize {
+    let mut start = 0;
+    while start < end {
+        let middle = start.midpoint(end);
+        if holds(middle) { start = middle + 1 } else { end = middle }
+    }
+    start
 }
 
 fn extremes(values: &[f64]) -> (f64, f64) {
@@ -112,15 +167,14 @@ fn extremes(values: &[f64]) -> (f64, f64) {
     (f64::from_bits(ordered(least) as u64), f64::from_bits(ordered(greatest) as u64))
 }
 
-/// One stable pass of the radix sort, given how many draws have each digit.
-fn distribute(from: &[Draw], to: &mut [Draw], counts: &mut [u32; DIGITS], digit: impl Fn(&Draw) -> usize) {
+/// Hands out consecutive places for each digit, given how many keys have it.
+fn places(counts: &mut [u32; DIGITS]) -> impl FnMut(usize) -> usize {
     let mut start = 0;
     for count in counts.iter_mut() {
         start += std::mem::replace(count, start);
     }
-    for draw in from {
-        let next = &mut counts[digit(draw)];
-        to[*next as usize] = *draw;
-        *next += 1;
+    |digit| {
+        counts[digit] += 1;
+        counts[digit] as usize - 1
     }
 }
