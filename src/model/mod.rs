@@ -2,12 +2,14 @@
 
 mod algebra;
 mod array;
+mod check;
 mod operator;
 mod term;
 
 use petgraph::graph::DiGraph;
 
 pub use array::{Array, Axis, Labels, element_name};
+pub use check::{Overrides, check};
 pub use operator::{Binary, MatrixOp, PlateFn, Reduction, Unary};
 pub use term::{Index, Kind, Term};
 
