@@ -1,4 +1,5 @@
 //! Elementary functions and reductions over slices, a register at a time.
+#![allow(unsafe_code)]
 
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
@@ -58,14 +59,7 @@ pub fn axpy(alpha: f64, x: &[f64], y: &mut [f64]) {
 
 /// `out[r]` is the dot product of the `len` values from `a_at[r]` and from `b_at[r]`, or NaN if either runs out.
 pub fn dots(len: usize, a: &[f64], a_at: &[usize], b: &[f64], b_at: &[usize], out: &mut [f64]) {
-    let (Some(a_last), Some(b_last)) = (a.len().checked_sub(len), b.len().checked_sub(len)) else {
-        return out.fill(f64::NAN);
-    };
-    dispatch!(simd => {
-        for ((out, &i), &j) in out.iter_mut().zip(a_at).zip(b_at) {
-            *out = if i <= a_last && j <= b_last { short_dot(simd, &a[i..][..len], &b[j..][..len]).sum() } else { f64::NAN };
-        }
-    });
+    dispatch!(simd => dots_with(simd, len, (a, a_at), (b, b_at), out));
 }
 
 /// `function` must be an `#[inline(always)]` closure. A named function would be called through a shim that has no SIMD.
@@ -183,6 +177,48 @@ fn short_dot<S: Isa>(simd: S, a: &[f64], b: &[f64]) -> Pack<S> {
         total = simd.load(a).mul_add(simd.load(b), total);
     }
     total
+}
+
+/// Values, and where each row's share of them starts.
+type Rows<'a> = (&'a [f64], &'a [usize]);
+
+/// Each arm passes a constant count of whole registers, so that a short row needs no loop.
+#[inline(always)]
+fn dots_with<S: Isa>(simd: S, len: usize, a: Rows, b: Rows, out: &mut [f64]) {
+    let rest = len % S::LANES;
+    match len / S::LANES {
+        0 => dot_rows(simd, 0, rest, a, b, out),
+        1 => dot_rows(simd, 1, rest, a, b, out),
+        2 => dot_rows(simd, 2, rest, a, b, out),
+        3 => dot_rows(simd, 3, rest, a, b, out),
+        4 => dot_rows(simd, 4, rest, a, b, out),
+        whole => dot_rows(simd, whole, rest, a, b, out),
+    }
+}
+
+#[inline(always)]
+fn dot_rows<S: Isa>(simd: S, whole: usize, rest: usize, (a, a_at): Rows, (b, b_at): Rows, out: &mut [f64]) {
+    let (split, len) = (whole * S::LANES, whole * S::LANES + rest);
+    let (Some(a_last), Some(b_last)) = (a.len().checked_sub(len), b.len().checked_sub(len)) else {
+        return out.fill(f64::NAN);
+    };
+    for ((out, &i), &j) in out.iter_mut().zip(a_at).zip(b_at) {
+        if i > a_last || j > b_last {
+            *out = f64::NAN;
+            continue;
+        }
+        // SAFETY: both rows have just been found to be in range.
+        let (a, b) = unsafe { (a.get_unchecked(i..i + len), b.get_unchecked(j..j + len)) };
+        let mut total =
+            if rest > 0 { simd.load_head(&a[split..]) * simd.load_head(&b[split..]) } else { simd.splat(0.0) };
+        for k in 0..whole {
+            // SAFETY: a row has `whole` full registers.
+            total = unsafe {
+                simd.read(a.as_ptr().add(k * S::LANES)).mul_add(simd.read(b.as_ptr().add(k * S::LANES)), total)
+            };
+        }
+        *out = total.sum();
+    }
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 #![expect(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps a tile in registers")]
 
 use crate::numeric::simd::tile::{Tile, with_height};
-use crate::numeric::simd::{Isa, Pack, Table};
+use crate::numeric::simd::{Isa, MAX_LANES, Pack, Table};
 
 /// The lower triangle of a matrix of side `size`, column after column, with a right-hand side as one more row.
 /// Factoring that row with the rest is forward substitution.
@@ -20,20 +20,47 @@ pub fn stride(size: usize) -> usize {
 }
 
 impl<'a, S: Isa> System<'a, S> {
-    /// A system with the entries `entry(row, column)` in every lane.
+    /// A system whose entries are yet to be set.
     #[inline(always)]
-    pub fn new(simd: S, size: usize, space: &'a mut Table, entry: impl Fn(usize, usize) -> f64) -> Self {
+    pub fn new(simd: S, size: usize, space: &'a mut Table) -> Self {
         let entries = simd.as_packs(space.first((size + 1) * stride(size) * S::LANES));
-        for column in 0..size {
-            let values = &mut entries[column * stride(size)..][..size];
-            for row in column..size {
-                values[row] = simd.splat(entry(row, column));
+        // Tiles work on this corner too, and what an earlier system left there might be a slow subnormal.
+        entries[size * stride(size) + size] = simd.splat(0.0);
+        Self { simd, size, entries }
+    }
+
+    /// Sets the matrix to `entry(row, column)` in every lane.
+    #[inline(always)]
+    pub fn fill(&mut self, entry: impl Fn(usize, usize) -> f64) {
+        for column in 0..self.size {
+            for row in column..self.size {
+                *self.at(row, column) = self.simd.splat(entry(row, column));
             }
         }
-        for column in 0..size + 1 {
-            entries[column * stride(size) + size] = simd.splat(0.0);
+    }
+
+    /// Sets a row to `shared` plus, in each lane, the values from `start` in that lane's own part of `own`.
+    #[inline(always)]
+    pub fn set_row(&mut self, row: usize, shared: &[f64], own: &[f64], start: usize) {
+        let (simd, stride, part) = (self.simd, stride(self.size), own.len() / S::LANES);
+        let len = shared.len();
+        assert!(row <= self.size && len <= self.size && start + len.next_multiple_of(4) <= part);
+        let mut rows = [own.as_ptr(); MAX_LANES];
+        for lane in 0..S::LANES {
+            rows[lane] = own.as_ptr().wrapping_add(lane * part);
         }
-        Self { simd, size, entries }
+        for first in (0..len.div_ceil(4)).map(|quad| 4 * quad) {
+            // SAFETY: asserted above.
+            let columns = unsafe { simd.read_columns(&rows, start + first) };
+            for k in 0..4 {
+                if first + k < len {
+                    // SAFETY: the assertion keeps the row and the column inside the system.
+                    unsafe {
+                        *self.entries.get_unchecked_mut((first + k) * stride + row) = columns[k] + shared[first + k]
+                    };
+                }
+            }
+        }
     }
 
     #[inline(always)]
@@ -68,16 +95,6 @@ impl<'a, S: Isa> System<'a, S> {
                 }
             },
         );
-    }
-
-    /// Adds the sum of all the lanes of `other` to one lane.
-    #[inline(always)]
-    pub fn add_to_lane(&mut self, lane: usize, other: &mut System<S>) {
-        for column in 0..self.size {
-            for row in column..self.size + 1 {
-                self.at(row, column).lanes_mut()[lane] += other.at(row, column).sum();
-            }
-        }
     }
 
     /// Replaces the matrix by its Cholesky factor L, with reciprocals on the diagonal, and the right-hand side h by L⁻¹h.

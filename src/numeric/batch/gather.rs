@@ -1,118 +1,111 @@
 //! Moves rows into vector lanes and back.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
-
 use super::{Observations, padded};
 use crate::numeric::simd::{Isa, MAX_LANES, Pack};
 
-/// The observations that each lane has still to read.
-pub struct Runs([Range<usize>; MAX_LANES]);
-
-/// Where column k of step r goes: to `r * step + k * column`.
-#[derive(Clone, Copy)]
-pub struct Layout {
-    pub step: usize,
-    pub column: usize,
-}
-
-impl Runs {
-    /// One block in each lane.
-    #[inline(always)]
-    pub fn of_blocks(part: &Observations, blocks: &[u32]) -> Self {
-        Self(std::array::from_fn(|lane| blocks.get(lane).map_or(0..0, |&block| part.of(block))))
-    }
-
-    /// One block's observations, shared out between the lanes.
-    pub fn spread(all: Range<usize>, lanes: usize) -> Self {
-        let bound = |lane| all.end.min(all.start + lane * all.len().div_ceil(lanes));
-        Self(std::array::from_fn(|lane| bound(lane)..bound(lane + 1)))
-    }
-
-    #[inline(always)]
-    pub fn longest(&self) -> usize {
-        self.0.iter().fold(0, |longest, run| longest.max(run.len()))
-    }
-
-    /// Reads the next `steps` observations of each lane as √w (x, t), which has `zeros.len()` columns or one more.
-    /// A lane that has run out gives zeros. Columns between t and the padded length are overwritten.
-    #[inline(never)]
-    pub fn gather<S: Isa>(&mut self, simd: S, source: &Source, steps: usize, out: &mut [Pack<S>], layout: Layout) {
-        simd.enter(
-            #[inline(always)]
-            || gather(simd, &self.0, source, steps, out, layout),
-        );
-        self.0.iter_mut().for_each(|run| run.start += steps);
-    }
-}
-
-pub struct Source<'a> {
-    pub part: Observations<'a>,
-    pub dim: usize,
-    /// A padded row of zeros.
-    pub zeros: &'a [f64],
-}
-
+/// Reads the observations of one block into each lane as √w (x, t), with zeros once a block has run out.
+/// Value k of observation r goes to `out[k * spacing + r]`. Returns the length of the longest block.
 #[inline(always)]
-fn gather<S: Isa>(
+pub fn gather<S: Isa>(
     simd: S,
-    runs: &[Range<usize>; MAX_LANES],
-    source: &Source,
-    steps: usize,
+    part: &Observations,
+    blocks: &[u32],
+    zeros: &[f64],
     out: &mut [Pack<S>],
-    layout: Layout,
-) {
-    let Source { part: Observations { ids, targets, weights, scale, table, .. }, dim, zeros } = *source;
-    let stride = padded(dim);
-    let table_rows = table.len() / stride;
-    assert!(zeros.len() >= stride && runs.iter().all(|run| run.end <= ids.len().min(targets.len())));
-    let root_scale = simd.splat(scale.sqrt());
-    for step in 0..steps {
-        let mut rows = [zeros.as_ptr(); MAX_LANES];
-        let mut target = [0.0; MAX_LANES];
+    spacing: usize,
+) -> usize {
+    let (dim, stride) = (zeros.len(), padded(zeros.len()));
+    let (mut starts, mut lens) = ([0; MAX_LANES], [0; MAX_LANES]);
+    for (lane, &block) in blocks.iter().enumerate() {
+        (starts[lane], lens[lane]) = (part.of(block).start, part.of(block).len());
+    }
+    let longest = lens.into_iter().fold(0, usize::max);
+    let root_scale = simd.splat(part.scale.sqrt());
+    for r in 0..longest {
+        let mut rows = [zeros; MAX_LANES];
+        let [mut targets, mut weights] = [[0.0; MAX_LANES]; 2];
         for lane in 0..S::LANES {
-            let at = runs[lane].start + step;
-            if at < runs[lane].end {
-                // SAFETY: every run was checked to end inside both slices.
-                let (id, value) = unsafe { (*ids.get_unchecked(at) as usize, *targets.get_unchecked(at)) };
-                assert!(id < table_rows);
-                (rows[lane], target[lane]) = (table.as_ptr().wrapping_add(id * stride), value);
+            if r < lens[lane] {
+                let at = starts[lane] + r;
+                (rows[lane], targets[lane]) = (&part.table[part.ids[at] as usize * stride..], part.targets[at]);
+                weights[lane] = part.weights.map_or(1.0, |weights| weights[at]);
             }
         }
-        let root = match weights {
-            None => root_scale,
-            Some(weights) => {
-                let mut weight = [0.0; MAX_LANES];
-                for lane in 0..S::LANES {
-                    let at = runs[lane].start + step;
-                    weight[lane] = if at < runs[lane].end { weights[at] } else { 0.0 };
-                }
-                simd.load(&weight).sqrt() * root_scale
-            }
-        };
-        let out = &mut out[step * layout.step..][..(stride - 1).max(dim) * layout.column + 1];
-        for first in (0..stride).step_by(4) {
-            // SAFETY: each pointer leads to `stride` values of the table or of `zeros`, and `out` was cut to fit them.
-            unsafe {
-                for (k, column) in simd.read_columns(&rows, first).into_iter().enumerate() {
-                    *out.get_unchecked_mut((first + k) * layout.column) = column * root;
-                }
-            }
+        let root = if part.weights.is_some() { simd.load(&weights).sqrt() * root_scale } else { root_scale };
+        let out = &mut out[r..][..dim * spacing + 1];
+        // SAFETY: k is below `dim`, and `out` was cut to reach further than that.
+        for_each_column(
+            simd,
+            &rows,
+            dim,
+            #[inline(always)]
+            |k, column| unsafe { *out.get_unchecked_mut(k * spacing) = column * root },
+        );
+        out[dim * spacing] = simd.load(&targets) * root;
+    }
+    longest
+}
+
+/// Visits the first `len` columns of the rows, one row a lane. `visit` must be an `#[inline(always)]` closure.
+#[inline(always)]
+fn for_each_column<S: Isa>(simd: S, rows: &[&[f64]; MAX_LANES], len: usize, mut visit: impl FnMut(usize, Pack<S>)) {
+    let mut starts = [std::ptr::null(); MAX_LANES];
+    for lane in 0..S::LANES {
+        starts[lane] = rows[lane][..len].as_ptr();
+    }
+    for first in (0..len / 4).map(|quad| 4 * quad) {
+        // SAFETY: every row was cut to `len` values.
+        let [a, b, c, d] = unsafe { simd.read_columns(&starts, first) };
+        visit(first, a);
+        visit(first + 1, b);
+        visit(first + 2, c);
+        visit(first + 3, d);
+    }
+    for k in len - len % 4..len {
+        let mut column = [0.0; MAX_LANES];
+        for lane in 0..S::LANES {
+            // SAFETY: as above.
+            column[lane] = unsafe { *starts[lane].add(k) };
         }
-        out[dim * layout.column] = simd.load(&target) * root;
+        visit(k, simd.load(&column));
     }
 }
 
-/// Puts `row(lane)` in each of the first `count` lanes of x, and zeros in the others.
+/// Puts `row(lane)` in each of the first `count` lanes of x, and the last of those rows in any other lanes.
 #[inline(always)]
 pub fn load_rows<'a, S: Isa>(simd: S, x: &mut [Pack<S>], count: usize, row: impl Fn(usize) -> &'a [f64]) {
-    x.fill(simd.splat(0.0));
-    for lane in 0..count.min(S::LANES) {
-        x.iter_mut().zip(row(lane)).for_each(|(x, &value)| x.lanes_mut()[lane] = value);
+    let mut rows = [&[][..]; MAX_LANES];
+    for (lane, slot) in rows[..S::LANES].iter_mut().enumerate() {
+        *slot = row(lane.min(count - 1));
     }
+    for_each_column(
+        simd,
+        &rows,
+        x.len(),
+        #[inline(always)]
+        |k, column| x[k] = column,
+    );
 }
 
+/// Writes each lane of x to the start of its row, as far as that row reaches.
 #[inline(always)]
-pub fn store_lane<S: Isa>(x: &[Pack<S>], lane: usize, row: &mut [f64]) {
-    row.iter_mut().zip(x).for_each(|(value, x)| *value = x.lanes()[lane]);
+pub fn store_rows<S: Isa>(simd: S, x: &[Pack<S>], rows: &mut [&mut [f64]; MAX_LANES]) {
+    for first in (0..x.len().div_ceil(S::LANES)).map(|square| square * S::LANES) {
+        let mut square = [&[0.0; MAX_LANES][..]; MAX_LANES];
+        for (k, values) in square[..S::LANES].iter_mut().enumerate() {
+            *values = x.get(first + k).map_or(*values, Pack::lanes);
+        }
+        for_each_column(
+            simd,
+            &square,
+            S::LANES,
+            #[inline(always)]
+            |lane, values| {
+                if let Some(out) = rows[lane].get_mut(first..) {
+                    values.store_head(out);
+                }
+            },
+        );
+    }
 }

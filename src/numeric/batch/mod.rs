@@ -1,11 +1,12 @@
 //! Means of, and draws from, many independent Gaussian blocks that are given by precision and shift.
 //!
 //! Block b has precision Λ₀ + Σ w x xᵀ and shift h₀ + extra_b + Σ w t x, summed over its observations.
-//! Blocks with similar numbers of observations form a group, and each takes one vector lane from start to finish.
+//! Blocks with similar numbers of observations form a group, which is factored and solved with one block in each vector lane.
 
 mod cholesky;
 mod gather;
 mod group;
+mod moments;
 mod plan;
 mod prior;
 mod shifts;
@@ -18,6 +19,7 @@ use prior::Prior;
 use rayon::prelude::*;
 pub use shifts::shifts;
 
+use super::simd::MAX_LANES;
 pub use super::simd::Table;
 
 /// A pivot must exceed this share of its diagonal entry.
@@ -42,7 +44,7 @@ pub struct Observations<'a> {
     /// The row of `table` that is each observation's x.
     pub ids: &'a [u32],
     pub targets: &'a [f64],
-    /// An observation's w is its weight times `scale`. A negative w makes the block singular.
+    /// An observation's w is its weight times `scale`. Neither may be negative.
     pub weights: Option<&'a [f64]>,
     pub scale: f64,
     /// Rows of [`padded`] length, with zeros in the padding.
@@ -63,8 +65,9 @@ pub struct Singular {
 }
 
 /// The distance between the rows of a table of `dim` columns.
+#[inline]
 pub fn padded(dim: usize) -> usize {
-    dim.next_multiple_of(4)
+    dim.next_multiple_of(MAX_LANES)
 }
 
 /// Writes each block's mean to its row of `out`, or with a `noise` key a draw.

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::cholesky::{System, stride, substitute};
-use super::gather::{load_rows, store_lane};
+use super::gather::{load_rows, store_rows};
 use super::group::with_scratch;
 use super::plan::{GROUP, TASK_COST, whitening_cost};
 use super::{Problem, Table, padded};
@@ -21,7 +21,9 @@ pub struct Prior {
 impl Prior {
     /// Factors and whitens, unless a pivot is not above `smallest_pivot` times its diagonal entry.
     pub fn prepare(&mut self, problem: &Problem, smallest_pivot: f64) -> Option<&Self> {
-        if !with_scratch(|scratch| dispatch!(simd => self.factor(simd, problem, smallest_pivot, &mut scratch.system))) {
+        if !with_scratch(
+            |scratch| dispatch!(simd => self.factor(simd, problem, smallest_pivot, &mut scratch.routes.system)),
+        ) {
             return None;
         }
         let mut tables = std::mem::take(&mut self.tables);
@@ -52,7 +54,8 @@ impl Prior {
     #[inline(always)]
     fn factor<S: Isa>(&mut self, simd: S, problem: &Problem, smallest_pivot: f64, space: &mut Table) -> bool {
         let dim = problem.dim;
-        let mut system = System::new(simd, dim, space, |row, column| problem.precision[column * dim + row]);
+        let mut system = System::new(simd, dim, space);
+        system.fill(|row, column| problem.precision[column * dim + row]);
         for column in 0..dim {
             *system.right_side(column) = simd.splat(problem.shift[column]);
         }
@@ -75,9 +78,8 @@ impl Prior {
         for (rows, out) in rows.chunks(S::LANES * stride).zip(out.chunks_mut(S::LANES * stride)) {
             load_rows(simd, x, rows.len() / stride, |lane| &rows[lane * stride..]);
             self.whiten(simd, x);
-            for (lane, row) in out.chunks_exact_mut(stride).enumerate() {
-                store_lane(x, lane, row);
-            }
+            let mut out = out.chunks_exact_mut(stride);
+            store_rows(simd, x, &mut std::array::from_fn(|_| out.next().unwrap_or_default()));
         }
     }
 }

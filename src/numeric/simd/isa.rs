@@ -49,6 +49,10 @@ pub trait Isa: Simd {
         self.splat(1.0) / x.sqrt()
     }
 
+    /// Asks for the cache line of an address, which need not be valid.
+    #[inline(always)]
+    fn prefetch<T>(self, _at: *const T) {}
+
     /// Views values as whole registers.
     #[inline(always)]
     fn as_packs(self, values: &mut [f64]) -> &mut [Pack<Self>] {
@@ -145,7 +149,7 @@ fn packs<S: Isa, T: Pod>(simd: S, [a, b, c, d]: [T; 4]) -> [Pack<S>; 4] {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::x86_64::{__m256d, __m256i, __m512d};
+    use std::arch::x86_64::{__m256d, __m256i, __m512d, _MM_HINT_T0};
 
     use bytemuck::Zeroable;
     use pulp::x86::{V3, V4};
@@ -156,6 +160,11 @@ mod x86 {
         #[inline(always)]
         fn enter<R>(self, f: impl FnOnce() -> R) -> R {
             self.vectorize(f)
+        }
+
+        #[inline(always)]
+        fn prefetch<T>(self, at: *const T) {
+            self.sse._mm_prefetch::<_MM_HINT_T0>(at.cast());
         }
 
         #[inline(always)]
@@ -209,6 +218,11 @@ mod x86 {
         #[inline(always)]
         fn enter<R>(self, f: impl FnOnce() -> R) -> R {
             self.vectorize(f)
+        }
+
+        #[inline(always)]
+        fn prefetch<T>(self, at: *const T) {
+            self.sse._mm_prefetch::<_MM_HINT_T0>(at.cast());
         }
 
         #[inline(always)]

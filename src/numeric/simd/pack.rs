@@ -28,11 +28,6 @@ impl<S: Isa> Pack<S> {
         bytemuck::cast_slice(std::slice::from_ref(&self.values))
     }
 
-    #[inline(always)]
-    pub fn lanes_mut(&mut self) -> &mut [f64] {
-        bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.values))
-    }
-
     /// `self * b + c`.
     #[inline(always)]
     pub fn mul_add(self, b: Self, c: Self) -> Self {

@@ -1,0 +1,193 @@
+//! Sums w x xᵀ and w t x over one block's observations, in register tiles fed straight from the table.
+#![allow(unsafe_code)]
+#![expect(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps a tile in registers")]
+
+use std::ops::Range;
+
+use super::{Observations, Problem, Table, padded};
+use crate::numeric::simd::{Isa, MAX_LANES, Pack};
+
+/// Every tile passes over the same chunk of rows, whose values should stay in the first cache.
+const CHUNK_VALUES: usize = 2048;
+
+/// Rows of moments are padded like those of a table. The lower triangle of Σ w x xᵀ comes first.
+#[inline(always)]
+pub fn target_row(dim: usize) -> usize {
+    padded(dim)
+}
+
+#[inline(always)]
+pub fn moments_len(dim: usize) -> usize {
+    (target_row(dim) + 1) * padded(dim)
+}
+
+/// Writes the moments of each block to `out`, [`moments_len`] apart.
+#[inline(never)]
+pub fn sum_moments<S: Isa>(simd: S, problem: &Problem, blocks: &[u32], weighted: &mut Weighted, out: &mut [f64]) {
+    simd.enter(
+        #[inline(always)]
+        move || {
+            let dim = problem.dim;
+            let chunk_len = (CHUNK_VALUES / padded(dim)).max(32);
+            for (lane, (&block, out)) in blocks.iter().zip(out.chunks_exact_mut(moments_len(dim))).enumerate() {
+                let mut fresh = true;
+                for part in problem.parts {
+                    let Range { mut start, end } = part.of(block);
+                    // A block with no observations still needs its zeros.
+                    while fresh || start < end {
+                        let span = start..end.min(start + chunk_len);
+                        start = span.end;
+                        // Sorting scatters the blocks, so the processor cannot guess what is read next.
+                        match blocks.get(lane + 1) {
+                            Some(&next) if start == end => prefetch(simd, part, part.of(next)),
+                            _ => prefetch(simd, part, start..end),
+                        }
+                        let (ids, targets, table) = match part.weights {
+                            None => (&part.ids[span.clone()], &part.targets[span], part.table),
+                            Some(weights) => weighted.copy(simd, part, weights, span, dim),
+                        };
+                        Chunk { ids, targets, table, dim, scale: part.scale, fresh }.add(simd, simd.as_packs(out));
+                        fresh = false;
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// Asks for the first few of these observations.
+#[inline(always)]
+fn prefetch<S: Isa>(simd: S, part: &Observations, span: Range<usize>) {
+    for at in (span.start..span.end.min(span.start + 64)).step_by(16) {
+        simd.prefetch(part.ids.as_ptr().wrapping_add(at));
+        simd.prefetch(part.targets.as_ptr().wrapping_add(at));
+        simd.prefetch(part.targets.as_ptr().wrapping_add(at + 8));
+    }
+}
+
+/// Observations of unit weight.
+#[derive(Clone, Copy)]
+struct Chunk<'a> {
+    ids: &'a [u32],
+    targets: &'a [f64],
+    table: &'a [f64],
+    dim: usize,
+    scale: f64,
+    /// Whether the sums replace what is there.
+    fresh: bool,
+}
+
+impl Chunk<'_> {
+    /// Covers the triangle with bands as high as a register is wide. The last band also takes the targets.
+    /// It goes first, because it has the most arithmetic to do while the rows arrive.
+    #[inline(always)]
+    fn add<S: Isa>(self, simd: S, out: &mut [Pack<S>]) {
+        let last = (self.dim - 1) / S::LANES;
+        match self.dim - last * S::LANES {
+            ..=2 if S::LANES > 2 => self.add_band::<S, 2, true>(simd, last, out),
+            ..=4 if S::LANES > 4 => self.add_band::<S, 4, true>(simd, last, out),
+            _ => self.add_band::<S, MAX_LANES, true>(simd, last, out),
+        }
+        for band in 0..last {
+            self.add_band::<S, MAX_LANES, false>(simd, band, out);
+        }
+    }
+
+    #[inline(always)]
+    fn add_band<S: Isa, const HEIGHT: usize, const TARGETS: bool>(self, simd: S, band: usize, out: &mut [Pack<S>]) {
+        let mut first = 0;
+        while first <= band {
+            // A tile of one register's width waits on its loads, so four are split evenly.
+            first += match band + 1 - first {
+                1 => self.add_tile::<S, HEIGHT, 1, TARGETS>(simd, band, first, out),
+                3 | 5.. if const { S::REGISTER_COUNT >= 32 } => {
+                    self.add_tile::<S, HEIGHT, 3, TARGETS>(simd, band, first, out)
+                }
+                _ => self.add_tile::<S, HEIGHT, 2, TARGETS>(simd, band, first, out),
+            };
+        }
+    }
+
+    /// Adds up to `HEIGHT` rows of a band, `WIDTH` registers wide from register `first`. Returns the width.
+    #[inline(always)]
+    fn add_tile<S: Isa, const HEIGHT: usize, const WIDTH: usize, const TARGETS: bool>(
+        self,
+        simd: S,
+        band: usize,
+        first: usize,
+        out: &mut [Pack<S>],
+    ) -> usize {
+        let (stride, height, top) = (padded(self.dim), HEIGHT.min(S::LANES), band * S::LANES);
+        assert!(top + S::LANES <= stride && first + WIDTH <= band + 1 && out.len() * S::LANES >= moments_len(self.dim));
+        let starts_end = (self.table.len() + 1).saturating_sub(stride);
+        let mut squares = [[simd.splat(0.0); WIDTH]; HEIGHT];
+        let mut shifts = [simd.splat(0.0); WIDTH];
+        for (&id, &target) in self.ids.iter().zip(self.targets) {
+            let start = id as usize * stride;
+            assert!(start < starts_end);
+            let row = self.table.as_ptr().wrapping_add(start);
+            let mut x = [simd.splat(0.0); WIDTH];
+            for k in 0..WIDTH {
+                // SAFETY: the row has `stride` values, and the assertion keeps the tile inside them.
+                x[k] = unsafe { simd.read(row.add((first + k) * S::LANES)) };
+                if TARGETS {
+                    shifts[k] = x[k].mul_add(simd.splat(target), shifts[k]);
+                }
+            }
+            for i in 0..height {
+                // SAFETY: as above.
+                let value = simd.splat(unsafe { *row.add(top + i) });
+                for k in 0..WIDTH {
+                    squares[i][k] = x[k].mul_add(value, squares[i][k]);
+                }
+            }
+        }
+        for i in 0..height {
+            self.store(simd, squares[i], &mut out[(top + i) * (stride / S::LANES) + first..]);
+        }
+        if TARGETS {
+            self.store(simd, shifts, &mut out[target_row(self.dim) * (stride / S::LANES) + first..]);
+        }
+        WIDTH
+    }
+
+    #[inline(always)]
+    fn store<S: Isa, const WIDTH: usize>(self, simd: S, sums: [Pack<S>; WIDTH], out: &mut [Pack<S>]) {
+        let out = &mut out[..WIDTH];
+        for k in 0..WIDTH {
+            out[k] = sums[k].mul_add(simd.splat(self.scale), if self.fresh { simd.splat(0.0) } else { out[k] });
+        }
+    }
+}
+
+/// Space for a chunk of weighted observations, rewritten as √w x and √w t so that the tiles need no weights.
+#[derive(Default)]
+pub struct Weighted {
+    ids: Vec<u32>,
+    targets: Table,
+    table: Table,
+}
+
+impl Weighted {
+    #[inline(always)]
+    fn copy<S: Isa>(
+        &mut self,
+        simd: S,
+        part: &Observations,
+        weights: &[f64],
+        span: Range<usize>,
+        dim: usize,
+    ) -> (&[u32], &[f64], &[f64]) {
+        let (len, stride) = (span.len(), padded(dim));
+        self.ids.extend(self.ids.len() as u32..len as u32);
+        let (targets, table) = (self.targets.first(len), self.table.first(len * stride));
+        for (r, at) in span.enumerate() {
+            let (root, row) = (weights[at].sqrt(), &part.table[part.ids[at] as usize * stride..][..stride]);
+            targets[r] = root * part.targets[at];
+            for (out, x) in table[r * stride..][..stride].chunks_exact_mut(S::LANES).zip(row.chunks_exact(S::LANES)) {
+                (simd.load(x) * root).store(out);
+            }
+        }
+        (&self.ids[..len], targets, table)
+    }
+}
