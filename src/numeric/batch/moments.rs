@@ -100,7 +100,7 @@ impl Chunk<'_> {
             // A tile of one register's width waits on its loads, so four are split evenly.
             first += match band + 1 - first {
                 1 => self.add_tile::<S, HEIGHT, 1, TARGETS>(simd, band, first, out),
-                3 | 5.. if const { S::REGISTER_COUNT >= 32 } => {
+                3 | 5.. if const { S::REGISTER_COUNT >= 32 || !TARGETS } => {
                     self.add_tile::<S, HEIGHT, 3, TARGETS>(simd, band, first, out)
                 }
                 _ => self.add_tile::<S, HEIGHT, 2, TARGETS>(simd, band, first, out),
