@@ -81,6 +81,7 @@ pub fn load(model: &Model, inputs: &[Input], options: &Options) -> Result<Datase
         let node = supply.node;
         let placed = place::place(model, &dataset.axes, supply, |_| 0)?;
         dataset.notes.push(placed.note());
+        dataset.warnings.extend(placed.empty_column());
         dataset.arrays[node.0] = Some(arrays::build(placed)?);
         Ok(())
     }))?;

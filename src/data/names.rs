@@ -116,10 +116,10 @@ impl<'a> Names<'a> {
                 let pattern = fold(pattern);
                 found += folded.iter().filter(|cell| fits(&pattern, cell)).count();
             } else if let Some(labels) = self.labels_as_columns(node) {
-                // Rows of data hold labels too, so for fitting only the full set counts.
+                // Rows of data hold labels too, so together they count as one name, and for fitting only in full.
                 let present = labels.iter().filter(|label| folded.contains(&fold(label))).count();
-                let enough = present == labels.len() || (self.purpose == Purpose::Predict && found == 0);
-                found += if enough { present } else { 0 };
+                let may_lack = self.purpose == Purpose::Predict && found == 0;
+                found += usize::from(present == labels.len() || (present > 0 && may_lack));
             }
         }
         (found, cells.intersection(&self.exact).count())
@@ -205,7 +205,7 @@ impl<'a> Header<'a> {
     }
 }
 
-fn fold(name: &str) -> String {
+pub fn fold(name: &str) -> String {
     nfc(name.trim()).to_lowercase()
 }
 

@@ -86,6 +86,15 @@ impl Placed<'_> {
         }
     }
 
+    /// A warning if the last column has no values at all, as when every row ends in a separator.
+    pub fn empty_column(&self) -> Option<String> {
+        let last = self.width.checked_sub(1).filter(|_| self.supply.rows > 1)?;
+        self.values[last..].iter().step_by(self.width).all(|value| value.is_nan()).then(|| {
+            let which = if last == 0 { "" } else { "the last column of " };
+            format!("{}: {which}`{}` has only missing values", self.supply.source.name, self.node.name)
+        })
+    }
+
     /// The rows that have all their labels. Another row is a fault if it has a value, or if every row is `needed`.
     pub fn rows(&self, needed: bool) -> Result<impl Iterator<Item = usize> + Clone, Fault> {
         let gaps = self.along.iter().filter_map(|along| match along {

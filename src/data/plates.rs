@@ -36,8 +36,11 @@ pub fn size(
             Extent::Count(count) => Labels::Count(*count),
             Extent::Labels(labels) => Labels::Text(labels.as_slice().into()),
             Extent::Data | Extent::Alias => {
-                let labels = from_data(model, set, &Mentions::of(model, files, set), stated[set.0])?;
-                warnings.extend(misordered_dates(&model[set].name, &labels));
+                let mentions = Mentions::of(model, files, set);
+                let labels = from_data(model, set, &mentions, stated[set.0])?;
+                if mentions.wide.is_none() {
+                    warnings.extend(misordered_dates(&model[set].name, &labels));
+                }
                 labels
             }
         };
@@ -173,16 +176,19 @@ fn sequences(model: &Model, files: &[Contents], set: PlateId) -> Result<Option<V
     }
 }
 
-/// Dates that end in the year sort by their day or month, which is seldom the order that a model means.
+/// Dates that do not start with the year sort by their day or month, which is seldom the order that a model means.
 fn misordered_dates(plate: &str, labels: &Labels) -> Option<String> {
+    const MONTHS: &str = "january february march april may june july august september october november december";
     let Labels::Text(labels) = labels else { return None };
-    let ends_in_year = |label: &String| {
-        let parts: Vec<&str> = label.split(' ').next().unwrap_or(label).split(['/', '.', '-']).collect();
-        let is_number = |part: &str| part.parse::<u16>().is_ok();
-        matches!(parts[..], [first, _, year] if first.len() <= 2 && is_number(first) && is_number(year))
+    let is_month = |part: &str| part.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(part));
+    let is_date = |label: &String| {
+        let label = label.to_lowercase();
+        let parts: Vec<&str> = label.split(['/', '.', '-', ' ', ',']).filter(|part| !part.is_empty()).collect();
+        let numbers = parts.iter().take_while(|part| part.parse::<u16>().is_ok()).count();
+        (numbers >= 3 && parts[0].len() <= 2) || parts.iter().any(|part| is_month(part))
     };
-    let example = quoted(labels.first()?);
-    labels.iter().all(ends_in_year).then(|| {
+    let example = quoted(labels.get(1)?);
+    labels.iter().all(is_date).then(|| {
         format!("the labels of `{plate}`, such as {example}, sort as text, not as dates; write them as 2024-01-31")
     })
 }

@@ -1,7 +1,7 @@
 //! Looks for every node in every file, and reads each from the one file that has it.
 
 use super::labels::nfc;
-use super::names::{Header, Names, Sought};
+use super::names::{Header, Names, Sought, fold};
 use super::read::{self, Delimited, File, Json, Table};
 use super::supply::Contents;
 use super::table::{self, Claim, Offer};
@@ -53,15 +53,25 @@ fn open(names: &Names, input: &Input, options: &Options) -> Result<Candidate, Ve
             let layout = text.find_header(|row| names.score(row));
             let mut offers = table::offers(names, &Header::new(text.name(), &layout.header, names))?;
             offers.retain(|offer| only.is_none_or(|only| only == offer.node));
-            // Labels as column names, after an empty corner, are a matrix's.
-            let has_corner = layout.header.first().is_some_and(String::is_empty);
             Ok(match only {
-                Some(node) if offers.iter().all(|offer| offer.claim == Claim::Labels && has_corner) => {
-                    Candidate::Matrix(text, node)
-                }
+                Some(node) if is_matrix(names, node, &layout.header, &offers) => Candidate::Matrix(text, node),
                 _ => Candidate::Table(Box::new(text.with_layout(layout)), offers),
             })
         }
+    }
+}
+
+/// Whether the file for one node is no table of it. A matrix's labels may happen to be the model's names too.
+fn is_matrix(names: &Names, node: NodeId, header: &[String], offers: &[Offer]) -> bool {
+    match (offers.first().map(|offer| offer.claim), names.of_node(node)) {
+        (None, _) => true,
+        (Some(Claim::Labels), _) => header[0].is_empty(),
+        (_, Sought::Column(_)) => {
+            let axes = &names.model[node].axes;
+            let indexes = |plate| header.iter().any(|cell| fold(cell) == fold(names.of_plate(plate)));
+            axes.len() == 2 && !axes.iter().any(|axis| indexes(axis.plate))
+        }
+        _ => false,
     }
 }
 
@@ -103,7 +113,7 @@ fn not_found(names: &Names, candidates: &[Candidate], id: NodeId) -> Fault {
     }
     let present: Vec<&str> = candidates.iter().flat_map(Candidate::columns).filter(|cell| !cell.is_empty()).collect();
     let absent = |list: &[String]| -> Vec<String> {
-        let is_present = |name: &str| present.iter().any(|cell| cell.to_lowercase() == name.to_lowercase());
+        let is_present = |name: &str| present.iter().any(|cell| fold(cell) == fold(name));
         list.iter().filter(|name| !is_present(name)).cloned().collect()
     };
     let lacking = match (names.of_node(id), names.labels_as_columns(id)) {

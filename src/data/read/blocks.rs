@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::records::count_lines;
@@ -31,7 +31,12 @@ impl Blocks {
         });
         let file = std::fs::File::open(path).map_err(|error| cannot_open(path, &error))?;
         let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(encoding.transpose()?).bom_override(true).utf8_passthru(true).strip_bom(true);
+        // UTF-8 passes through undecoded, so that `as_text` can refuse bad bytes where a decoder would replace them.
+        decoder
+            .encoding(encoding.transpose()?.filter(|&encoding| encoding != UTF_8))
+            .bom_override(true)
+            .utf8_passthru(true)
+            .strip_bom(true);
         let reader = Box::new(decoder.build(file));
         Ok(Self { name: path.display().to_string(), reader, rest: Vec::new(), ended: false })
     }
@@ -62,6 +67,7 @@ pub fn not_text(file: &str, line: usize) -> Fault {
 /// The block as text, or else how many lines come before the first that is not.
 pub fn as_text(block: &[u8]) -> Result<&str, usize> {
     let text = std::str::from_utf8(block).map_err(|error| count_lines(&block[..error.valid_up_to()]))?;
+    // UTF-16 without a byte-order mark can be valid UTF-8, but is full of NULs.
     memchr::memchr(0, block).map_or(Ok(text), |at| Err(count_lines(&block[..at])))
 }
 

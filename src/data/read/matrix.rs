@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::Request;
 use super::delimited::{Delimited, Layout, SEPARATORS, names};
-use super::records::{NO_SEPARATOR, Records};
+use super::records::{NO_SEPARATOR, Records, filled_width};
 use super::scan::scan;
 use crate::data::supply::{Contents, IndexColumn, Key, Supply, Values};
 use crate::data::{counted, quoted};
@@ -65,11 +65,15 @@ fn find_layout(text: &Delimited, plates: usize) -> Result<Layout, Fault> {
     let mut cells = Vec::new();
     for separator in SEPARATORS.into_iter().chain([NO_SEPARATOR]) {
         let mut records = Records::new(&text.head, separator);
-        let Some(first) = records.next_filled(&mut cells) else { continue };
-        let width = cells.len();
-        if width == 1 && separator != NO_SEPARATOR {
-            continue;
+        let mut first = records.next_filled(&mut cells);
+        // Only a row of several values can be told from a title.
+        while first.is_some()
+            && (cells[0].starts_with("# ") || (plates == 2 && separator != NO_SEPARATOR && is_title(&cells)))
+        {
+            first = records.next_filled(&mut cells);
         }
+        let width = cells.len();
+        let Some(first) = first.filter(|_| width > 1 || separator == NO_SEPARATOR) else { continue };
         if cells[0].is_empty() {
             return Ok(Layout::below(names(&cells), separator, &records));
         }
@@ -81,4 +85,11 @@ fn find_layout(text: &Delimited, plates: usize) -> Result<Layout, Fault> {
         return Ok(Layout { header, separator, start, line, least: width, most: width, keeps_blanks: true });
     }
     Err(Fault::new(format!("{} has no rows that can be read", text.name())).help("look for a quote that never closes"))
+}
+
+/// A phrase alone in its row, which no other separator would split, or the line in which Excel names the separator.
+fn is_title(cells: &[&str]) -> bool {
+    let is_phrase = cells[0].starts_with(char::is_alphabetic) && cells[0].contains(' ');
+    let is_alone = filled_width(cells) == 1 && !cells[0].bytes().any(|byte| SEPARATORS.contains(&byte));
+    (is_phrase && is_alone) || cells[0].starts_with("sep=")
 }

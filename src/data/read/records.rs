@@ -38,7 +38,7 @@ impl<'a> Records<'a> {
     }
 
     /// Puts the next row in `cells`, with doubled quotes still doubled. After a bad quote, it stays at that row.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, cells: &mut Vec<&'a str>) -> Result<Option<Record>, BadQuote> {
         let bytes = self.text.as_bytes();
         if self.at == bytes.len() {
@@ -75,11 +75,21 @@ impl<'a> Records<'a> {
         }
     }
 
-    #[inline]
-    fn cell_end(&self, from: usize) -> usize {
-        let rest = &self.text.as_bytes()[from..];
-        let ends = |&byte: &u8| byte == self.separator || byte == b'\n' || byte == b'\r';
-        from + rest.iter().position(ends).unwrap_or(rest.len())
+    /// The next separator or line end. Cells are too short for `memchr`, so this looks at one word at a time.
+    #[inline(always)]
+    fn cell_end(&self, mut at: usize) -> usize {
+        const ONES: u64 = u64::from_ne_bytes([1; 8]);
+        let (bytes, ends) = (self.text.as_bytes(), [self.separator, b'\n', b'\r']);
+        while let Some(&word) = bytes[at..].first_chunk::<8>() {
+            // The lowest byte with its top bit set is the first that equals one of the ends.
+            let differences = ends.map(|end| u64::from_le_bytes(word) ^ (ONES * u64::from(end)));
+            let hits = differences.iter().fold(0, |hits, &x| hits | (x.wrapping_sub(ONES) & !x)) & (ONES << 7);
+            if hits != 0 {
+                return at + hits.trailing_zeros() as usize / 8;
+            }
+            at += 8;
+        }
+        at + bytes[at..].iter().take_while(|byte| !ends.contains(byte)).count()
     }
 
     /// What the quotes of the cell at `from` hold, and where the cell ends.
@@ -136,11 +146,17 @@ fn line_end(bytes: &[u8]) -> usize {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn trim(cell: &str) -> &str {
     match cell.as_bytes() {
         [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => cell,
         [only] if only.is_ascii_graphic() => cell,
-        _ => cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}' | '\u{1a}')),
+        _ => trim_padding(cell),
     }
+}
+
+/// Also removes zero-width spaces, stray byte-order marks and the end-of-file mark of DOS.
+#[cold]
+fn trim_padding(cell: &str) -> &str {
+    cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}' | '\u{1a}'))
 }

@@ -65,6 +65,13 @@ fn read_batch(blocks: &mut Blocks) -> Result<Vec<Vec<u8>>, Fault> {
     std::iter::from_fn(|| blocks.next().transpose()).take(BLOCKS_A_THREAD * rayon::current_num_threads()).collect()
 }
 
+#[inline]
+fn is_total(cells: &[&str]) -> bool {
+    const WORDS: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
+    let first = cells.iter().find(|cell| !cell.is_empty()).filter(|cell| cell.as_bytes()[0].is_ascii_alphabetic());
+    first.is_some_and(|cell| WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':'))))
+}
+
 struct Parser<'a> {
     name: &'a str,
     layout: &'a Layout,
@@ -80,6 +87,8 @@ struct Stretch {
     row_lines: Lines,
     /// How many of the last rows are empty.
     blanks: usize,
+    /// The line of the last row, if that is headed like a total.
+    total: Option<usize>,
     /// A last row whose quotes are still open.
     unfinished: Vec<u8>,
     /// The line at which parsing stopped, and why.
@@ -106,7 +115,7 @@ impl Parser<'_> {
         };
         let columns = self.requests.iter().map(column).collect();
         let (row_lines, unfinished) = Default::default();
-        Stretch { columns, rows: 0, lines: 0, row_lines, blanks: 0, unfinished, problem: None }
+        Stretch { columns, rows: 0, lines: 0, row_lines, blanks: 0, total: None, unfinished, problem: None }
     }
 
     fn parse(&self, block: &[u8]) -> Stretch {
@@ -141,6 +150,7 @@ impl Parser<'_> {
                 return Err((record.line, Problem::Ragged { cells: cells.len(), row }));
             } else {
                 stretch.blanks = 0;
+                stretch.total = is_total(&cells).then_some(record.line);
             }
             self.push_row(&cells, record, stretch).map_err(|problem| (record.line, problem))?;
         }
@@ -197,6 +207,9 @@ impl Parser<'_> {
         }
         whole.row_lines.append(&next.row_lines, whole.rows, whole.lines);
         whole.blanks = next.blanks + if next.blanks == next.rows { whole.blanks } else { 0 };
+        if next.blanks < next.rows {
+            whole.total = next.total.map(|line| whole.lines + line);
+        }
         whole.rows += next.rows;
         whole.lines += next.lines;
         whole.unfinished = next.unfinished;
@@ -212,6 +225,9 @@ impl Parser<'_> {
             return Err(Fault::new(format!("{} has a header but no rows", self.name)));
         }
         self.check_marks(&whole.columns, warnings)?;
+        if let Some(line) = whole.total {
+            warnings.push(format!("{}, line {line}: the last row looks like a total, but is read as data", self.name));
+        }
         let values = whole.columns.into_iter().zip(self.requests).map(|(column, request)| match column {
             Column::Numbers(mut numbers, _) => {
                 numbers.truncate(rows * request.columns.len());
@@ -237,7 +253,7 @@ impl Parser<'_> {
             return Err(Fault::new(format!("{} is ambiguous: it may have decimals or thousands", describe(doubt)))
                 .help("name the decimal mark with `--decimal ,` or `--decimal .`"));
         }
-        if readers.clone().any(NumberReader::has_commas) {
+        if self.layout.separator == b';' || readers.clone().any(NumberReader::has_commas) {
             warnings.extend(readers.find_map(NumberReader::doubtful_points).map(|doubt| {
                 format!("{} is read with a decimal point; if it marks thousands, pass `--decimal ,`", describe(doubt))
             }));
