@@ -4,7 +4,7 @@ use pest::error::{Error, ErrorVariant, InputLocation};
 
 use super::Rule;
 use super::layout::{Line, Token, is_opener, openers};
-use crate::fault::{Fault, Span, nearest};
+use crate::fault::{Fault, Span, listed, nearest};
 
 pub fn explain(line: &Line, error: &Error<Rule>) -> Fault {
     let (InputLocation::Pos(offset) | InputLocation::Span((offset, _))) = error.location;
@@ -64,14 +64,17 @@ fn foreign_statement(tokens: &[Token], stop: usize) -> Option<Fault> {
     {
         let help = format!("write `let {name} = …`, `const {name} = …`, or `{name} ~ …` for a random node");
         fault("a definition starts with `let` or `const`", first.span, &help)
+    } else if stop <= 1 && ["where", "within", "ordered"].contains(&first.text) {
+        fault(&format!("`{name}` cannot start a line"), first.span, "keep it on the last line of its statement")
+    } else if stop == 1 && text(2) == "(" && text(1).starts_with(char::is_uppercase) {
+        fault(&format!("expected `~` after `{name}`"), tokens[1].span, &format!("write `{name} ~ {}(…)`", text(1)))
     } else if stop == 1 && first.rule == Rule::word && tokens.get(1)?.rule == Rule::word && !is_opener(first.text) {
         let help = match nearest(first.text, openers()) {
             Some(opener) => format!("did you mean `{opener}`?"),
             None if ["real", "int", "vector", "matrix", "var", "param"].contains(&first.text) => {
                 "a node needs no type: `data x[n]` declares an input, and `x ~ …` a random node".to_owned()
             }
-            None if ["where", "within", "ordered"].contains(&first.text) => "keep it on the line of its distribution".to_owned(),
-            None => "a statement is `name ~ …`, an edge, or opens with plate, const, data, let, observe, given, source, node, score or field".to_owned(),
+            None => format!("besides `name ~ …` and edges, the statements are {}", listed(openers().chain(["field"]))),
         };
         fault(&format!("no statement starts with `{}`", first.text), first.span, &help)
     } else {
@@ -136,6 +139,7 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
         (_, "=") if tokens[0].text == "data" => "values come from `--data`; for values written here use `const`",
         (_, "=") if has("where") || has("if") => "equality is written `==`",
         (_, "->" | ":") if has("match") => "an arm is written `pattern => value`",
+        (_, ",") if has("=>") => "an arm ends with `;` or with its line",
         ("[" | ",", "," | "]") if has("[") => "`:` leaves an axis whole, as in `A[:, k]`",
         (_, ":") if has("=") || has("~") => {
             "there are no ranges: a plate's name runs over it, and `plate k = 5` has labels 1 to 5"
@@ -179,7 +183,7 @@ fn expectation(rules: &[Rule]) -> String {
     }
     let wanted = PHRASES.iter().filter(|(any, _)| any.iter().any(|rule| rules.contains(rule)));
     let mut phrases: Vec<&str> = wanted.map(|&(_, phrase)| phrase).collect();
-    if phrases.first() == Some(&"a value") {
+    if matches!(phrases[..], ["a value" | "a name", ..]) {
         phrases.truncate(1);
     } else if rules.contains(&Rule::comma) && !rules.contains(&Rule::tilde) {
         phrases.insert(0, "`,`");

@@ -10,7 +10,7 @@ use super::{Reader, Rule, child, children, required};
 use crate::fault::{Fault, Result, Span};
 
 /// Every later pass recurses over terms, so their height is bounded here.
-const MAX_DEPTH: usize = 10_000;
+const MAX_DEPTH: usize = 5_000;
 
 static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
     PrattParser::new()

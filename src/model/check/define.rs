@@ -112,8 +112,8 @@ impl Checker<'_> {
     /// An expression as the elements of a node. A vector or a matrix lies along the last axes.
     fn body(&mut self, id: NodeId, body: &Expr) -> Option<Term> {
         let value = match self.model[id].values {
-            ValueType::Label(plate) => self.labelled(body, Wanted::value(plate))?,
-            _ => self.lower(body)?,
+            ValueType::Number => self.lower(body)?,
+            values => self.labelled(body, Wanted::value(values))?,
         };
         let axes = self.model[id].axes.clone();
         self.spread(&value, &axes, &format!("`{}`", self.declared(id)))
@@ -191,7 +191,7 @@ impl Checker<'_> {
     /// The condition after `where`.
     pub(super) fn guard(&mut self, condition: &Expr) -> Option<Term> {
         let before = self.scope.mentions.len();
-        let term = self.scalar(condition, "`where`");
+        let term = self.truth(condition).and_then(|value| self.spread(&value, &[], "`where`"));
         self.fixed.extend(self.scope.mentions[before..].iter().map(|&mention| (mention, "`where`")));
         term
     }

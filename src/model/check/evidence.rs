@@ -104,6 +104,12 @@ impl Checker<'_> {
     }
 
     fn evidence_node(&mut self, name: &Word) -> Option<NodeId> {
+        if self.node(&name.text).is_none() && self.plates.contains_key(name.text.as_str()) {
+            return self.fail(
+                Fault::new(format!("`{}` is a plate, so it takes no evidence", name.text))
+                    .at(name.span, "not a random node"),
+            );
+        }
         let Some(node) = self.node(&name.text).filter(|_| !self.silenced.contains(&name.text)) else {
             return self.unknown(
                 name,

@@ -48,7 +48,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn unary(&mut self, op: Unary, operand: &Expr, span: Span) -> Option<Value> {
-        let (operand, pen) = (self.lower(operand)?, self.pen(span));
+        let operand = if op == Unary::Not { self.truth(operand)? } else { self.lower(operand)? };
+        let pen = self.pen(span);
         Some(Value::new(operand.shape.clone(), span, move |places| pen.unary(op, operand.at(places))))
     }
 
@@ -57,8 +58,8 @@ impl Checker<'_> {
         let (operands, values) = match op {
             Eq | Ne | Lt | Le | Gt | Ge => (self.compared(op, left, right)?, ValueType::Binary),
             And | Or => {
-                let left = self.lower(left);
-                let right = self.under(left.as_slice(), |checker| checker.lower(right));
+                let left = self.truth(left);
+                let right = self.under(left.as_slice(), |checker| checker.truth(right));
                 (vec![left?, right?], ValueType::Binary)
             }
             _ => (all([self.lower(left), self.lower(right)])?, ValueType::Number),
@@ -73,14 +74,9 @@ impl Checker<'_> {
         wanted: Option<Wanted>,
         span: Span,
     ) -> Option<Value> {
-        let condition = self.lower(condition);
+        let condition = self.truth(condition);
         let branches = self.under(condition.as_slice(), |checker| checker.branches(branches.iter().collect(), wanted));
         let (condition, (mut operands, values)) = (condition?, branches?);
-        if let Some(plate) = condition.plate() {
-            let fault =
-                Fault::new(format!("this condition is a label of `{}`, so it is never false", self.plate_name(plate)));
-            return self.fail(fault.at(condition.span, "a label").help("compare it with a label: `… == \"yes\"`"));
-        }
         operands.insert(0, condition);
         let pen = self.pen(span);
         Some(
@@ -89,6 +85,17 @@ impl Checker<'_> {
             })?
             .of(values),
         )
+    }
+
+    /// Lowers a condition. A label is not one: its position is never 0, so even `no` would count as true.
+    pub(super) fn truth(&mut self, condition: &Expr) -> Option<Value> {
+        let value = self.lower(condition)?;
+        if value.plate().is_none() {
+            return Some(value);
+        }
+        let fault =
+            Fault::new("this is a label, which is neither true nor false").at(value.span, "expected a condition");
+        self.fail(fault.help("compare it with a label, as in `rain == \"yes\"`"))
     }
 
     /// Lowers expressions of which one is taken, and finds the type that they share.

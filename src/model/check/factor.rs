@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Binder, Binding, Checker, all, counted};
 use crate::distribution::{Family, Parameter};
 use crate::fault::{Fault, Span};
-use crate::model::{Argument, Binary, Factor, Index, Kind, NodeId, PlateId, Reduction, Term, ValueType};
+use crate::model::{Argument, Binary, Factor, Index, Kind, NodeId, Reduction, Term, ValueType};
 use crate::syntax::ast::{Draw, Expr};
 
 impl Checker<'_> {
@@ -129,7 +129,10 @@ impl Checker<'_> {
         let (mut inner, outer) = (own.to_vec(), self.scope.bindings.len());
         if inner.len() < rank {
             let plate = if let ValueType::Label(plate) = self.model[node].values { plate } else { own[0].plate };
-            inner.push(self.bind_inner(plate));
+            inner.push(Index::new(plate).fresh(&self.scope.taken()));
+        }
+        if let ([.., index], false) = (&inner[..], own.len() == 2) {
+            self.scope.bindings.push(Binding { name: index.plate, index: *index, binder: Binder::Argument });
         }
         let value = self.lower(written);
         self.scope.bindings.truncate(outer);
@@ -156,13 +159,6 @@ impl Checker<'_> {
             _ => self.spread(&value, &inner, &subject)?,
         };
         Some(Argument { term, inner, span: written.span })
-    }
-
-    /// A new index over `plate`, which answers to each name of that set that the left has not taken.
-    fn bind_inner(&mut self, plate: PlateId) -> Index {
-        let index = Index::new(plate).fresh(&self.scope.taken());
-        self.scope.bindings.push(Binding { name: plate, index, binder: Binder::Argument });
-        index
     }
 
     /// The `n` of an observed Multinomial that leaves it out.

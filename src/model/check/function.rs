@@ -3,7 +3,7 @@
 use super::expression::REDUCTIONS;
 use super::signature::{assign, is_distribution};
 use super::value::{Dim, Place, Value, avoiding};
-use super::{Checker, all};
+use super::{Binder, Checker, all};
 use crate::fault::{Fault, Span};
 use crate::model::{Binary, Extent, Index, Kind, MatrixOp, PlateFn, PlateId, Reduction, Term, Unary, ValueType};
 use crate::syntax::ast::{Call, Expr, ExprKind, Word};
@@ -70,8 +70,8 @@ impl Checker<'_> {
             "first" => Some(self.plate_fact(PlateFn::First, first, span)?.of(ValueType::Binary)),
             "last" => Some(self.plate_fact(PlateFn::Last, first, span)?.of(ValueType::Binary)),
             "value" => self.plate_fact(PlateFn::Value, first, span),
-            "dot" => self.dot(first, arguments[1], span),
-            "softmax" => self.softmax(first, span),
+            "dot" => self.dot(first, arguments[1], &call.name, span),
+            "softmax" => self.softmax(first, &call.name, span),
             "diag" => self.diag(first, span),
             "inverse" => self.matrix(MatrixOp::Inverse, first, &call.name, span),
             "cholesky" => self.matrix(MatrixOp::Cholesky, first, &call.name, span),
@@ -141,6 +141,7 @@ impl Checker<'_> {
     /// Lowers an argument that must have between `ranks` axes.
     fn array(&mut self, expr: &Expr, ranks: std::ops::RangeInclusive<usize>, needs: &str) -> Option<Value> {
         let value = self.lower(expr)?;
+        let value = self.over_argument(&value).filter(|_| ranks == (1..=1)).unwrap_or(value);
         if ranks.contains(&value.rank()) {
             return Some(value);
         }
@@ -149,13 +150,25 @@ impl Checker<'_> {
         self.fail(fault.help("trailing indices that are left out stay whole: `X[n]` is a row of `X[n, k]`"))
     }
 
+    /// In a distribution's vector argument, an expression in the plate drawn is a vector: `softmax(b[kind] * x[n])`.
+    fn over_argument(&self, value: &Value) -> Option<Value> {
+        let index = self.scope.bindings.last().filter(|binding| binding.binder == Binder::Argument)?.index;
+        let term = value.as_scalar().filter(|term| term.has_any(&[index]))?.clone();
+        let element = move |places: &[Place]| term.substitute(&[(index, places[0].position.clone())]);
+        Some(Value::new(vec![self.dim(index.plate)], value.span, element))
+    }
+
     /// Sums over the last axis of `a` and the first of `b`, so it also multiplies matrices.
-    fn dot(&mut self, a: &Expr, b: &Expr, span: Span) -> Option<Value> {
+    fn dot(&mut self, a: &Expr, b: &Expr, name: &Word, span: Span) -> Option<Value> {
         let [a, b] = all([a, b].map(|side| self.array(side, 1..=2, "`dot` needs vectors")))?.try_into().ok()?;
         let kept = a.rank() - 1;
-        let Some(inner) = self.merge(a.shape[kept], b.shape[0]) else {
+        let Some(mut inner) = self.merge(a.shape[kept], b.shape[0]) else {
             return self.fail(self.mismatch((&a.shape, a.span), (&b.shape, b.span)));
         };
+        // Only a scalar is written out item by item: nested products would grow exponentially.
+        if a.rank() + b.rank() > 2 {
+            inner.plate = Some(self.some_plate(inner, name)?);
+        }
         let (shape, taken, pen) = ([&a.shape[..kept], &b.shape[1..]].concat(), self.scope.taken(), self.pen(span));
         Some(Value::new(shape, span, move |places| {
             pen.along(Reduction::Sum, inner, &avoiding(&taken, places), |place| {
@@ -167,13 +180,15 @@ impl Checker<'_> {
     }
 
     /// The largest element is subtracted first, so that no exponential overflows.
-    fn softmax(&mut self, vector: &Expr, span: Span) -> Option<Value> {
+    fn softmax(&mut self, vector: &Expr, name: &Word, span: Span) -> Option<Value> {
         let vector = self.repeated(span, |checker| checker.array(vector, 1..=1, "`softmax` needs a vector"))?;
+        let fallback = self.some_plate(vector.shape[0], name)?;
         let (taken, pen) = (self.scope.taken(), self.pen(span));
         Some(Value::new(vector.shape.clone(), span, move |places| {
-            let dim = Dim { plate: vector.shape[0].plate.or(places[0].plate), ..vector.shape[0] };
+            let plate = vector.shape[0].plate.or(places[0].plate).unwrap_or(fallback);
+            let dim = Dim { plate: Some(plate), length: None };
             let taken = avoiding(&taken, places);
-            let inside = [&taken[..], dim.plate.map(|plate| Index::new(plate).fresh(&taken)).as_slice()].concat();
+            let inside = [&taken[..], &[Index::new(plate).fresh(&taken)]].concat();
             let largest = pen.along(Reduction::Max, dim, &inside, |place| vector.at(&[place]));
             let weight =
                 |place: Place| pen.unary(Unary::Exp, pen.binary(vector.at(&[place]), Binary::Sub, largest.clone()));
@@ -196,8 +211,7 @@ impl Checker<'_> {
             let found = self.describe(&matrix.shape);
             return self.fail(Fault::new(format!("{needs}, but this is {found}")).at(matrix.span, found));
         };
-        // A written matrix runs over the plate that its use gives it, or failing that over any plate of its size.
-        let fallback = side.plate.or_else(|| Some(self.plate_of_size(side.length?, name)))?;
+        let fallback = self.some_plate(side, name)?;
         let (taken, pen) = (self.scope.taken(), self.pen(span));
         Some(Value::new(vec![side; 2], span, move |places| {
             let plate = side.plate.or(places[0].plate).or(places[1].plate).unwrap_or(fallback);
@@ -209,9 +223,11 @@ impl Checker<'_> {
         }))
     }
 
-    fn plate_of_size(&mut self, size: usize, name: &Word) -> PlateId {
-        let known = (0..self.model.plates.len()).map(PlateId).find(|&plate| self.size(plate) == Some(size));
-        known.unwrap_or_else(|| self.add_plate(name, Extent::Count(size)))
+    /// The plate of an axis. A written vector that its use gives no plate runs over any of its size.
+    fn some_plate(&mut self, dim: Dim, name: &Word) -> Option<PlateId> {
+        let mut plates = (0..self.model.plates.len()).map(PlateId);
+        let known = dim.plate.or_else(|| plates.find(|&plate| self.size(plate) == dim.length));
+        known.or_else(|| Some(self.add_plate(name, Extent::Count(dim.length?))))
     }
 }
 

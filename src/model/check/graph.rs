@@ -202,7 +202,7 @@ impl Checker<'_> {
                 if source == mention.node { "random".to_owned() } else { format!("depends on `{name}`") },
             );
             self.faults
-                .push(fault.help("put what depends on a random node inside the arguments, with `if … then … else …`"));
+                .push(fault.help("it is settled before inference; a distribution's arguments may depend on anything"));
         }
     }
 }

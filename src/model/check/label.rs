@@ -2,7 +2,7 @@
 
 use super::value::Value;
 use super::{Checker, all};
-use crate::fault::{Fault, Span, listed};
+use crate::fault::{Fault, Span, listed, nearest};
 use crate::model::{Binary, Extent, Kind, Labels, PlateId, Term, ValueType};
 use crate::syntax::ast::{Expr, ExprKind, Word};
 
@@ -20,8 +20,8 @@ impl Wanted {
         Self { values: ValueType::Label(plate), numbers: false, names: false }
     }
 
-    pub fn value(plate: PlateId) -> Self {
-        Self { numbers: true, ..Self::position(plate) }
+    pub fn value(values: ValueType) -> Self {
+        Self { values, numbers: true, names: false }
     }
 
     /// In evidence, a label needs no quotes.
@@ -85,15 +85,16 @@ impl Checker<'_> {
         }
         let subject = match self.plates.get(self.plate_name(plate)) {
             Some(&named) if named == plate => format!("plate `{}`", self.plate_name(plate)),
-            _ => "this type".to_owned(),
+            _ => "the node's type".to_owned(),
         };
         let fault = Fault::new(format!("{subject} has no label `{text}`")).at(word.span, "no such label");
         self.fail(match self.extent(plate) {
             Extent::Labels(labels) => {
                 let shown = labels.iter().take(12).map(|label| format!("`{label}`"));
                 let more = (labels.len() > 12).then(|| format!("{} more", labels.len() - 12));
-                let fault = fault.help(format!("its labels are {}", listed(shown.chain(more))));
-                fault.suggest(text, labels.iter().map(String::as_str).filter(|_| text.parse::<f64>().is_err()))
+                let near = nearest(text, labels.iter().map(String::as_str)).filter(|_| text.parse::<f64>().is_err());
+                let guess = near.map_or(String::new(), |near| format!("; did you mean `{near}`?"));
+                fault.help(format!("its labels are {}{guess}", listed(shown.chain(more))))
             }
             _ if text.starts_with('-') => {
                 fault.help(format!("its last position is `size({})`", self.plate_name(plate)))
@@ -160,16 +161,16 @@ impl Checker<'_> {
         }
     }
 
-    /// A number is a label beside a plate whose written labels are numbers, and beside a node whose labels the data
-    /// gives. Otherwise it is a position, as in `t > 1`.
+    /// A number is a label if the plate's written labels include it, or beside a node whose labels may be numbers.
+    /// Otherwise it is a position, as in `t > 1`.
     fn beside(&mut self, other: &Value, literal: &Expr, equality: bool) -> Option<Value> {
         let is_label = match (&literal.kind, other.plate()) {
             (ExprKind::Number(number, text), Some(plate)) => match self.extent(plate) {
                 Extent::Labels(labels) => {
                     let is_position = number.fract() == 0.0 && (1.0..=labels.len() as f64).contains(number);
-                    labels.iter().any(|label| label.parse::<f64>().is_ok())
-                        || labels.contains(text)
-                        || equality && !is_position
+                    let numeric = labels.iter().any(|label| label.parse::<f64>().is_ok());
+                    let as_position = if numeric { is_position && is_index(other) } else { is_position || !equality };
+                    labels.contains(text) || !as_position
                 }
                 Extent::Count(_) => equality && !is_index(other),
                 Extent::Data | Extent::Alias => !is_index(other),

@@ -16,6 +16,8 @@ mod label;
 mod reference;
 mod signature;
 mod table;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -141,7 +141,9 @@ impl Checker<'_> {
     fn position(&mut self, dim: Dim, subscript: &Expr, subject: &str) -> Option<Place> {
         let span = subscript.span;
         let value = match (dim.plate, &subscript.kind) {
-            (Some(plate), ExprKind::Number(..)) => self.lower_as(subscript, Some(Wanted::value(plate)))?,
+            (Some(plate), ExprKind::Number(..)) => {
+                self.lower_as(subscript, Some(Wanted::value(ValueType::Label(plate))))?
+            }
             (plate, _) => self.lower_as(subscript, plate.map(Wanted::position))?,
         };
         let position = self.spread(&value, &[], "an index")?;
