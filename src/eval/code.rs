@@ -1,0 +1,90 @@
+//! The instructions that terms are lowered to. Each fills one register for a whole chunk of rows.
+
+use std::sync::Arc;
+
+use super::Domain;
+use crate::model::{Binary, NodeId, Reduction, Unary};
+
+/// The most rows in a chunk: enough to hide the cost of dispatch, few enough to stay in the first-level cache.
+pub const CHUNK: usize = 256;
+
+#[derive(Debug)]
+pub struct Code {
+    pub domain: Domain,
+    pub body: Vec<Op>,
+    pub results: Vec<Slot>,
+    pub chunk: usize,
+    pub n_registers: usize,
+    pub n_offsets: usize,
+    pub n_counters: usize,
+    pub n_stored: usize,
+    /// Roughly the operations on each row, to judge whether threads would pay.
+    pub work: usize,
+}
+
+/// An instruction's operands always have lower numbers than its destination.
+#[derive(Clone, Copy, Debug)]
+pub struct Register {
+    pub id: usize,
+    /// It holds a value for each row, and not one for them all.
+    pub column: bool,
+}
+
+/// Where an output is found.
+#[derive(Clone, Copy, Debug)]
+pub enum Slot {
+    Register(Register),
+    /// `width` columns of the store, from `first`.
+    Stored { first: usize, width: usize },
+}
+
+#[derive(Debug)]
+pub enum Op {
+    Constant(Register, f64),
+    /// The position, from 1, of each row on an axis of the domain.
+    Position(Register, usize),
+    /// The position, from 1, of a loop.
+    Counter(Register, usize),
+    /// Sums (axis, stride) and (position, size, stride) into a register of offsets.
+    Offsets { to: Register, axes: Vec<(usize, usize)>, computed: Vec<(Register, usize, usize)> },
+    Load(Register, Address),
+    /// A search among the cells of a sparse node.
+    Lookup(Register, NodeId, Vec<Register>),
+    Copy(Register, Register),
+    Unary(Register, Unary, Register),
+    Binary(Register, Binary, Register, Register),
+    Select(Register, [Register; 3]),
+    Pick(Register, Register, Vec<Register>),
+    Spline(Register, usize, [Register; 5]),
+    /// The sum of products of two runs of `len` adjacent values.
+    Dot { to: Register, len: usize, operands: [Address; 2] },
+    Loop { counter: usize, count: usize, body: Vec<Op>, fold: Option<(Register, Reduction, Register)> },
+    /// Writes to the column `first + Σ counter · stride` of the store.
+    Store { from: Register, first: usize, counters: Vec<(usize, usize)> },
+}
+
+/// The place `base + Σ counter · stride + rows` in an array.
+#[derive(Debug)]
+pub struct Address {
+    pub source: Source,
+    pub base: usize,
+    pub counters: Vec<(usize, usize)>,
+    /// The step from one row of the domain to the next.
+    pub step: usize,
+    /// Registers of offsets, each for all rows or for each.
+    pub offsets: Vec<Register>,
+    pub cells: Option<Arc<Vec<u32>>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Node(NodeId),
+    Stage(usize),
+    Table(Arc<Vec<f64>>),
+}
+
+impl Address {
+    pub fn is_column(&self) -> bool {
+        self.step != 0 || self.cells.is_some() || self.offsets.iter().any(|offsets| offsets.column)
+    }
+}

@@ -1,0 +1,166 @@
+//! The rows that a term is evaluated on: every combination of some indices, or a list of them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Values;
+use crate::model::Index;
+
+type Column = Arc<Vec<u32>>;
+
+#[derive(Clone, Debug)]
+pub struct Domain {
+    indices: Vec<Index>,
+    sizes: Vec<usize>,
+    len: usize,
+    /// A column of positions for each index. Without it the domain is the whole grid, last index fastest.
+    list: Option<Vec<Column>>,
+    cells: Option<Cells>,
+}
+
+/// Ties the rows to the cells of a sparse array, so that reading it needs no search.
+#[derive(Clone, Debug)]
+struct Cells {
+    /// The array's first column of positions, as its identity.
+    of: Column,
+    /// The cell of each row, unless they are in step.
+    ids: Option<Column>,
+}
+
+impl Domain {
+    pub fn grid(indices: &[Index], values: &Values) -> Self {
+        Self::sized(indices.iter().map(|&index| (index, values.size(index))))
+    }
+
+    pub(super) fn sized(axes: impl IntoIterator<Item = (Index, usize)>) -> Self {
+        let (indices, sizes): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
+        Self { indices, len: sizes.iter().product(), sizes, list: None, cells: None }
+    }
+
+    /// The rows with these positions, a column for each of at least one index.
+    pub fn list(indices: &[Index], values: &Values, columns: Vec<Column>) -> Self {
+        let sizes = indices.iter().map(|&index| values.size(index)).collect();
+        Self { indices: indices.to_vec(), sizes, len: columns[0].len(), list: Some(columns), cells: None }
+    }
+
+    /// The cells of a sparse array.
+    pub fn cells(indices: &[Index], values: &Values, positions: &[Column]) -> Self {
+        let cells = Some(Cells { of: positions[0].clone(), ids: None });
+        Self { cells, ..Self::list(indices, values, positions.to_vec()) }
+    }
+
+    pub fn indices(&self) -> &[Index] {
+        &self.indices
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn is_grid(&self) -> bool {
+        self.list.is_none()
+    }
+
+    /// These rows, in this order.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        if rows.len() == self.len && rows.iter().enumerate().all(|(place, &row)| place == row as usize) {
+            return self.clone();
+        }
+        let pick = |axis| Arc::new(rows.iter().map(|&row| self.position(row as usize, axis) as u32).collect());
+        let cells = self.cells.as_ref().map(|Cells { of, ids }| {
+            let ids = rows.iter().map(|&row| ids.as_ref().map_or(row, |ids| ids[row as usize]));
+            Cells { of: of.clone(), ids: Some(Arc::new(ids.collect())) }
+        });
+        let list = Some((0..self.indices.len()).map(pick).collect());
+        Self { indices: self.indices.clone(), sizes: self.sizes.clone(), len: rows.len(), list, cells }
+    }
+
+    pub fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
+        if (0..self.len).all(&mut keep) {
+            return self.clone();
+        }
+        self.select(&(0..self.len as u32).filter(|&row| keep(row as usize)).collect::<Vec<_>>())
+    }
+
+    /// Each row once for every position of a further index, up to `size`.
+    pub fn times(&self, index: Index, size: usize) -> Self {
+        let mut wider = self.clone();
+        if !self.is_grid() {
+            let repeated = (0..self.len as u32).flat_map(|row| std::iter::repeat_n(row, size));
+            wider = self.select(&repeated.collect::<Vec<_>>());
+            let positions = (0..self.len).flat_map(|_| 0..size as u32);
+            wider.list.get_or_insert_default().push(Arc::new(positions.collect()));
+        }
+        wider.indices.push(index);
+        wider.sizes.push(size);
+        wider.len = self.len * size;
+        wider
+    }
+
+    /// Each row once for every combination of further indices.
+    pub fn across(&self, indices: &[Index], values: &Values) -> Self {
+        indices.iter().fold(self.clone(), |domain, &index| domain.times(index, values.size(index)))
+    }
+
+    /// A domain that meets every combination of `wanted` that this one does, and may be much smaller.
+    pub fn project(&self, wanted: &[Index]) -> Self {
+        let kept = self.indices.iter().copied().zip(self.sizes.iter().copied()).filter(|(index, _)| wanted.contains(index));
+        let kept: Vec<_> = kept.collect();
+        if !self.is_empty() && (self.is_grid() || kept.is_empty()) { Self::sized(kept) } else { self.clone() }
+    }
+
+    /// The position, from 0, of a row on the index at `axis`.
+    pub fn position(&self, row: usize, axis: usize) -> usize {
+        match &self.list {
+            Some(columns) => columns[axis][row] as usize,
+            None => row / self.stride(axis) % self.sizes[axis],
+        }
+    }
+
+    /// The place of a row in a dense array over the domain's indices.
+    pub fn element(&self, row: usize) -> usize {
+        match &self.list {
+            Some(columns) => columns.iter().zip(&self.sizes).fold(0, |place, (column, size)| place * size + column[row] as usize),
+            None => row,
+        }
+    }
+
+    /// Calls `visit` with each row's place in the range and its position on the index at `axis`.
+    #[inline(always)]
+    pub(super) fn positions(&self, axis: usize, rows: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+        if let Some(columns) = &self.list {
+            return columns[axis][rows].iter().enumerate().for_each(|(place, &at)| visit(place, at as usize));
+        }
+        let (stride, size) = (self.stride(axis), self.sizes[axis]);
+        let (mut position, mut left) = (rows.start / stride % size, stride - rows.start % stride);
+        for place in 0..rows.len() {
+            visit(place, position);
+            left -= 1;
+            if left == 0 {
+                left = stride;
+                position = if position + 1 == size { 0 } else { position + 1 };
+            }
+        }
+    }
+
+    /// The step from one row to the next in an array with these strides on the domain's axes, if it is always the same.
+    pub(super) fn step(&self, strides: &[(usize, usize)]) -> Option<usize> {
+        let stride_on = |axis| strides.iter().filter(|&&(on, _)| on == axis).map(|&(_, stride)| stride).sum::<usize>();
+        let step = stride_on(self.indices.len().checked_sub(1)?);
+        let even = (0..self.indices.len()).all(|axis| stride_on(axis) == step * self.stride(axis));
+        (self.is_grid() && even).then_some(step)
+    }
+
+    /// `Some` if the rows are cells of this sparse array, with their ids unless they are all of them in order.
+    pub(super) fn cells_of(&self, positions: &[Column]) -> Option<Option<Column>> {
+        self.cells.as_ref().filter(|cells| Arc::ptr_eq(&cells.of, &positions[0])).map(|cells| cells.ids.clone())
+    }
+
+    fn stride(&self, axis: usize) -> usize {
+        self.sizes[axis + 1..].iter().product()
+    }
+}

@@ -1,0 +1,328 @@
+//! Runs code over a range of rows.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::Values;
+use super::code::{Address, CHUNK, Code, Op, Register, Slot, Source};
+use super::stage::Stage;
+use crate::model::{Array, Binary, Unary};
+use crate::numeric::simd::vectorize;
+use crate::numeric::{spline, vector};
+
+/// An offset past the end of any array, and still so after a few are added up.
+const OUTSIDE: usize = 1 << 48;
+
+#[derive(Default)]
+struct Scratch {
+    registers: Vec<f64>,
+    offsets: Vec<usize>,
+    counters: Vec<usize>,
+    store: Vec<f64>,
+    places: [Vec<usize>; 2],
+}
+
+thread_local! {
+    /// A pool, because a thread that waits inside one evaluation may be handed another.
+    static SCRATCH: RefCell<Vec<Scratch>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The outputs on some consecutive rows.
+pub struct Chunk<'a> {
+    pub rows: Range<usize>,
+    code: &'a Code,
+    scratch: &'a Scratch,
+}
+
+impl Chunk<'_> {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn column(&self, output: usize) -> &[f64] {
+        self.inner(output, 0)
+    }
+
+    /// An output at one combination of its inner indices.
+    pub fn inner(&self, output: usize, place: usize) -> &[f64] {
+        let (columns, stride) = self.matrix(output);
+        &columns[place * stride..][..self.len()]
+    }
+
+    /// All the columns of an output, and the distance between them.
+    pub fn matrix(&self, output: usize) -> (&[f64], usize) {
+        let stride = self.code.chunk;
+        match self.code.results[output] {
+            Slot::Register(register) => (&self.scratch.registers[register.id * CHUNK..][..stride], stride),
+            Slot::Stored { first, width } => (&self.scratch.store[first * stride..][..width * stride], stride),
+        }
+    }
+}
+
+pub fn run(code: &Code, stages: &[Stage], values: &Values, rows: Range<usize>, visit: &mut dyn FnMut(&Chunk)) {
+    let mut scratch = SCRATCH.with_borrow_mut(Vec::pop).unwrap_or_default();
+    grow(&mut scratch.registers, code.n_registers * CHUNK);
+    grow(&mut scratch.offsets, code.n_offsets * CHUNK);
+    grow(&mut scratch.counters, code.n_counters);
+    grow(&mut scratch.store, code.n_stored * code.chunk);
+    scratch.places.iter_mut().for_each(|places| grow(places, CHUNK));
+    let mut start = rows.start;
+    while start < rows.end {
+        let rows = start..rows.end.min(start + code.chunk);
+        start = rows.end;
+        Machine { code, stages, values, rows: rows.clone() }.execute(&code.body, &mut scratch);
+        visit(&Chunk { rows, code, scratch: &scratch });
+    }
+    SCRATCH.with_borrow_mut(|pool| pool.push(scratch));
+}
+
+fn grow<T: Default + Clone>(buffer: &mut Vec<T>, len: usize) {
+    if buffer.len() < len {
+        buffer.resize(len, T::default());
+    }
+}
+
+struct Machine<'a> {
+    code: &'a Code,
+    stages: &'a [Stage],
+    values: &'a Values,
+    rows: Range<usize>,
+}
+
+/// The registers below a destination.
+#[derive(Clone, Copy)]
+struct Operands<'a> {
+    registers: &'a [f64],
+    rows: usize,
+}
+
+impl<'a> Operands<'a> {
+    fn all(self, register: Register) -> &'a [f64] {
+        &self.registers[register.id * CHUNK..][..if register.column { self.rows } else { 1 }]
+    }
+
+    fn at(self, register: Register, row: usize) -> f64 {
+        self.registers[register.id * CHUNK + if register.column { row } else { 0 }]
+    }
+}
+
+impl Machine<'_> {
+    fn execute(&self, body: &[Op], scratch: &mut Scratch) {
+        for op in body {
+            match op {
+                Op::Loop { counter, count, body, fold } => {
+                    if let Some((total, reduction, _)) = fold {
+                        self.split(&mut scratch.registers, *total).1.fill(reduction.identity());
+                    }
+                    for position in 0..*count {
+                        scratch.counters[*counter] = position;
+                        self.execute(body, scratch);
+                        if let Some((total, reduction, term)) = fold {
+                            let (operands, total) = self.split(&mut scratch.registers, *total);
+                            accumulate(reduction.operator(), operands.all(*term), total);
+                        }
+                    }
+                }
+                op => self.step(op, scratch),
+            }
+        }
+    }
+
+    fn split<'s>(&self, registers: &'s mut [f64], to: Register) -> (Operands<'s>, &'s mut [f64]) {
+        let (below, rest) = registers.split_at_mut(to.id * CHUNK);
+        let rows = self.rows.len();
+        (Operands { registers: below, rows }, &mut rest[..if to.column { rows } else { 1 }])
+    }
+
+    fn step(&self, op: &Op, scratch: &mut Scratch) {
+        let Scratch { registers, offsets, counters, store, places } = scratch;
+        match op {
+            Op::Constant(to, value) => self.split(registers, *to).1.fill(*value),
+            Op::Counter(to, counter) => registers[to.id * CHUNK] = (counters[*counter] + 1) as f64,
+            Op::Position(to, axis) => {
+                let out = self.split(registers, *to).1;
+                self.code.domain.positions(*axis, self.rows.clone(), |row, at| out[row] = f64::from(at as u32) + 1.0);
+            }
+            Op::Offsets { to, axes, computed } => {
+                let out = &mut offsets[to.id * CHUNK..][..if to.column { self.rows.len() } else { 1 }];
+                out.fill(0);
+                for &(axis, stride) in axes {
+                    self.code.domain.positions(axis, self.rows.clone(), |row, at| out[row] += at * stride);
+                }
+                for &(position, size, stride) in computed {
+                    for (offset, &position) in out.iter_mut().zip(&registers[position.id * CHUNK..]) {
+                        *offset += place(position, size).map_or(OUTSIDE, |at| at * stride);
+                    }
+                }
+            }
+            Op::Load(to, address) => {
+                let (array, out) = (self.source(&address.source), self.split(registers, *to).1);
+                let (start, scattered) = self.locate(address, counters, offsets, &mut places[0]);
+                if scattered {
+                    out.iter_mut().zip(&places[0]).for_each(|(out, &at)| *out = *array.get(at).unwrap_or(&f64::NAN));
+                } else {
+                    match array.get(start..=start + (out.len() - 1) * address.step) {
+                        Some(run) if run.len() == out.len() => out.copy_from_slice(run),
+                        Some(run) => out.iter_mut().enumerate().for_each(|(row, out)| *out = run[row * address.step]),
+                        None => out.fill(f64::NAN),
+                    }
+                }
+            }
+            Op::Dot { to, len, operands } => {
+                let out = self.split(registers, *to).1;
+                for (address, places) in operands.iter().zip(places.iter_mut()) {
+                    if let (start, false) = self.locate(address, counters, offsets, places) {
+                        places[..out.len()].iter_mut().enumerate().for_each(|(row, at)| *at = start + row * address.step);
+                    }
+                }
+                let [a, b] = operands.each_ref().map(|address| self.source(&address.source));
+                vector::dots(*len, a, &places[0][..out.len()], b, &places[1][..out.len()], out);
+            }
+            Op::Lookup(to, node, at) => {
+                let (operands, out) = self.split(registers, *to);
+                let Some(Array::Sparse { positions, values }) = self.values.array(*node) else { return out.fill(f64::NAN) };
+                for (row, out) in out.iter_mut().enumerate() {
+                    let cell = positions.iter().zip(at).try_fold(0..values.len(), |cells, (column, &position)| {
+                        let wanted = place(operands.at(position, row), u32::MAX as usize)? as u32;
+                        let column = &column[cells.clone()];
+                        let (first, end) = (column.partition_point(|&at| at < wanted), column.partition_point(|&at| at <= wanted));
+                        (first < end).then(|| cells.start + first..cells.start + end)
+                    });
+                    *out = cell.map_or(f64::NAN, |cell| values[cell.start]);
+                }
+            }
+            Op::Copy(to, from) => {
+                let (operands, out) = self.split(registers, *to);
+                spread(operands.all(*from), out);
+            }
+            Op::Unary(to, op, a) => {
+                let (operands, out) = self.split(registers, *to);
+                unary(*op, operands.all(*a), out);
+            }
+            Op::Binary(to, op, a, b) => {
+                let (operands, out) = self.split(registers, *to);
+                binary(*op, operands.all(*a), operands.all(*b), out);
+            }
+            Op::Select(to, [condition, a, b]) => {
+                let (operands, out) = self.split(registers, *to);
+                for (row, out) in out.iter_mut().enumerate() {
+                    let condition = operands.at(*condition, row);
+                    let taken = operands.at(if condition == 0.0 { *b } else { *a }, row);
+                    *out = if condition.is_nan() { condition } else { taken };
+                }
+            }
+            Op::Pick(to, position, items) => {
+                let (operands, out) = self.split(registers, *to);
+                for (row, out) in out.iter_mut().enumerate() {
+                    let item = place(operands.at(*position, row), items.len());
+                    *out = item.map_or(f64::NAN, |item| operands.at(items[item], row));
+                }
+            }
+            Op::Spline(to, count, arguments) => {
+                let (operands, out) = self.split(registers, *to);
+                for (row, out) in out.iter_mut().enumerate() {
+                    let [index, x, lo, hi, degree] = arguments.map(|argument| operands.at(argument, row));
+                    let whole = place(index, *count).zip(place(degree + 1.0, *count));
+                    *out = whole.map_or(f64::NAN, |(index, degree)| spline::bspline(index, *count, x, lo, hi, degree));
+                }
+            }
+            Op::Store { from, first, counters: strides } => {
+                let column = first + strides.iter().map(|&(counter, stride)| counters[counter] * stride).sum::<usize>();
+                let operands = Operands { registers, rows: self.rows.len() };
+                spread(operands.all(*from), &mut store[column * self.code.chunk..][..self.rows.len()]);
+            }
+            Op::Loop { .. } => unreachable!("`execute` runs loops"),
+        }
+    }
+
+    fn source<'s>(&'s self, source: &'s Source) -> &'s [f64] {
+        match source {
+            Source::Node(node) => self.values.get(*node),
+            Source::Stage(stage) => self.stages[*stage].array(),
+            Source::Table(table) => table,
+        }
+    }
+
+    /// The place of the first row, and whether the rows are scattered, in which case `places` has each one's.
+    fn locate(&self, address: &Address, counters: &[usize], offsets: &[usize], places: &mut [usize]) -> (usize, bool) {
+        let looped: usize = address.counters.iter().map(|&(counter, stride)| counters[counter] * stride).sum();
+        let shared: usize = address.offsets.iter().filter(|at| !at.column).map(|at| offsets[at.id * CHUNK]).sum();
+        let start = address.base + looped + shared + self.rows.start * address.step;
+        let places = &mut places[..self.rows.len()];
+        if let Some(cells) = &address.cells {
+            places.iter_mut().zip(&cells[self.rows.clone()]).for_each(|(at, &cell)| *at = cell as usize);
+        } else if let Some(column) = address.offsets.iter().find(|at| at.column) {
+            places.iter_mut().zip(&offsets[column.id * CHUNK..]).for_each(|(at, offset)| *at = start + offset);
+        } else {
+            return (start, false);
+        }
+        (start, true)
+    }
+}
+
+/// The place from 0 of a position from 1, if it is one of `size`.
+#[inline(always)]
+fn place(position: f64, size: usize) -> Option<usize> {
+    let whole = position as u32;
+    let place = (whole as usize).wrapping_sub(1);
+    (f64::from(whole) == position && place < size).then_some(place)
+}
+
+fn spread(from: &[f64], out: &mut [f64]) {
+    if from.len() == out.len() { out.copy_from_slice(from) } else { out.fill(from[0]) }
+}
+
+fn unary(op: Unary, x: &[f64], out: &mut [f64]) {
+    #[inline(always)]
+    fn each(x: &[f64], out: &mut [f64], f: impl Fn(f64) -> f64) {
+        vectorize(
+            #[inline(always)]
+            || out.iter_mut().zip(x).for_each(|(out, &x)| *out = f(x)),
+        );
+    }
+    match op {
+        _ if out.len() == 1 => out[0] = op.apply(x[0]),
+        Unary::Exp => vector::exp(x, out),
+        Unary::Log => vector::ln(x, out),
+        Unary::Neg => each(x, out, |x| -x),
+        Unary::Sqrt => each(x, out, f64::sqrt),
+        _ => out.iter_mut().zip(x).for_each(|(out, &x)| *out = op.apply(x)),
+    }
+}
+
+fn binary(op: Binary, a: &[f64], b: &[f64], out: &mut [f64]) {
+    #[inline(always)]
+    fn each(a: &[f64], b: &[f64], out: &mut [f64], f: impl Fn(f64, f64) -> f64) {
+        vectorize(
+            #[inline(always)]
+            || match (a, b) {
+                (&[a], b) => out.iter_mut().zip(b).for_each(|(out, &b)| *out = f(a, b)),
+                (a, &[b]) => out.iter_mut().zip(a).for_each(|(out, &a)| *out = f(a, b)),
+                (a, b) => out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (&a, &b))| *out = f(a, b)),
+            },
+        );
+    }
+    match (op, b) {
+        _ if out.len() == 1 => out[0] = op.apply(a[0], b[0]),
+        (Binary::Add, _) => each(a, b, out, |a, b| a + b),
+        (Binary::Sub, _) => each(a, b, out, |a, b| a - b),
+        (Binary::Mul, _) => each(a, b, out, |a, b| a * b),
+        (Binary::Div, _) => each(a, b, out, |a, b| a / b),
+        (Binary::Pow, [2.0]) => each(a, b, out, |a, _| a * a),
+        // A polynomial basis: a few multiplications cost far less than a general power.
+        (Binary::Pow, &[power]) if power.fract() == 0.0 && (1.0..=16.0).contains(&power) => {
+            out.copy_from_slice(a);
+            (1..power as usize).for_each(|_| accumulate(Binary::Mul, a, out));
+        }
+        _ => each(a, b, out, |a, b| op.apply(a, b)),
+    }
+}
+
+fn accumulate(op: Binary, term: &[f64], total: &mut [f64]) {
+    match op {
+        _ if term.len() < total.len() => total.iter_mut().for_each(|total| *total = op.apply(*total, term[0])),
+        Binary::Add => vector::axpy(1.0, term, total),
+        Binary::Mul => total.iter_mut().zip(term).for_each(|(total, term)| *total *= term),
+        _ => total.iter_mut().zip(term).for_each(|(total, &term)| *total = op.apply(*total, term)),
+    }
+}
