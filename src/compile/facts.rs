@@ -8,6 +8,8 @@ pub struct Facts {
     pub unknown: Vec<bool>,
     /// By node: it has an element with a value, from the data or from evidence.
     pub pinned: Vec<bool>,
+    /// By node: some vector of it has values for only part of its elements.
+    pub ragged: Vec<bool>,
     /// By factor: it covers an element that is observed or unknown.
     pub active: Vec<bool>,
     /// By plate. Without data, a plate is taken to be small.
@@ -35,6 +37,7 @@ impl Facts {
         Self {
             unknown: model.node_ids().map(|id| model[id].is_random() && needed[id.0] && !whole[id.0]).collect(),
             active: model.factors.iter().map(|factor| needed[factor.node.0]).collect(),
+            ragged: pinned.iter().zip(&whole).map(|(&pinned, &whole)| pinned && !whole).collect(),
             pinned,
             sizes: None,
         }

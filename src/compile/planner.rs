@@ -29,11 +29,12 @@ pub fn plan(model: &Model, mut facts: Facts, goal: Goal) -> Result<Plan, Vec<Fau
     }
     let planner = Planner::new(&forms, &facts);
     let (mut steps, mut faults, mut jointly_gaussian) = (Vec::new(), Vec::new(), Vec::new());
-    for part in planner.independent_parts() {
-        match planner.closed_form(&part, goal) {
+    let parts = planner.independent_parts();
+    for part in &parts {
+        match planner.closed_form(part, goal) {
             Some(Update::Gaussian(_)) => jointly_gaussian.extend(part),
             Some(update) => steps.push(Step { method: Method::ClosedForm, update }),
-            None => match planner.sweep(&part) {
+            None => match planner.sweep(part) {
                 Ok(updates) => {
                     let method = if goal.is_estimate() { Method::ConditionalMode } else { Method::Gibbs };
                     steps.extend(updates.into_iter().map(|update| Step { method, update }));
@@ -52,7 +53,7 @@ pub fn plan(model: &Model, mut facts: Facts, goal: Goal) -> Result<Plan, Vec<Fau
     }
     planner.add_barren(&mut steps, goal);
     let rotations = symmetry::rotations(&forms, &facts, &steps);
-    Ok(Plan { goal, steps, facts, rotations })
+    Ok(Plan { goal, steps, facts, parts, rotations })
 }
 
 fn check_directed(model: &Model) -> Result<(), Fault> {
@@ -137,7 +138,7 @@ impl<'a> Planner<'a> {
                 last.as_index() == own && !others.any(|term| term.has_any(own.as_slice()))
             })
         };
-        let complete = || block.nodes.iter().all(|node| !self.facts.pinned[node.0]);
+        let complete = || block.nodes.iter().all(|node| !self.facts.ragged[node.0]);
         let own_prior = scale.priors.iter().all(|&(id, _)| self.unknowns[id.0] == [scale.node]);
         let apart = |id: FactorId| {
             block.factors.iter().any(|linear| linear.gaussian.factor == id) || self.unknowns[id.0].len() == 1

@@ -1,0 +1,50 @@
+//! A set of elements of the model's nodes.
+
+use crate::model::{Model, NodeId};
+
+/// By node, a flag for each place in its dense array. A node with no marks takes no memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Marks(Vec<Vec<bool>>);
+
+impl Marks {
+    pub fn none(model: &Model) -> Self {
+        Self(vec![Vec::new(); model.nodes.len()])
+    }
+
+    pub fn any(&self, node: NodeId) -> bool {
+        !self.0[node.0].is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(Vec::is_empty)
+    }
+
+    pub fn has(&self, node: NodeId, element: usize) -> bool {
+        self.0[node.0].get(element) == Some(&true)
+    }
+
+    pub fn elements(&self, node: NodeId) -> impl Iterator<Item = usize> {
+        self.0[node.0].iter().enumerate().filter(|&(_, &marked)| marked).map(|(element, _)| element)
+    }
+
+    /// Marks one of a node's `len` elements, and tells whether that is news.
+    pub fn mark(&mut self, node: NodeId, len: usize, element: usize) -> bool {
+        let flags = &mut self.0[node.0];
+        flags.resize(len, false);
+        !std::mem::replace(&mut flags[element], true)
+    }
+
+    pub fn mark_all(&mut self, node: NodeId, len: usize) {
+        self.0[node.0] = vec![true; len];
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let mut rest = Self(vec![Vec::new(); self.0.len()]);
+        for node in (0..self.0.len()).map(NodeId) {
+            for element in self.elements(node).filter(|&element| !other.has(node, element)) {
+                rest.mark(node, self.0[node.0].len(), element);
+            }
+        }
+        rest
+    }
+}

@@ -1,0 +1,189 @@
+//! A model bound to data: which elements have values, which are left to infer, and whether every index is in range.
+
+mod extend;
+mod marks;
+mod pinned;
+mod reads;
+mod recursion;
+mod statement;
+mod trace;
+mod validate;
+
+pub use extend::Extension;
+pub use marks::Marks;
+pub use recursion::Recursion;
+pub use statement::Statement;
+pub use trace::Request;
+
+use super::forward::Forward;
+use crate::compile::{Facts, Forms};
+use crate::eval::{Context, Domain, Values};
+use crate::fault::Result;
+use crate::model::{Array, Axis, FactorId, Index, Model, NodeId, element_name};
+
+pub struct Instance<'m> {
+    pub model: &'m Model,
+    pub forms: Forms<'m>,
+    /// The data and the evidence. Every other element of a random node is NaN.
+    pub values: Values,
+    /// What the observations depend on.
+    pub scope: Scope,
+    /// By node: elements with values that are not observations, because new rows supplied them.
+    supplied: Marks,
+    /// By node: some element has no value.
+    holes: Vec<bool>,
+    /// By group of the model's order.
+    recursions: Vec<Option<Recursion>>,
+    warnings: Vec<String>,
+}
+
+/// The part of a model that takes part in inference.
+#[derive(Clone)]
+pub struct Scope {
+    /// The elements that have no value and are needed.
+    pub unknown: Marks,
+    /// By factor: its rows that are observed or unknown.
+    pub domains: Vec<Domain>,
+}
+
+impl<'m> Instance<'m> {
+    pub fn new(model: &'m Model, axes: Vec<Axis>, arrays: Vec<Option<Array>>) -> Result<Self> {
+        let forms = Forms::new(model);
+        let mut values = Values::new(axes, arrays);
+        let warnings = validate::terms(model, &values)?;
+        pinned::fill(&forms, &mut values)?;
+        let mut instance = Self { warnings, ..Self::bound(forms, values, Marks::none(model))? };
+        let unknown = instance.trace(None, &[])?;
+        instance.scope = instance.scope_of(unknown);
+        validate::known_arguments(&instance)?;
+        Ok(instance)
+    }
+
+    /// An instance with an empty scope.
+    fn bound(forms: Forms<'m>, values: Values, supplied: Marks) -> Result<Self> {
+        let model = forms.model;
+        let scope = Scope { unknown: Marks::none(model), domains: Vec::new() };
+        let holes = model.node_ids().map(|node| has_holes(&values, node)).collect();
+        let mut instance = Self { model, forms, values, scope, supplied, holes, recursions: Vec::new(), warnings: Vec::new() };
+        instance.recursions = model.order.iter().map(|group| Recursion::of(&instance, group)).collect::<Result<_>>()?;
+        instance.scan_known_lets()?;
+        Ok(instance)
+    }
+
+    /// A recursive `let` of known values is computed once and for all.
+    fn scan_known_lets(&mut self) -> Result<()> {
+        let mut known = Marks::none(self.model);
+        for node in self.model.node_ids().filter(|&node| self.model.is_recursive_let(node)) {
+            if !self.is_open(&self.model.element(node)) {
+                known.mark_all(node, self.len(node));
+            }
+        }
+        let mut forward = Forward::new(self, &known);
+        forward.run(self.model, &mut self.values, None)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.clone()
+    }
+
+    pub fn facts(&self) -> Facts {
+        self.facts_of(&self.scope)
+    }
+
+    pub fn facts_of(&self, scope: &Scope) -> Facts {
+        let nodes = || self.model.node_ids().map(|node| (node, self.model[node].is_random()));
+        let is_ragged = |node: NodeId| {
+            let width = self.model.factors_of(node).map(|id| self.values.count(&self.model[id].own)).max().unwrap_or(1);
+            let mixed = |draw: &[f64]| draw.iter().any(|value| value.is_nan() != draw[0].is_nan());
+            width > 1 && self.values.get(node).chunks(width).any(mixed)
+        };
+        Facts {
+            unknown: nodes().map(|(node, random)| random && scope.unknown.any(node)).collect(),
+            pinned: nodes().map(|(node, random)| random && self.values.get(node).iter().any(|value| !value.is_nan())).collect(),
+            ragged: nodes().map(|(node, _)| is_ragged(node)).collect(),
+            active: scope.domains.iter().map(|domain| !domain.is_empty()).collect(),
+            sizes: Some(self.values.axes().iter().map(Axis::size).collect()),
+        }
+    }
+
+    pub fn scope_of(&self, unknown: Marks) -> Scope {
+        let domain = |id: FactorId| {
+            let statement = Statement::of_factor(self.model, id);
+            self.rows(&statement, true, |element| unknown.has(statement.node, element))
+        };
+        Scope { domains: self.model.factor_ids().map(domain).collect(), unknown }
+    }
+
+    /// The rows of a statement that hold a `chosen` element or, if asked, an observation.
+    pub fn rows(&self, statement: &Statement, observed: bool, chosen: impl Fn(usize) -> bool) -> Domain {
+        let (node, width) = (statement.node, self.values.count(&statement.own));
+        let domain = match self.values.array(node) {
+            Some(Array::Sparse { positions, .. }) => Domain::cells(&statement.indices, &self.values, positions).filter(|_| observed),
+            _ => {
+                let (values, observed) = (self.values.get(node), observed && self.model[node].is_random());
+                let counts = |element: usize| {
+                    observed && !values[element].is_nan() && !self.supplied.has(node, element) || chosen(element)
+                };
+                let whole = observed && !self.holes[node.0] && !self.supplied.any(node);
+                let grid = Domain::grid(&statement.indices, &self.values);
+                if whole { grid } else { grid.filter(|row| (row * width..(row + 1) * width).any(counts)) }
+            }
+        };
+        statement.guard.as_ref().map_or_else(|| domain.clone(), |guard| self.narrowed(&domain, guard))
+    }
+
+    /// The rows where a guard holds.
+    pub fn narrowed(&self, domain: &Domain, guard: &crate::model::Term) -> Domain {
+        let holds = self.context().evaluate(domain, guard);
+        domain.filter(|row| holds[row] != 0.0 && !holds[row].is_nan())
+    }
+
+    pub fn context(&self) -> Context<'_> {
+        Context::once(self.model, &self.values)
+    }
+
+    pub fn recursion(&self, group: usize) -> Option<&Recursion> {
+        self.recursions[group].as_ref()
+    }
+
+    /// Whether a term depends on a random node that has an element with no value.
+    pub fn is_open(&self, term: &crate::model::Term) -> bool {
+        self.forms.random_in([term]).iter().any(|node| self.holes[node.0])
+    }
+
+    /// How many elements a node has.
+    pub fn len(&self, node: NodeId) -> usize {
+        self.values.count(&self.model[node].axes)
+    }
+
+    /// The same instance with these nodes held densely, so that their missing cells have a place.
+    pub fn with_dense(&self, nodes: &[NodeId]) -> Result<Self> {
+        let mut values = self.values.clone();
+        nodes.iter().try_for_each(|&node| pinned::densify(self.model, &mut values, node))?;
+        let mut instance = Self::bound(Forms::new(self.model), values, self.supplied.clone())?;
+        instance.scope = instance.scope_of(self.scope.unknown.clone());
+        Ok(instance)
+    }
+}
+
+fn has_holes(values: &Values, node: NodeId) -> bool {
+    matches!(values.array(node), Some(Array::Sparse { .. })) || values.get(node).iter().any(|value| value.is_nan())
+}
+
+/// The name of the element at a place in a node's dense array.
+pub fn name_of(model: &Model, values: &Values, node: NodeId, element: usize) -> String {
+    element_name(&model[node].name, model[node].axes.iter().map(|axis| values.axis(axis.plate)), element)
+}
+
+/// The name of what a row of a domain declares, as far as the domain tells: `z[3]`, or `z` if it has lost an index.
+pub fn row_name(model: &Model, values: &Values, node: NodeId, domain: &Domain, row: usize) -> String {
+    let label = |axis: &Index| {
+        let place = domain.indices().iter().position(|index| index == axis)?;
+        Some(values.axis(axis.plate).label(domain.position(row, place)))
+    };
+    let labels: Vec<_> = model[node].axes.iter().map_while(label).collect();
+    match labels.is_empty() {
+        true => model[node].name.clone(),
+        false => format!("{}[{}]", model[node].name, labels.join(",")),
+    }
+}

@@ -1,0 +1,226 @@
+//! The references in a term, each with the loops and the conditions that it sits under, and the elements they reach.
+
+use rustc_hash::FxHashSet;
+
+use super::{Instance, row_name};
+use crate::eval::Domain;
+use crate::fault::{Fault, Result, Span};
+use crate::model::{Array, Binary, Index, Kind, NodeId, Term};
+
+/// A `Kind::Ref` or a `Kind::Unmatched`, and when it is evaluated.
+#[derive(Clone, Debug)]
+pub struct Read {
+    pub term: Term,
+    /// Each with how many positions it visits.
+    loops: Vec<(Index, usize)>,
+    /// Only what is known before inference. A branch on an unknown may always be taken.
+    guard: Option<Term>,
+}
+
+/// Who is reading, for messages.
+#[derive(Clone, Copy)]
+pub struct Reader {
+    pub node: NodeId,
+    pub span: Span,
+}
+
+impl Instance<'_> {
+    /// The reads of a term that is free in `scope` and `inner`, an index before what it indexes.
+    pub(super) fn reads(&self, term: &Term, scope: &[Index], inner: &[Index]) -> Vec<Read> {
+        let loops = inner.iter().map(|&index| (index, self.values.size(index))).collect();
+        let mut search = Search { instance: self, scope, loops, seen: FxHashSet::default(), found: Vec::new() };
+        search.visit(term, None);
+        search.found
+    }
+}
+
+struct Search<'a> {
+    instance: &'a Instance<'a>,
+    scope: &'a [Index],
+    loops: Vec<(Index, usize)>,
+    seen: FxHashSet<(Term, Option<Term>)>,
+    found: Vec<Read>,
+}
+
+impl Search<'_> {
+    fn visit(&mut self, term: &Term, guard: Option<&Term>) {
+        if !self.seen.insert((term.clone(), guard.cloned())) {
+            return;
+        }
+        let values = &self.instance.values;
+        match term.kind() {
+            Kind::If(condition, a, b) => {
+                self.visit(condition, guard);
+                self.branch(a, guard, condition.clone());
+                self.branch(b, guard, condition.negated_condition());
+            }
+            Kind::Binary(op @ (Binary::And | Binary::Or), a, b) => {
+                self.visit(a, guard);
+                self.branch(b, guard, if *op == Binary::And { a.clone() } else { a.negated_condition() });
+            }
+            Kind::Pick(position, items, _) => {
+                self.visit(position, guard);
+                for (place, item) in items.iter().enumerate().filter(|(_, item)| item.as_number().is_none()) {
+                    self.branch(item, guard, Term::binary(Binary::Eq, position.clone(), Term::number(place as f64 + 1.0)));
+                }
+            }
+            Kind::Reduce(_, index, body) => self.within(body, guard, &[(*index, values.axis(index.plate).fitted)]),
+            Kind::Matrix { over, body, at, .. } => {
+                at.iter().for_each(|position| self.visit(position, guard));
+                self.within(body, guard, &over.map(|index| (index, values.size(index))));
+            }
+            kind => {
+                kind.children().into_iter().for_each(|child| self.visit(child, guard));
+                if matches!(kind, Kind::Ref(..) | Kind::Unmatched(..)) {
+                    self.found.push(Read { term: term.clone(), loops: self.loops.clone(), guard: guard.cloned() });
+                }
+                if let Some(body) = self.instance.model.unfold(term) {
+                    self.visit(&body, guard);
+                }
+            }
+        }
+    }
+
+    fn branch(&mut self, term: &Term, guard: Option<&Term>, condition: Term) {
+        let known = Some(&condition).filter(|condition| !self.instance.is_open(condition));
+        self.visit(term, Term::both(guard, known).as_ref());
+    }
+
+    fn within(&mut self, body: &Term, guard: Option<&Term>, bound: &[(Index, usize)]) {
+        let (mut body, depth) = (body.clone(), self.loops.len());
+        for &(index, count) in bound {
+            let outer = self.scope.iter().copied().chain(self.loops.iter().map(|&(index, _)| index));
+            let others = body.free().iter().copied().filter(|&other| other != index);
+            let fresh = index.fresh(&outer.chain(others).collect::<Vec<_>>());
+            body = body.rename(index, fresh);
+            self.loops.push((fresh, count));
+        }
+        self.visit(&body, guard);
+        self.loops.truncate(depth);
+    }
+}
+
+/// The elements that a read reaches: on each row, `base + offset` for every one of `offsets`.
+pub struct Reach {
+    pub offsets: Vec<usize>,
+    /// The positions that have to be computed, each with its axis and stride.
+    computed: Vec<(Term, Index, usize)>,
+}
+
+impl Read {
+    pub fn node(&self) -> Option<NodeId> {
+        match self.term.kind() {
+            Kind::Ref(node, _) => Some(*node),
+            _ => None,
+        }
+    }
+
+    /// Whether every position is an index, and so is sure to be in range.
+    pub fn is_plain(&self) -> bool {
+        self.term.kind().children().iter().all(|position| position.as_index().is_some())
+    }
+
+    pub fn reach(&self, instance: &Instance) -> Reach {
+        let mut reach = Reach { offsets: vec![0], computed: Vec::new() };
+        let Kind::Ref(node, at) = self.term.kind() else { return reach };
+        let held = matches!(instance.values.array(*node), Some(Array::Dense(_)));
+        let mut stride = 1_usize;
+        for (position, &axis) in at.iter().zip(&instance.model[*node].axes).rev() {
+            let alone = |index: Index| at.iter().chain(&self.guard).filter(|term| term.has_any(&[index])).count() == 1;
+            let looped = self.loops.iter().find(|&&(index, _)| position.as_index() == Some(index) && alone(index));
+            let whole = match looped {
+                _ if instance.is_open(position) => Some(instance.values.size(axis)),
+                Some(&(_, count)) if instance.values.array(*node).is_none() || held => Some(count.min(instance.values.size(axis))),
+                _ => None,
+            };
+            match whole {
+                Some(count) if held => {
+                    reach.offsets = (0..count).flat_map(|at| reach.offsets.iter().map(move |offset| offset + at * stride)).collect();
+                }
+                Some(_) => {}
+                None => reach.computed.push((position.clone(), axis, stride)),
+            }
+            stride = stride.saturating_mul(instance.values.size(axis));
+        }
+        reach
+    }
+
+    /// The terms that decide which elements are reached.
+    pub fn deciding<'a>(&'a self, reach: &'a Reach) -> impl Iterator<Item = &'a Term> {
+        reach.computed.iter().map(|(position, ..)| position).chain(&self.guard)
+    }
+
+    /// Visits each row of the domain on which the read happens, with its base, or with the fault if it leaves its plate.
+    pub fn scan(
+        &self,
+        instance: &Instance,
+        reach: &Reach,
+        domain: &Domain,
+        reader: Reader,
+        mut visit: impl FnMut(usize, Result<usize, &dyn Fn() -> Fault>) -> Result<()>,
+    ) -> Result<()> {
+        let (model, values) = (instance.model, &instance.values);
+        let wide = self.widened(domain, self.deciding(reach));
+        let per_row = wide.len() / domain.len().max(1);
+        // A computed position must stay in the sequence of the index that it is computed from.
+        let origin = |(position, axis, _): &(Term, Index, usize)| {
+            let cut = values.axis(axis.plate).starts.is_some() && position.as_index().is_none();
+            let from = position.free().iter().find(|index| cut && model[index.plate].set == model[axis.plate].set)?;
+            wide.indices().iter().position(|index| index == from)
+        };
+        let origins: Vec<Option<usize>> = reach.computed.iter().map(origin).collect();
+        let guard = self.guard.clone().unwrap_or(Term::number(1.0));
+        let outputs = reach.computed.iter().map(|(position, ..)| position.clone()).chain([guard]);
+        let mut outcome = Ok(());
+        instance.context().compile(&wide, outputs).each(values, |chunk| {
+            let (guards, columns): (_, Vec<_>) = (chunk.column(origins.len()), (0..origins.len()).map(|at| chunk.column(at)).collect());
+            for (place, row) in chunk.rows.clone().enumerate() {
+                if outcome.is_err() || guards[place] == 0.0 || guards[place].is_nan() {
+                    continue;
+                }
+                let base = reach.computed.iter().zip(&columns).zip(&origins).try_fold(0_usize, |base, ((&(_, axis, stride), column), origin)| {
+                    let (position, plate) = (column[place], values.axis(axis.plate));
+                    let allowed = origin.map_or(0..plate.size(), |origin| plate.sequence(wide.position(row, origin)));
+                    let at = (position as usize).wrapping_sub(1);
+                    let inside = at.wrapping_add(1) as f64 == position && allowed.contains(&at);
+                    if inside { Ok(base.saturating_add(at.saturating_mul(stride))) } else { Err((axis, position)) }
+                });
+                outcome = match base {
+                    Ok(base) => visit(row / per_row, Ok(base)),
+                    Err((axis, position)) => {
+                        let who = || row_name(model, values, reader.node, &wide, row);
+                        visit(row / per_row, Err(&|| self.outside(instance, &who(), axis, position, reader)))
+                    }
+                };
+            }
+        });
+        outcome
+    }
+
+    /// The domain, times the loops that these terms vary over.
+    pub fn widened<'t>(&self, domain: &Domain, terms: impl Iterator<Item = &'t Term>) -> Domain {
+        let free: Vec<Index> = terms.flat_map(Term::free).copied().collect();
+        let varying = self.loops.iter().filter(|(index, _)| free.contains(index));
+        varying.fold(domain.clone(), |domain, &(index, count)| domain.times(index, count))
+    }
+
+    pub fn guard(&self) -> Option<&Term> {
+        self.guard.as_ref()
+    }
+
+    fn outside(&self, instance: &Instance, who: &str, axis: Index, position: f64, reader: Reader) -> Fault {
+        let (model, size) = (instance.model, instance.values.size(axis));
+        let (read, plate) = (self.node().map_or("", |node| &model[node].name), &model[axis.plate].name);
+        let why = match position {
+            _ if position.fract() != 0.0 => "which is not a whole number".to_owned(),
+            _ if (1.0..=size as f64).contains(&position) => "which is in another sequence".to_owned(),
+            _ => format!("whose positions run from 1 to {size}"),
+        };
+        let fault = Fault::new(format!("`{who}` reads `{read}` at position {position} of `{plate}`, {why}"))
+            .at(self.term.span().unwrap_or(reader.span), "this index leaves its plate");
+        match position.fract() == 0.0 {
+            true => fault.help(format!("treat the ends apart, as with `where not first({plate})` or `if first({plate}) then … else …`")),
+            false => fault,
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The checks on a model that have to wait for the sizes of its plates and the values of its data.
+
+use rustc_hash::FxHashSet;
+
+use super::Instance;
+use crate::eval::Values;
+use crate::fault::{Fault, Result};
+use crate::infer::laws;
+use crate::model::{Axis, Kind, Labels, Model, NodeId, Origin, PlateFn, PlateId, Term};
+
+/// Checks every literal against its plate, and returns warnings.
+pub fn terms(model: &Model, values: &Values) -> Result<Vec<String>> {
+    let origins = model.nodes.iter().filter_map(|node| match &node.origin {
+        Some(Origin::Expression(term)) => Some(term),
+        _ => node.body(),
+    });
+    let factors = model.factors.iter().flat_map(|factor| factor.terms().chain(&factor.guard));
+    let mut pending: Vec<(&Term, Option<NodeId>)> =
+        origins.chain(factors).chain(model.givens.iter().map(|given| &given.value)).map(|term| (term, None)).collect();
+    pending.reverse();
+    let (mut seen, mut stepped) = (FxHashSet::default(), Vec::new());
+    while let Some((term, indexed)) = pending.pop() {
+        if !seen.insert(term) {
+            continue;
+        }
+        check(model, values, term, indexed)?;
+        let mut indexed = None;
+        if let Kind::Ref(node, at) = term.kind() {
+            indexed = Some(*node);
+            for (position, axis) in at.iter().zip(&model[*node].axes).filter(|(at, _)| matches!(at.kind(), Kind::Binary(..))) {
+                let set = model[axis.plate].set;
+                stepped.extend(position.free().iter().any(|index| model[index.plate].set == set).then_some(set));
+            }
+        }
+        pending.extend(term.kind().children().into_iter().map(|child| (child, indexed)));
+    }
+    stepped.sort();
+    stepped.dedup();
+    Ok(stepped.into_iter().filter_map(|plate| uneven(&model[plate].name, values.axis(plate))).collect())
+}
+
+fn check(model: &Model, values: &Values, term: &Term, indexed: Option<NodeId>) -> Result<()> {
+    let name = |plate: &PlateId| &model[*plate].name;
+    let fault = match term.kind() {
+        Kind::Label(plate, label) if values.axis(*plate).position(label).is_none() => {
+            let axis = values.axis(*plate);
+            let labels: Vec<_> = (0..axis.size().min(10_000)).map(|at| axis.label(at)).collect();
+            let whose = indexed.map_or(String::new(), |node| format!(", so `{}` has no such element", model[node].name));
+            let range = labels.first().map(|first| format!("its labels run from `{first}` to `{}`", axis.label(axis.size() - 1)));
+            Fault::new(format!("`{label}` is not a label of `{}`{whose}", name(plate)))
+                .help(range.unwrap_or_default())
+                .suggest(label, labels.iter().map(AsRef::as_ref).filter(|_| label.parse::<f64>().is_err()))
+        }
+        Kind::Pick(_, items, Some(plate)) if items.len() != values.axis(*plate).size() => {
+            let size = values.axis(*plate).size();
+            Fault::new(format!("this list has {} items, but `{}` has {size} labels", items.len(), name(plate)))
+        }
+        Kind::Plate(PlateFn::Value, plate, _) => {
+            let Labels::Text(labels) = &values.axis(*plate).labels else { return Ok(()) };
+            let Some(label) = labels.iter().find(|label| !label.parse().is_ok_and(f64::is_finite)) else { return Ok(()) };
+            Fault::new(format!("`value` needs numeric labels, but `{}` has the label `{label}`", name(plate)))
+        }
+        Kind::BSpline(plate, [.., degree]) => {
+            let count = values.axis(*plate).size();
+            let Some(degree) = model.constant(degree).filter(|&degree| degree >= count as f64) else { return Ok(()) };
+            Fault::new(format!("B-splines of degree {degree} need more than {degree} functions, but `{}` has {count}", name(plate)))
+        }
+        _ => return Ok(()),
+    };
+    Err(fault.at(term.span(), "here"))
+}
+
+fn uneven(name: &str, axis: &Axis) -> Option<String> {
+    let Labels::Text(labels) = &axis.labels else { return None };
+    let numbers: Vec<f64> = labels.iter().map(|label| label.parse().ok()).collect::<Option<_>>()?;
+    let gap = |at: usize| numbers[at] - numbers[at - 1];
+    let at = (2..numbers.len()).find(|&at| (gap(at) - gap(1)).abs() > 1e-6 * gap(1).abs())?;
+    Some(format!(
+        "the labels of `{name}` are unevenly spaced ({} follows {}, but {} follows {}), and a shifted index steps \
+         from one label to the next whatever the gap",
+        labels[1],
+        labels[0],
+        labels[at],
+        labels[at - 1]
+    ))
+}
+
+/// Checks each argument that does not wait on inference.
+pub fn known_arguments(instance: &Instance) -> Result<()> {
+    let model = instance.model;
+    for id in model.factor_ids() {
+        let is_known = |term: &Term| !instance.forms.random_in([term]).iter().any(|&node| instance.scope.unknown.any(node));
+        for place in (0..model[id].arguments.len()).filter(|&place| is_known(&model[id].arguments[place].term)) {
+            laws::check_argument(instance.context(), id, place, &instance.scope.domains[id.0])?;
+        }
+    }
+    Ok(())
+}
