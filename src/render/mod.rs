@@ -1,1 +1,4 @@
 //! render
+
+pub mod explain;
+mod math;

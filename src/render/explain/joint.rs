@@ -1,0 +1,96 @@
+//! The joint distribution: a factor for each statement, repeated over its plates.
+
+use crate::compile::Forms;
+use crate::distribution::Family;
+use crate::model::{Argument, Factor, FactorId, Model, NodeId, Role, Score};
+use crate::render::math::{Expr, Formula, Glyph, Scope, phrase, spare_name};
+
+/// The factorisation, one factor a line.
+pub fn factorisation(model: &Model) -> Vec<Formula> {
+    let scope = Scope::new(model);
+    let is_bare = |node: &NodeId| matches!(model[*node].role, Role::Bare);
+    let mut lines: Vec<Formula> = model.factors.iter().map(|factor| density(model, factor)).collect();
+    let bare = model.node_ids().filter(is_bare).map(|node| {
+        let mut parents: Vec<NodeId> = model.parents(node).collect();
+        parents.sort();
+        Expr::Call("p", vec![scope.node(node).given(scope.nodes(&parents))])
+    });
+    let exp = |scores: &[Score]| Expr::Call("exp", vec![scores.iter().map(|score| total(model, score)).sum()]);
+    let normaliser = Expr::Name(spare_name(model, &[], &["Z"]));
+    let fields = model.fields.iter().map(|field| exp(&field.scores) / normaliser.clone());
+    let others = bare.chain(fields).chain(model.scores.chunks(1).map(exp));
+    lines.extend(others.map(|factor| Formula::continued(Glyph::TIMES, factor)));
+
+    let nodes: Vec<NodeId> = model.node_ids().filter(|node| model[*node].is_random() || is_bare(node)).collect();
+    if let Some(first) = lines.first_mut() {
+        (first.left, first.relation) = (Some(Expr::Call("p", scope.nodes(&nodes))), Glyph::EQUALS);
+    }
+    lines
+}
+
+/// The log of the product of these factors, each named by its node and that node's parents.
+pub fn log_joint(forms: &Forms, factors: &[FactorId]) -> Formula {
+    let (model, scope) = (forms.model, Scope::new(forms.model));
+    let mut nodes: Vec<NodeId> = factors.iter().map(|&id| model[id].node).collect();
+    nodes.sort();
+    nodes.dedup();
+    let mut fixed = forms.random_in(factors.iter().flat_map(|&id| model[id].terms()));
+    fixed.retain(|node| !nodes.contains(node));
+    let conditional = |&node: &NodeId| {
+        let mut parents = forms.random_in(model.factors_of(node).flat_map(|id| model[id].terms()));
+        parents.retain(|&parent| parent != node);
+        Expr::Call("log p", vec![scope.node(node).given(scope.nodes(&parents))])
+    };
+    let left = Expr::Call("log p", vec![Expr::list(scope.nodes(&nodes)).given(scope.nodes(&fixed))]);
+    Formula::equation(left, nodes.iter().map(conditional).sum())
+}
+
+/// One statement, as `value ~ Family(…)`.
+pub fn statement(model: &Model, factor: &Factor) -> Formula {
+    let scope = Scope::new(model).within(&factor.indices);
+    let law = Expr::Call(factor.family.name(), arguments(&scope, factor));
+    let guard = factor.guard.iter().map(|guard| phrase("where {}", [scope.term(guard)]));
+    Formula {
+        note: note(constraints(&scope, factor).chain(guard)),
+        ..Formula::new(value(&scope, factor), Glyph::FOLLOWS, law)
+    }
+}
+
+fn density(model: &Model, factor: &Factor) -> Formula {
+    let scope = Scope::new(model).within(&factor.indices);
+    let law = Expr::Call(factor.family.name(), vec![value(&scope, factor).given(arguments(&scope, factor))]);
+    let product = law.over(Glyph::PRODUCT, scope.domain(&factor.indices, factor.guard.as_ref()));
+    Formula { note: note(constraints(&scope, factor)), ..Formula::continued(Glyph::TIMES, product) }
+}
+
+fn value(scope: &Scope, factor: &Factor) -> Expr {
+    scope.node(factor.node).at(scope.indices(&factor.indices))
+}
+
+/// An argument shows its keyword where the model had to write it.
+fn arguments(scope: &Scope, factor: &Factor) -> Vec<Expr> {
+    let is_keyed = |name: &str| match name {
+        "rate" | "scale" => matches!(factor.family, Family::Gamma(_) | Family::Exponential(_)),
+        _ => ["sd", "var", "precision", "cov", "logit", "logits", "log_rate"].contains(&name),
+    };
+    let show = |(argument, name): (&Argument, &str)| {
+        let value = scope.whole(&argument.term, &argument.inner);
+        if is_keyed(name) { value.keyed(name) } else { value }
+    };
+    factor.arguments.iter().zip(factor.family.parameters().iter().map(|parameter| parameter.name)).map(show).collect()
+}
+
+fn constraints(scope: &Scope, factor: &Factor) -> impl Iterator<Item = Expr> {
+    let bounds = factor.bounds.iter().map(|bounds| phrase("within {}", [Expr::tuple(scope.terms(bounds))]));
+    bounds.chain(factor.ordered.then(|| phrase("ordered", [])))
+}
+
+fn note(parts: impl Iterator<Item = Expr>) -> Option<Expr> {
+    let parts: Vec<Expr> = parts.collect();
+    (!parts.is_empty()).then(|| Expr::list(parts))
+}
+
+fn total(model: &Model, score: &Score) -> Expr {
+    let scope = Scope::new(model).within(&score.indices);
+    scope.term(&score.term).over(Glyph::SUM, scope.domain(&score.indices, score.guard.as_ref()))
+}

@@ -1,0 +1,80 @@
+//! The words around the formulas: why each pair is conjugate, and what the plan drops, assumes and watches.
+
+use crate::compile::{Block, Conjugate, Goal, Linear, Plan, Update};
+use crate::distribution::Family;
+use crate::model::{Model, NodeId};
+use crate::render::math::{Expr, Formula, Scope, glyph, phrase};
+
+/// A line for each parent and child that the plan treats as conjugate.
+pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
+    let mut pairs: Vec<Formula> = Vec::new();
+    for step in &plan.steps {
+        let found = match &step.update {
+            Update::Gaussian(block) => linear_pairs(model, block),
+            Update::Conjugate(conjugate) => table_pairs(model, conjugate),
+            Update::Scaled(block, scale) => [linear_pairs(model, block), table_pairs(model, scale)].concat(),
+            Update::Barren(_) => Vec::new(),
+        };
+        for pair in found {
+            if !pairs.iter().any(|known| (&known.left, &known.right) == (&pair.left, &pair.right)) {
+                pairs.push(pair);
+            }
+        }
+    }
+    pairs
+}
+
+fn linear_pairs(model: &Model, block: &Block) -> Vec<Formula> {
+    let scope = Scope::new(model);
+    let of_factor = |linear: &Linear| {
+        let child = &model[linear.gaussian.factor];
+        let mut parents: Vec<NodeId> = linear.mean.atoms.iter().map(|atom| atom.node).collect();
+        parents.sort();
+        parents.dedup();
+        let (first, parents) = (*parents.first()?, Expr::list(scope.nodes(&parents)));
+        let prior = model.factors_of(first).next().map_or(Family::Flat, |id| model[id].family);
+        let reason = phrase("the mean of {} is linear in {}", [scope.node(child.node), parents.clone()]);
+        Some(pair(parents, scope.node(child.node), [prior, child.family], reason))
+    };
+    block.factors.iter().filter_map(of_factor).collect()
+}
+
+fn table_pairs(model: &Model, conjugate: &Conjugate) -> Vec<Formula> {
+    let scope = Scope::new(model);
+    let pairs = conjugate.contributions.iter().map(|contribution| {
+        let factor = &model[contribution.factor];
+        let (parent, child) = (scope.node(conjugate.node), scope.node(factor.node));
+        let link = if contribution.coefficient.is(1.0) { "" } else { "a multiple of " };
+        let reason =
+            phrase(&format!("the {} of {{}} is {link}{{}}", contribution.rule.role), [child.clone(), parent.clone()]);
+        pair(parent, child, [conjugate.prior.family(), factor.family], reason)
+    });
+    pairs.collect()
+}
+
+fn pair(parent: Expr, child: Expr, families: [Family; 2], reason: Expr) -> Formula {
+    let note = phrase(&format!("{}–{}: {{}}", families[0].name(), families[1].name()), [reason]);
+    Formula::new(parent, glyph("→", r"\to"), child).noting(note)
+}
+
+/// What holds of the plan as a whole.
+pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
+    let (scope, facts, mut notes) = (Scope::new(model), &plan.facts, Vec::new());
+    let names = |nodes: &[NodeId]| Expr::list(scope.nodes(nodes));
+    let is_dropped = |&node: &NodeId| facts.is_unknown(node) && !model.factors_of(node).any(|id| facts.is_active(id));
+    let dropped: Vec<NodeId> = model.node_ids().filter(is_dropped).collect();
+    if plan.goal == Goal::Mle && !dropped.is_empty() {
+        notes.push(phrase("Maximum likelihood drops the prior on {}.", [names(&dropped)]));
+    }
+    for rotation in &plan.rotations {
+        let note = "The data fix only the product of {}, which can rotate. Convergence is judged on the mean of {}.";
+        notes.push(phrase(note, [names(&rotation.factors), scope.node(model[rotation.factor].node)]));
+    }
+    let observed: Vec<NodeId> = model.node_ids().filter(|&node| model[node].is_observed()).collect();
+    let note = match facts.sizes {
+        None => "With no data, this assumes small plates, and that nothing depends on a missing value of {}.",
+        Some(_) => "Sums and matrix products leave out the missing values of {} on which nothing depends.",
+    };
+    notes.extend((!observed.is_empty()).then(|| phrase(note, [names(&observed)])));
+    notes
+}

@@ -1,0 +1,126 @@
+//! Normal-Gamma and Normal-Wishart posteriors: the scale's marginal, the block given the scale, and Student-t marginals.
+
+use super::conjugate::Tally;
+use super::gaussian::{Solution, remarks};
+use super::sheet::Sheet;
+use super::{Derivation, Setting, Working};
+use crate::compile::{Block, Conjugate, Noise, Prior, Statistic};
+use crate::model::NodeId;
+use crate::render::math::{Expr, Fence, Formula, Glyph, phrase};
+
+pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation {
+    let (model, is_matrix) = (setting.model, scale.prior.family().rank() == 2);
+    let mut sheet = Sheet::new(model, &setting.plan.facts);
+    let tally = Tally::new(&mut sheet, scale);
+    let [a, b] = tally.symbols.clone();
+    let unscaled = without_scale(&sheet, block, scale);
+    let mut solution = Solution::new(&mut sheet, &unscaled, false);
+    let (scope, data) = (sheet.scope(), setting.blanket());
+
+    // Under a matrix scale the solution is for one element of every vector, the last index in focus.
+    let (batch, element) = sheet.focus.split_at(sheet.focus.len() - usize::from(is_matrix));
+    let (batch, size, element) = (scope.domain(batch, None), scope.count(element), scope.indices(element));
+    let whole = |&node: &NodeId| scope.node(node).at(batch.indices.clone());
+    let vectors =
+        Expr::tuple(if is_matrix { block.nodes.iter().map(whole).collect() } else { solution.members.clone() });
+    let centre = solution.mean.clone();
+    solution.mean = centre.clone().at(element.clone());
+
+    // Integrating out a proper node takes back just what its own density gave.
+    let is_proper = |node: NodeId| !sheet.facts.pinned[node.0] && setting.has_proper_prior(node);
+    let [first, second] = tally.totals(|id| !(block.nodes.contains(&model[id].node) && is_proper(model[id].node)));
+    let share = |nodes: Vec<NodeId>| {
+        let count = |node: NodeId| match sheet.facts.pinned[node.0] {
+            true => Expr::Fenced(Fence::Count, vec![phrase("unknown elements of {}", [scope.node(node)])]),
+            false => scope.count(&model[node].axes[..model[node].axes.len() - usize::from(is_matrix)]),
+        };
+        nodes.into_iter().map(count).sum::<Expr>() / Expr::Number(if is_matrix { 1.0 } else { 2.0 })
+    };
+    let first = first - share(block.nodes.iter().copied().filter(|&node| !is_proper(node)).collect());
+    let dimension = share(block.nodes.clone());
+
+    let (node, precision) = (tally.node.clone(), solution.precision.clone());
+    let is_precision = matches!(scale.prior, Prior::Gamma | Prior::Wishart);
+    let spread = match (is_matrix && !solution.is_scalar, is_precision) {
+        (true, true) => node.clone().kronecker(precision).keyed("precision"),
+        (true, false) => node.clone().kronecker(precision.inverse()).keyed("cov"),
+        (false, true) if solution.is_scalar => (precision * node.clone()).keyed("precision"),
+        (false, true) => (node.clone() * precision).keyed("precision"),
+        (false, false) if solution.is_scalar => (node.clone() / precision).keyed(if is_matrix { "cov" } else { "var" }),
+        (false, false) => (node.clone() * precision.inverse()).keyed("cov"),
+    };
+    let conditional = Expr::Call("Normal", vec![centre.clone(), spread]);
+    let conditions = [vec![node.clone()], data.clone()].concat();
+    let mut formulas = vec![
+        Formula::new(node.clone().given(data.clone()), Glyph::FOLLOWS, (tally.style.law)(a.clone(), b.clone())),
+        Formula::new(vectors.clone().given(conditions), Glyph::FOLLOWS, conditional),
+    ];
+    formulas.extend(solution.parameters(&mut sheet));
+    formulas.push(Formula::equation(a.clone(), first));
+    formulas
+        .push(Formula::equation(b.clone(), second).noting(phrase("at {}", [vectors.clone().equals(centre.clone())])));
+
+    let (df, unit) = match is_matrix {
+        true => {
+            let df = sheet.define(&["df"], Vec::new(), a.clone() - size + Expr::ONE, None);
+            (df.clone(), b.clone().at([element.clone(), element].concat()) / df)
+        }
+        false => (Expr::Number(2.0) * a.clone(), b.clone() / a.clone()),
+    };
+    let student = |mean: Expr, spread: Expr| {
+        Expr::Call("StudentT", vec![df.clone(), mean, (unit.clone() * spread).keyed("scale²")])
+    };
+    let marginal = student(solution.mean.clone(), solution.covariance.clone());
+    let predictions = solution.predictions(&mut sheet, &unscaled);
+    formulas.extend(sheet.definitions.clone());
+    formulas.push(Formula::new(Expr::tuple(solution.members.clone()).given(data.clone()), Glyph::FOLLOWS, marginal));
+    formulas.extend(predictions.into_iter().map(|new| Formula {
+        note: new.note,
+        ..Formula::new(new.value, Glyph::FOLLOWS, student(new.mean, new.variance))
+    }));
+    formulas.extend(setting.evidence_by_ratio());
+
+    let subject = Expr::list(scope.nodes(&setting.step.update.nodes()));
+    let working = setting.shows_working.then(|| {
+        let deviation = vectors.clone() - centre.clone();
+        let square = match (is_matrix, solution.is_scalar) {
+            (true, true) => solution.precision.clone() * deviation.outer(),
+            (true, false) => deviation.quadratic(solution.precision.clone()),
+            (false, _) => Expr::HALF * solution.completed_square(),
+        };
+        let kernel = |first, second| (tally.style.kernel)(node.clone(), first, second);
+        let action = "Complete the square in {}. The last two terms are then a Normal's, and integrate to a constant.";
+        Working {
+            subject: subject.clone(),
+            kept: tally.kernels(),
+            action: phrase(action, [vectors]),
+            collected: vec![kernel(a + tally.offset.clone(), b) + kernel(dimension, square.over(Glyph::SUM, batch))],
+        }
+    });
+    let family = Expr::Words(format!("Normal–{}", scale.prior.family().name()));
+    let head = Formula::new(subject.given(data), Glyph::FOLLOWS, family);
+    let remarks = remarks(&sheet, &unscaled, &formulas);
+    Derivation { head, independent: Vec::new(), formulas, remarks, working }
+}
+
+/// The block with the scale taken out of every precision. A matrix scale leaves its axis independent.
+fn without_scale(sheet: &Sheet, block: &Block, scale: &Conjugate) -> Block {
+    let mut unscaled = block.clone();
+    for gaussian in unscaled.factors.iter_mut().map(|linear| &mut linear.gaussian) {
+        let Some(child) = scale.contributions.iter().find(|child| child.factor == gaussian.factor) else { continue };
+        gaussian.noise = match &child.statistic {
+            Statistic::Scalar(_) => Noise::Scalar { precision: child.coefficient.clone() },
+            Statistic::Quadratic { noise, .. } => noise.clone(),
+            Statistic::Outer { weight, index, .. } => {
+                gaussian.rows.push(*index);
+                Noise::Scalar { precision: weight.clone() }
+            }
+        };
+    }
+    if scale.prior.family().rank() == 2 {
+        for (axes, &node) in unscaled.batch.iter_mut().zip(&block.nodes) {
+            axes.push(sheet.model[node].axes.len() - 1);
+        }
+    }
+    unscaled
+}

@@ -1,0 +1,294 @@
+//! Headings, sentences and formulas laid out on a page: aligned and folded as text, or in `align*` as LaTeX.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::Notation;
+use super::expr::{Domain, Expr, Glyph, Level, glyph, phrase};
+use super::names::latex_words;
+use super::print::{Printer, signed};
+
+const WIDTH: usize = 100;
+/// Notes start here, or further right if a formula needs the room.
+const NOTE_COLUMN: usize = 48;
+/// A left side up to this wide is padded to match its neighbours.
+const SHORT_LEFT: usize = 9;
+/// About as many characters of a formula as fit across a printed page.
+const LATEX_WIDTH: usize = 72;
+
+#[derive(Clone, Debug)]
+pub struct Formula {
+    /// Absent where the formula continues the one above.
+    pub left: Option<Expr>,
+    pub relation: Glyph,
+    pub right: Expr,
+    pub note: Option<Expr>,
+}
+
+#[derive(Default)]
+pub struct Page {
+    paragraphs: Vec<Paragraph>,
+}
+
+/// A depth is a number of indents.
+enum Paragraph {
+    Heading(&'static str),
+    Gap,
+    Prose(usize, Expr),
+    Display(Vec<(usize, Formula)>),
+}
+
+impl Formula {
+    pub fn new(left: Expr, relation: Glyph, right: Expr) -> Self {
+        Self { left: Some(left), relation, right, note: None }
+    }
+
+    pub fn equation(left: Expr, right: Expr) -> Self {
+        Self::new(left, Glyph::EQUALS, right)
+    }
+
+    pub fn continued(relation: Glyph, right: Expr) -> Self {
+        Self { left: None, relation, right, note: None }
+    }
+
+    pub fn noting(self, note: Expr) -> Self {
+        Self { note: Some(note), ..self }
+    }
+
+    /// On one line, however long.
+    pub fn print(&self, notation: Notation) -> String {
+        let left = self.left.iter().flat_map(|left| [left.clone(), Expr::Glyph(glyph(" ", " "))]);
+        let right = [Expr::Glyph(self.relation), Expr::Glyph(glyph(" ", " ")), self.right.clone()];
+        let note = self.note.iter().flat_map(|note| [Expr::Glyph(glyph("   ", r" \qquad ")), note.clone()]);
+        Expr::Phrase(left.chain(right).chain(note).collect()).print(notation)
+    }
+
+    /// As text, exactly one line each, with the notes in a column.
+    pub fn table(formulas: Vec<Formula>) -> Vec<String> {
+        let split = |mut formula: Formula| (formula.note.take(), formula.print(Notation::Text));
+        let lines: Vec<_> = formulas.into_iter().map(split).collect();
+        let column = lines.iter().map(|(_, text)| text.width()).filter(|&width| width < WIDTH * 3 / 5).max();
+        let join = |(note, text): (Option<Expr>, String)| match note {
+            Some(note) => format!("{}   {}", pad(text, column.unwrap_or(0)), note.print(Notation::Text)),
+            None => text,
+        };
+        lines.into_iter().map(join).collect()
+    }
+
+    /// The domains with a condition, each once.
+    fn conditions(&self) -> Vec<&Domain> {
+        let mut found = Vec::new();
+        for part in self.right.descendants() {
+            if let Expr::Over(_, domain, _) = part && domain.condition.is_some()
+                && !found.contains(&&**domain)
+            {
+                found.push(domain);
+            }
+        }
+        found
+    }
+
+    /// A sum goes on several lines if it is wider than `room`, or if its terms need a note each.
+    fn broken(&self, room: usize) -> Vec<Formula> {
+        let Expr::Sum(terms) = &self.right else { return vec![self.clone()] };
+        let mut lines = vec![Self { right: terms[0].clone(), note: None, ..self.clone() }];
+        let margin = self.left.as_ref().map_or(0, |left| left.print(Notation::Text).width()) + 3;
+        for term in &terms[1..] {
+            let Some(last) = lines.last_mut() else { break };
+            let longer = Self { right: last.right.clone() + term.clone(), ..last.clone() };
+            let conditions = longer.conditions();
+            let printer = Printer { notation: Notation::Text, noted: conditions.first().copied() };
+            if conditions.len() <= 1 && margin + printer.print(&longer.right).width() <= room {
+                *last = longer;
+            } else {
+                lines.push(Self::continued(Glyph::PLUS, term.clone()));
+            }
+        }
+        if let Some(last) = lines.last_mut() {
+            last.note.clone_from(&self.note);
+        }
+        lines
+    }
+
+    /// The relation and the right side. A line that adds a negative term starts with its minus.
+    fn tail(&self, printer: &Printer) -> String {
+        let mut terms = self.right.clone().terms();
+        let (relation, right) = match terms.first().map(signed) {
+            Some((Glyph::MINUS, first)) if self.relation == Glyph::PLUS => {
+                let first = printer.tight(first, Level::Open);
+                terms[0] = Expr::Glyph(glyph("", ""));
+                (Glyph::MINUS, first + &printer.print(&Expr::Sum(terms)))
+            }
+            _ => (self.relation, printer.print(&self.right)),
+        };
+        format!("{} {right}", printer.sign(relation))
+    }
+}
+
+impl Page {
+    pub fn heading(&mut self, title: &'static str) {
+        self.gap();
+        self.paragraphs.push(Paragraph::Heading(title));
+    }
+
+    pub fn gap(&mut self) {
+        if !matches!(self.paragraphs.last(), None | Some(Paragraph::Gap | Paragraph::Heading(_))) {
+            self.paragraphs.push(Paragraph::Gap);
+        }
+    }
+
+    pub fn prose(&mut self, depth: usize, sentence: Expr) {
+        self.paragraphs.push(Paragraph::Prose(depth, sentence));
+    }
+
+    pub fn formulas(&mut self, depth: usize, formulas: impl IntoIterator<Item = Formula>) {
+        for formula in formulas {
+            match self.paragraphs.last_mut() {
+                Some(Paragraph::Display(lines)) => lines.push((depth, formula)),
+                _ => self.paragraphs.push(Paragraph::Display(vec![(depth, formula)])),
+            }
+        }
+    }
+
+    pub fn print(&self, notation: Notation) -> String {
+        let lines = self.paragraphs.iter().flat_map(|paragraph| match notation {
+            Notation::Text => paragraph.text(),
+            Notation::Latex => paragraph.latex(),
+        });
+        lines.map(|line| line + "\n").collect()
+    }
+}
+
+impl Paragraph {
+    fn text(&self) -> Vec<String> {
+        match self {
+            Self::Heading(title) => vec![title.to_string()],
+            Self::Gap => vec![String::new()],
+            Self::Prose(depth, sentence) => fold(indent(*depth) + &sentence.print(Notation::Text), 2 * depth, &[" "]),
+            Self::Display(formulas) => with_notes(text_lines(formulas)),
+        }
+    }
+
+    fn latex(&self) -> Vec<String> {
+        match self {
+            Self::Heading(title) => vec![format!(r"\medskip\noindent\textbf{{{title}}}\par")],
+            Self::Gap => vec![String::new()],
+            Self::Prose(_, sentence) => vec![format!(r"\noindent {}\par", latex_prose(sentence))],
+            Self::Display(formulas) => {
+                let lines = formulas.iter().flat_map(|(_, formula)| formula.broken(LATEX_WIDTH));
+                let rows: Vec<String> = lines.map(|line| latex_row(&line)).collect();
+                vec![r"\begin{align*}".into(), rows.join(" \\\\\n"), r"\end{align*}".into()]
+            }
+        }
+    }
+}
+
+/// Each line of a display, with its note.
+fn text_lines(formulas: &[(usize, Formula)]) -> Vec<(String, Option<String>)> {
+    let left_of = |formula: &Formula| formula.left.as_ref().map(|left| left.print(Notation::Text));
+    let short_width = |depth: usize| {
+        let peers = formulas.iter().filter(|(other, formula)| *other == depth && formula.relation == Glyph::EQUALS);
+        peers
+            .filter_map(|(_, formula)| left_of(formula))
+            .map(|left| left.width())
+            .filter(|&width| width <= SHORT_LEFT)
+            .max()
+    };
+    let (mut lines, mut margin) = (Vec::new(), 0);
+    for (depth, formula) in formulas {
+        let left = left_of(formula);
+        if let Some(left) = &left {
+            margin = 2 * depth + left.width().max(short_width(*depth).unwrap_or(0)) + 1;
+        }
+        for line in formula.broken(WIDTH - margin.min(WIDTH) + left.map_or(0, |left| left.width())) {
+            let noted = Some(line.conditions()).filter(|domains| domains.len() == 1).map(|domains| domains[0]);
+            let start = indent(*depth) + &left_of(&line).unwrap_or_default();
+            let tail = line.tail(&Printer { notation: Notation::Text, noted });
+            let hang = if line.relation == Glyph::PLUS { margin + 2 } else { margin };
+            lines.extend(
+                fold(pad(start, hang) + &tail, hang + 4, &[" + ", " − ", ", "]).into_iter().map(|text| (text, None)),
+            );
+
+            let domain = noted.and_then(|domain| Some([Expr::list(domain.indices.clone()), domain.condition.clone()?]));
+            let notes: Vec<Expr> =
+                domain.map(|parts| phrase("over {} where {}", parts)).into_iter().chain(line.note.clone()).collect();
+            if let Some(last) = lines.last_mut().filter(|_| !notes.is_empty()) {
+                last.1 = Some(Expr::list(notes).print(Notation::Text));
+            }
+        }
+    }
+    lines
+}
+
+/// Notes share a column where they can. One that does not fit beside its formula goes below it.
+fn with_notes(lines: Vec<(String, Option<String>)>) -> Vec<String> {
+    let fits = |column: usize, note: &str| column + note.width() <= WIDTH;
+    let noted = || lines.iter().filter_map(|(text, note)| Some((text.width() + 3, note.as_deref()?)));
+    let beside = || noted().filter(|&(start, note)| fits(start, note));
+    let wanted = beside().map(|(start, _)| start).fold(NOTE_COLUMN, usize::max);
+    let column = beside().map(|(_, note)| WIDTH - note.width()).fold(wanted, usize::min);
+    let mut printed = Vec::new();
+    for (text, note) in lines {
+        match note {
+            None => printed.push(text),
+            Some(note) if fits(text.width() + 3, &note) => printed.push(pad(text + "   ", column) + &note),
+            Some(note) => {
+                let column = column.min(WIDTH.saturating_sub(note.width())).max(8);
+                printed.push(text);
+                printed.extend(fold(" ".repeat(column) + &note, column, &[" "]));
+            }
+        }
+    }
+    printed
+}
+
+/// Breaks a long line at the space in one of `joints`, as far out of brackets and as late as it can.
+fn fold(mut line: String, hang: usize, joints: &[&str]) -> Vec<String> {
+    let mut lines = Vec::new();
+    while line.width() > WIDTH {
+        let (mut depth, mut best) = (0, None);
+        for (place, c) in line.char_indices().take(WIDTH) {
+            depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
+            let joint = joints.iter().find(|joint| line[place..].starts_with(**joint));
+            if let Some(space) = joint.and_then(|joint| joint.find(' '))
+                && line[..place].width() > (hang + WIDTH) / 2
+                && best.is_none_or(|(least, _)| depth <= least)
+            {
+                best = Some((depth, place + space));
+            }
+        }
+        let Some((_, space)) = best else { break };
+        lines.push(line[..space].to_string());
+        line = " ".repeat(hang) + &line[space + 1..];
+    }
+    lines.push(line);
+    lines
+}
+
+fn indent(depth: usize) -> String {
+    "  ".repeat(depth)
+}
+
+fn pad(text: String, width: usize) -> String {
+    let missing = width.saturating_sub(text.width());
+    text + &" ".repeat(missing)
+}
+
+fn latex_row(line: &Formula) -> String {
+    let printer = Printer { notation: Notation::Latex, noted: None };
+    let left = line.left.as_ref().map_or_else(String::new, |left| printer.print(left) + " ");
+    let hang = if [Glyph::PLUS, Glyph::TIMES].contains(&line.relation) { r"\quad {}" } else { "" };
+    let before_note =
+        if line.print(Notation::Text).width() <= LATEX_WIDTH { r" \qquad " } else { " \\\\\n  &\\qquad " };
+    let note = line.note.as_ref().map_or_else(String::new, |note| before_note.to_string() + &printer.print(note));
+    format!("  {left}&{hang}{}{note}", line.tail(&printer))
+}
+
+fn latex_prose(sentence: &Expr) -> String {
+    match sentence {
+        Expr::Words(words) => latex_words(words),
+        Expr::Phrase(parts) if parts.iter().any(|part| matches!(part, Expr::Words(_))) => {
+            parts.iter().map(latex_prose).collect()
+        }
+        _ => format!("${}$", sentence.print(Notation::Latex)),
+    }
+}
