@@ -29,4 +29,3 @@ fn transcript(cases: &[&str], outcome: impl Fn(&str) -> Vec<String>) -> String {
     };
     cases.iter().map(entry).collect::<Vec<_>>().join("\n")
 }
-mod scratch;

@@ -1,0 +1,90 @@
+//! From the paths on the command line to a checked model and its data.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::options::{DataOptions, ModelOptions};
+use crate::data::{self, Dataset};
+use crate::fault::Fault;
+use crate::infer::Instance;
+use crate::model::{self, Model, Overrides};
+
+/// Far more than anyone writes, and little enough to refuse a data file given in a model's place at once.
+const LARGEST_MODEL_MB: u64 = 16;
+
+/// The text of a model.
+#[derive(Default)]
+pub struct Source {
+    /// The path as the user wrote it.
+    pub name: String,
+    pub text: String,
+    pub time_to_read: Duration,
+}
+
+/// What there is to tell about the data that was read.
+#[derive(Default)]
+pub struct Remarks {
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self, Fault> {
+        let started = Instant::now();
+        let name = path.display().to_string();
+        let limit = LARGEST_MODEL_MB << 20;
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+            .map_err(|error| Fault::new(format!("cannot read the model `{name}`: {error}")))?;
+        if bytes.len() as u64 > limit {
+            let message = format!("`{name}` is too large for a model: the limit is {LARGEST_MODEL_MB} MB");
+            return Err(Fault::new(message).help("a data file goes after `--data`"));
+        }
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            let (before, after) = bytes.split_at(error.valid_up_to());
+            let line = String::from_utf8_lossy(before).replace("\r\n", "\n").matches(['\r', '\n']).count() + 1;
+            Fault::new(format!("the model `{name}` is not UTF-8 text: line {line} has the byte {:#04X}", after[0]))
+                .help("save the file with the encoding UTF-8")
+        })?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+        Ok(Self { name, text, time_to_read: started.elapsed() })
+    }
+
+    pub fn check(&self, options: &ModelOptions) -> Result<Model, Vec<Fault>> {
+        model::check(&self.text, &Overrides { sets: options.sets.clone(), givens: options.givens.clone() })
+    }
+}
+
+/// Reads the files of `--data`, or else the sources that the model at `path` names.
+pub fn load(model: &Model, path: &Path, options: &DataOptions) -> Result<Dataset, Vec<Fault>> {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let sources = model.sources.iter().map(|source| data::Input { name: None, path: folder.join(source) });
+    let inputs = if options.files.is_empty() { sources.collect() } else { options.files.clone() };
+    data::load(model, &inputs, &options.for_reading())
+}
+
+/// Checks the data against the model.
+pub fn bind(model: &Model, dataset: Dataset) -> Result<(Instance<'_>, Remarks), Fault> {
+    let Dataset { axes, arrays, notes, mut warnings } = dataset;
+    let instance = Instance::new(model, axes, arrays)?;
+    warnings.extend(instance.warnings());
+    Ok((instance, Remarks { notes: notes.iter().map(ToString::to_string).collect(), warnings }))
+}
+
+impl Remarks {
+    /// For a command that reads no data, where the options that describe it can do nothing.
+    pub fn unread(options: &DataOptions) -> Self {
+        let idle = [
+            ("--column", !options.columns.is_empty()),
+            ("--size", !options.sizes.is_empty()),
+            ("--encoding", options.encoding.is_some()),
+            ("--decimal", options.decimal.is_some()),
+        ];
+        let idle = idle.iter().filter(|(_, given)| *given);
+        let warnings = idle.map(|(option, _)| format!("`{option}` has no effect without `--data`")).collect();
+        Self { notes: Vec::new(), warnings }
+    }
+}

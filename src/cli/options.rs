@@ -1,0 +1,173 @@
+//! The options that commands share, and how the value of an option is read.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+
+use crate::compile::Goal;
+use crate::data::{self, Grid, Input};
+use crate::render::terminal::grouped;
+
+#[derive(Args)]
+pub struct ModelOptions {
+    /// The model, a .bn file
+    #[arg(value_name = "MODEL")]
+    pub path: PathBuf,
+
+    /// Replace a constant
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = pair, help_heading = "Model")]
+    pub sets: Vec<(String, String)>,
+
+    /// Add evidence on a random node or one of its elements, as in "y[3]=0.5"
+    #[arg(long = "given", value_name = "NAME=VALUE", value_parser = pair, help_heading = "Model")]
+    pub givens: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Data")]
+pub struct DataOptions {
+    /// A table or a JSON file, or with NAME= a bare matrix; replaces the model's sources
+    #[arg(long = "data", value_name = "[NAME=]FILE", value_parser = PathBufValueParser::new().map(input))]
+    pub files: Vec<Input>,
+
+    /// Read a variable or a plate from a column of another name
+    #[arg(long = "column", value_name = "NAME=COLUMN", value_parser = pair)]
+    pub columns: Vec<(String, String)>,
+
+    /// The size of a plate that the data does not settle
+    #[arg(long = "size", value_name = "PLATE=N", value_parser = size)]
+    pub sizes: Vec<(String, usize)>,
+
+    /// The encoding of text files that are not UTF-8, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<String>,
+
+    /// The decimal mark, "." or ",", for a file where 1,250 could be read either way
+    #[arg(long, value_name = "MARK", value_parser = decimal)]
+    pub decimal: Option<char>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Method {
+    Auto,
+    Sample,
+    Map,
+    Mle,
+}
+
+impl DataOptions {
+    pub fn for_reading(&self) -> data::Options {
+        data::Options {
+            columns: self.columns.clone(),
+            sizes: self.sizes.clone(),
+            encoding: self.encoding.clone(),
+            decimal: self.decimal,
+        }
+    }
+}
+
+impl From<Method> for Goal {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Auto => Self::Posterior,
+            Method::Sample => Self::Sample,
+            Method::Map => Self::Map,
+            Method::Mle => Self::Mle,
+        }
+    }
+}
+
+/// Reads a whole number within a range.
+pub fn count(range: RangeInclusive<usize>) -> impl Fn(&str) -> Result<usize, String> + Clone {
+    move |text| {
+        let expected = || format!("expected a whole number from {} to {}", range.start(), grouped(*range.end()));
+        text.trim().parse().ok().filter(|count| range.contains(count)).ok_or_else(expected)
+    }
+}
+
+pub fn name(text: &str) -> Result<String, String> {
+    match text.trim() {
+        "" => Err("expected the name of a node".to_owned()),
+        name => Ok(name.to_owned()),
+    }
+}
+
+pub fn grid(text: &str) -> Result<Grid, String> {
+    const SHAPE: &str = "expected NAME=LO:HI:STEP, as in x=0:100:2.5";
+    let (name, range) = pair(text).map_err(|_| SHAPE)?;
+    let [lo, hi, step] = range.split(':').collect::<Vec<_>>()[..] else { return Err(SHAPE.to_owned()) };
+    let number = |text: &str| {
+        let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+        number.ok_or_else(|| format!("`{text}` is not a finite number; {SHAPE}"))
+    };
+    let grid = Grid { name, lo: number(lo)?, hi: number(hi)?, step: number(step)? };
+    if grid.step <= 0.0 {
+        return Err(format!("the step must be above 0, but it is {step}"));
+    }
+    if grid.lo > grid.hi {
+        return Err(format!("a grid runs upwards, but {lo} is above {hi}"));
+    }
+    Ok(grid)
+}
+
+/// Splits at the first `=` outside brackets, since a label may hold one.
+fn pair(text: &str) -> Result<(String, String), String> {
+    let mut depth = 0_usize;
+    let split = text.split_once(|c| {
+        match c {
+            '[' => depth += 1,
+            ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == '=' && depth == 0
+    });
+    match split.map(|(name, value)| (name.trim(), value.trim())) {
+        None => Err("expected a name, then `=`, then a value".to_owned()),
+        Some(("", _)) => Err("expected a name before the `=`".to_owned()),
+        Some((_, "")) => Err("expected a value after the `=`".to_owned()),
+        Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
+    }
+}
+
+fn size(text: &str) -> Result<(String, usize), String> {
+    let (plate, size) = pair(text)?;
+    Ok((plate, count(1..=u32::MAX as usize)(&size)?))
+}
+
+/// A file that exists is never read as `NAME=FILE`, whatever it is called.
+fn input(path: PathBuf) -> Input {
+    let is_name = |name: &str| !name.is_empty() && !name.contains(['/', '\\', '.']);
+    match path.to_str().and_then(|text| text.split_once('=')) {
+        Some((name, file)) if is_name(name) && !path.exists() => {
+            Input { name: Some(name.to_owned()), path: file.into() }
+        }
+        _ => Input { name: None, path },
+    }
+}
+
+fn decimal(text: &str) -> Result<char, String> {
+    match text {
+        "." | "point" => Ok('.'),
+        "," | "comma" => Ok(','),
+        _ => Err("expected `.` or `,`".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pair_splits_outside_brackets() {
+        assert_eq!(pair("y[a=b] = c=d"), Ok(("y[a=b]".to_owned(), "c=d".to_owned())));
+        assert!(pair("y[a=b]").is_err());
+    }
+
+    #[test]
+    fn a_folder_with_an_equals_sign_is_no_name() {
+        assert_eq!(input("runs/seed=1/table.csv".into()).name, None);
+        assert_eq!(input("R=runs/seed=1.csv".into()).path, PathBuf::from("runs/seed=1.csv"));
+    }
+}

@@ -1,0 +1,53 @@
+//! Results go to standard output, and everything else to standard error.
+
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+
+use terminal_size::Width;
+
+use super::input::Source;
+use crate::fault::Fault;
+use crate::render;
+use crate::render::terminal::{Terminal, printable_lines};
+
+/// Writes a result through a buffer.
+pub fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write(&mut out)?;
+    out.flush()
+}
+
+/// Writes a result that is laid out for the terminal, if there is one.
+pub fn print_text(lay_out: impl FnOnce(Terminal) -> String) -> io::Result<()> {
+    let text = lay_out(terminal(io::stdout().is_terminal()));
+    print(|out| out.write_all(text.as_bytes()))
+}
+
+pub fn report(faults: &[Fault], source: &Source) {
+    let terminal = terminal(io::stderr().is_terminal());
+    to_stderr(&render::fault::faults(faults, &source.name, &source.text, terminal));
+}
+
+pub fn warn(warnings: &[String]) {
+    let terminal = terminal(io::stderr().is_terminal());
+    warnings.iter().for_each(|warning| to_stderr(&render::fault::warning(warning, terminal)));
+}
+
+/// Says what is wrong with the command line.
+pub fn complain(message: &str) {
+    to_stderr(&printable_lines(message));
+}
+
+fn to_stderr(text: &str) {
+    // If standard error is closed, there is nowhere left to say so.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+fn terminal(is_terminal: bool) -> Terminal {
+    if !is_terminal {
+        return Terminal::default();
+    }
+    let declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    let width = terminal_size::terminal_size().map(|(Width(columns), _)| usize::from(columns));
+    Terminal { width, colour: !declined && !dumb }
+}

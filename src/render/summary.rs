@@ -1,0 +1,210 @@
+//! Results as text that fits a terminal.
+
+mod digits;
+mod table;
+mod variables;
+
+use super::Run;
+use super::explain;
+use super::terminal::{Terminal, counted, grouped, printable};
+use crate::compile::Goal;
+use crate::model::{Model, Node};
+use crate::posterior::{Covariance, Posterior, Prediction, Score};
+use digits::{significant, to_scale};
+use table::{Column, Excerpt, Table};
+
+/// The most inputs shown beside a prediction.
+const INPUTS: usize = 4;
+/// A covariance matrix of up to this order is shown whole. Of a larger one, the corner is shown.
+const WHOLE_MATRIX: usize = 20;
+const CORNER: usize = 6;
+/// The width that a matrix keeps to where there is no terminal to ask.
+const PAGE_WIDTH: usize = 120;
+
+/// The result of `bn run`. More is shown of the nodes in `named`.
+pub fn run(run: &Run, named: &[String], terminal: Terminal) -> String {
+    let posterior = run.posterior;
+    let mut page = Page { text: String::new(), terminal };
+    page.section("Data", page.prose(run.data));
+    page.section("Plan", explain::brief(run.model, run.plan).iter().map(|line| printable(line)).collect());
+
+    let (lines, abbreviated) = variables::tables(&posterior.variables, named);
+    page.section(&heading(run), lines);
+    if let Some(matrix) = &posterior.covariance {
+        page.section("Covariance", covariance(matrix, terminal.width.unwrap_or(PAGE_WIDTH)));
+    }
+    page.section("Fit", fit(posterior, run.plan.goal));
+    for each in &posterior.predictions {
+        page.section(&format!("Predictions of {}", each.name), prediction(each));
+    }
+
+    let mut notes = posterior.notes.clone();
+    if let Some(name) = abbreviated {
+        notes.push(if named.iter().any(|named| named == name) {
+            "--json gives every element.".to_owned()
+        } else {
+            format!("--only {name} shows more of one node, and --json gives every element.")
+        });
+    }
+    page.section("Notes", page.prose(&notes));
+    page.text
+}
+
+/// The result of `bn check`. `data` is absent if none was bound.
+pub fn check(name: &str, model: &Model, data: Option<&[String]>, terminal: Terminal) -> String {
+    let mut page = Page { text: String::new(), terminal };
+    page.section("Data", page.prose(data.unwrap_or_default()));
+    let latent = |node: &&Node| node.is_random() && !node.is_observed();
+    let line = |heading: &str, names: Vec<&str>| (!names.is_empty()).then(|| format!("{heading}{}", names.join(", ")));
+    let lines = [
+        line("plates    ", model.plates.iter().map(|plate| plate.name.as_str()).collect()),
+        line("latent    ", model.nodes.iter().filter(latent).map(|node| node.name.as_str()).collect()),
+        line("observed  ", model.nodes.iter().filter(|node| node.is_observed()).map(|node| &*node.name).collect()),
+    ];
+    page.section("Model", page.prose(&Vec::from_iter(lines.into_iter().flatten())));
+    let subject = if data.is_some() { "or its data" } else { "(no data was read)" };
+    page.heading(&format!("No errors in {name} {subject}."));
+    page.text
+}
+
+struct Page {
+    text: String,
+    terminal: Terminal,
+}
+
+impl Page {
+    fn heading(&mut self, heading: &str) {
+        if !self.text.is_empty() {
+            self.text.push('\n');
+        }
+        for line in self.terminal.wrap(heading, 0) {
+            self.text += &if self.terminal.colour { format!("\x1b[1m{line}\x1b[0m\n") } else { line + "\n" };
+        }
+    }
+
+    /// Adds printable lines under a heading, if there are any.
+    fn section(&mut self, heading: &str, lines: Vec<String>) {
+        if !lines.is_empty() {
+            self.heading(heading);
+        }
+        for line in lines {
+            self.text += format!("  {line}").trim_end();
+            self.text.push('\n');
+        }
+    }
+
+    /// Paragraphs, each with a hanging indent.
+    fn prose(&self, paragraphs: &[String]) -> Vec<String> {
+        let hang = |(place, line): (usize, String)| if place == 0 { line } else { format!("  {line}") };
+        paragraphs.iter().flat_map(|text| self.terminal.wrap(text, 4).into_iter().enumerate().map(hang)).collect()
+    }
+}
+
+/// Says what kind of result follows, and how to repeat it.
+fn heading(run: &Run) -> String {
+    let kind = match (run.plan.goal, run.posterior.sampling) {
+        (Goal::Map, _) => "Maximum a posteriori estimate".to_owned(),
+        (Goal::Mle, _) => "Maximum likelihood estimate".to_owned(),
+        (_, None) => "Posterior, exact".to_owned(),
+        (_, Some(sampling)) if run.posterior.exact => {
+            let draws = counted(sampling.chains * sampling.draws, "independent draw");
+            format!("Posterior, exact, with {draws} where there is no formula")
+        }
+        (_, Some(sampling)) => format!(
+            "Posterior, from {} of {}{} after {} of warm-up",
+            counted(sampling.chains, "chain"),
+            counted(sampling.draws, "draw"),
+            if sampling.thin > 1 { format!(", thinned by {},", sampling.thin) } else { String::new() },
+            grouped(sampling.warmup),
+        ),
+    };
+    match run.seed {
+        Some(seed) => format!("{kind} (--seed {seed})"),
+        None => kind,
+    }
+}
+
+fn fit(posterior: &Posterior, goal: Goal) -> Vec<String> {
+    let maximised = if goal == Goal::Mle { "log likelihood at the estimate" } else { "log density at the estimate" };
+    let mut table = Table::new([Column::text(""), Column::number("")]);
+    for (name, value) in [("log evidence", posterior.log_evidence), (maximised, posterior.objective)] {
+        if let Some(value) = value {
+            table.row([name.to_owned(), to_scale(value, 0.1)]);
+        }
+    }
+    for (name, rmse) in &posterior.fit {
+        table.row([format!("RMSE of {name} on the training data"), significant(*rmse, 4)]);
+    }
+    table.lines()
+}
+
+/// The matrix, in as many blocks of columns as the width calls for.
+fn covariance(covariance: &Covariance, width: usize) -> Vec<String> {
+    let order = covariance.names.len();
+    let shown = if order <= WHOLE_MATRIX { order } else { CORNER };
+    let at = |row: usize, column: usize| covariance.values[row * order + column];
+    let variances = digits::shared((0..shown).map(|row| at(row, row).unwrap_or(0.0)).collect());
+    let cell = |row: usize, column: usize| {
+        let scale = variances[row].sqrt() * variances[column].sqrt();
+        let scale = if variances[row] == variances[column] { variances[row] } else { scale };
+        digits::or_absent(at(row, column), |value| to_scale(value, scale))
+    };
+    let block = |start: usize, end: usize| {
+        let headings = covariance.names[start..end].iter().map(|name| Column::number(name));
+        let mut table = Table::new([Column::text("")].into_iter().chain(headings));
+        for row in 0..shown {
+            table.row([covariance.names[row].clone()].into_iter().chain((start..end).map(|column| cell(row, column))));
+        }
+        table
+    };
+
+    let mut blocks = Vec::new();
+    let mut start = 0;
+    while start < shown {
+        let end = (start + 2..=shown).rfind(|&end| block(start, end).width() + 2 <= width).unwrap_or(start + 1);
+        blocks.push(block(start, end).lines());
+        start = end;
+    }
+    let mut lines = blocks.join(&String::new());
+    if shown < order {
+        lines.push(format!("… the corner of a {0} × {0} matrix, which --json gives whole", grouped(order)));
+    }
+    lines
+}
+
+fn prediction(prediction: &Prediction) -> Vec<String> {
+    let count = prediction.mean.len();
+    let inputs = &prediction.inputs[..prediction.inputs.len().min(INPUTS)];
+    let numeric = |values: &[String]| values.iter().all(|value| value.parse::<f64>().is_ok());
+    let columns =
+        inputs.iter().map(|(name, values)| if numeric(values) { Column::number(name) } else { Column::text(name) });
+    let mut table =
+        Table::new([Column::number("row")].into_iter().chain(columns).chain(["mean", "sd"].map(Column::number)));
+
+    let excerpt = Excerpt::short(count);
+    let scales = digits::shared(excerpt.shown().map(|row| prediction.sd[row].unwrap_or(0.0)).collect());
+    for (row, scale) in excerpt.shown().zip(scales) {
+        if excerpt.resumes_at(row) {
+            table.remark(format!("… {}, which --json gives", counted(excerpt.hidden.len(), "more row")));
+        }
+        let inputs = inputs.iter().map(|(_, values)| values.get(row).cloned().unwrap_or_default());
+        let moments = [prediction.mean[row], prediction.sd[row]];
+        let moments = moments.map(|moment| digits::or_absent(moment, |value| to_scale(value, scale)));
+        table.row([(row + 1).to_string()].into_iter().chain(inputs).chain(moments));
+    }
+    let mut lines = table.lines();
+    if let Some(scored) = prediction.score {
+        lines.push(String::new());
+        lines.extend(score(scored));
+    }
+    lines
+}
+
+fn score(score: Score) -> Vec<String> {
+    let figure = |value| digits::or_absent(value, |value| significant(value, 4));
+    let mut table = Table::new([Column::text(""), Column::number("")]);
+    table.row([format!("RMSE over {}", counted(score.rows, "scored row")), figure(score.rmse)]);
+    table.row(["mean log density".to_owned(), figure(score.log_density)]);
+    table.row(["share inside the 90% interval".to_owned(), format!("{:.3}", score.coverage_90)]);
+    table.lines()
+}
