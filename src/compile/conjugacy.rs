@@ -174,7 +174,7 @@ impl Prior {
 
 impl Conjugate {
     /// `factors` are all the active ones that declare or mention the node.
-    pub(super) fn new(forms: &Forms, node: NodeId, prior: Prior, factors: &[FactorId]) -> Result<Self, Refusal> {
+    pub fn new(forms: &Forms, node: NodeId, prior: Prior, factors: &[FactorId]) -> Result<Self, Refusal> {
         let model = forms.model;
         let mut conjugate = Self { node, prior, priors: Vec::new(), contributions: Vec::new() };
         for &id in factors {

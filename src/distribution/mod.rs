@@ -19,6 +19,7 @@ mod wishart;
 mod tests;
 
 pub use multivariate::{Marginal, Multivariate};
+pub use range::quote;
 pub use univariate::Univariate;
 
 /// A family, with the parameterisation that the model chose. Arguments come in the order of `Family::parameters`.

@@ -116,7 +116,10 @@ impl Multivariate {
 
 impl Marginal {
     pub(super) fn named(family: Family, arguments: &[f64]) -> Self {
-        let law = Univariate::new(family, arguments);
+        Self::of(Univariate::new(family, arguments))
+    }
+
+    pub fn of(law: Univariate) -> Self {
         Self { mean: law.mean(), variance: law.variance(), law: Some(law) }
     }
 }

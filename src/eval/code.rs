@@ -83,6 +83,18 @@ pub enum Source {
     Table(Arc<Vec<f64>>),
 }
 
+impl Code {
+    /// The node, if all that this code does is to read one from its start.
+    pub fn whole_node(&self) -> Option<NodeId> {
+        match (&self.body[..], &self.results[..]) {
+            ([Op::Load(_, Address { source: Source::Node(node), base: 0, step: 1, offsets, cells: None, .. })], [_]) => {
+                offsets.is_empty().then_some(*node)
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Address {
     pub fn is_column(&self) -> bool {
         self.step != 0 || self.cells.is_some() || self.offsets.iter().any(|offsets| offsets.column)

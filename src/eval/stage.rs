@@ -40,6 +40,10 @@ impl Watch {
         Self(nodes.iter().map(|&node| (node, 0)).collect(), true)
     }
 
+    pub fn reset(&mut self) {
+        self.1 = true;
+    }
+
     /// True on the first call, and whenever a node differs from the last call's.
     pub fn changed(&mut self, values: &Values) -> bool {
         let mut changed = std::mem::take(&mut self.1);

@@ -61,6 +61,14 @@ impl Values {
         }
     }
 
+    /// Exchanges the elements of a dense node with those of a buffer, which spares a copy.
+    pub fn swap(&mut self, node: NodeId, buffer: &mut Vec<f64>) {
+        self.versions[node.0] = next_version();
+        if let Some(Array::Dense(values)) = &mut self.arrays[node.0] {
+            std::mem::swap(Arc::make_mut(values), buffer);
+        }
+    }
+
     pub fn set(&mut self, node: NodeId, array: Array) {
         self.versions[node.0] = next_version();
         self.arrays[node.0] = Some(array);

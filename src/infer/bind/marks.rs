@@ -23,6 +23,10 @@ impl Marks {
         self.0[node.0].get(element) == Some(&true)
     }
 
+    pub fn count(&self, node: NodeId) -> usize {
+        self.0[node.0].iter().filter(|&&marked| marked).count()
+    }
+
     pub fn elements(&self, node: NodeId) -> impl Iterator<Item = usize> {
         self.0[node.0].iter().enumerate().filter(|&(_, &marked)| marked).map(|(element, _)| element)
     }

@@ -15,7 +15,7 @@ pub use recursion::Recursion;
 pub use statement::Statement;
 pub use trace::Request;
 
-use super::forward::Forward;
+use super::forward::{Forward, Pick};
 use crate::compile::{Facts, Forms};
 use crate::eval::{Context, Domain, Values};
 use crate::fault::Result;
@@ -78,8 +78,7 @@ impl<'m> Instance<'m> {
                 known.mark_all(node, self.len(node));
             }
         }
-        let mut forward = Forward::new(self, &known);
-        forward.run(self.model, &mut self.values, None)
+        Forward::new(self, &known).run(self.model, &mut self.values, &mut Pick::Mode)
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -89,6 +89,7 @@ fn uneven(name: &str, axis: &Axis) -> Option<String> {
 pub fn known_arguments(instance: &Instance) -> Result<()> {
     let model = instance.model;
     for id in model.factor_ids() {
+        laws::check_support(instance.context(), id, &instance.scope.domains[id.0])?;
         let is_known = |term: &Term| !instance.forms.random_in([term]).iter().any(|&node| instance.scope.unknown.any(node));
         for place in (0..model[id].arguments.len()).filter(|&place| is_known(&model[id].arguments[place].term)) {
             laws::check_argument(instance.context(), id, place, &instance.scope.domains[id.0])?;

@@ -1,0 +1,123 @@
+//! The distinct design rows of a factor, laid out for the batched kernel to gather.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::eval::{Domain, Evaluator, Values};
+use crate::infer::site::Site;
+use crate::model::{Index, Kind, Term, ValueType};
+use crate::numeric::batch::{self, padded};
+
+/// `Σ over summed of coefficient · block[coordinate]`, where the coordinate counts from 0.
+#[derive(Clone)]
+pub struct Piece {
+    pub coefficient: Term,
+    pub coordinate: Term,
+    pub summed: Vec<Index>,
+}
+
+#[derive(Clone)]
+pub struct Table {
+    pub rows: usize,
+    pub cells: batch::Table,
+    stride: usize,
+    pieces: Vec<(Evaluator, Placement)>,
+}
+
+#[derive(Clone)]
+enum Placement {
+    /// The same adjacent coordinates in every row, which no other piece uses.
+    Run { first: usize, len: usize },
+    /// The cell that each coefficient adds to.
+    Scattered(Arc<Vec<usize>>),
+}
+
+impl Table {
+    pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize) -> Self {
+        let (values, stride) = (&site.instance.values, padded(dim));
+        let coordinates = |piece: &Piece, rows: &Domain| site.instance.context().evaluate(&rows.across(&piece.summed, values), &piece.coordinate);
+        let mut used = vec![false; dim];
+        let mut run_of = |piece: &Piece| {
+            let found = (!piece.coordinate.has_any(rows.indices())).then(|| coordinates(piece, &Domain::grid(&[], values)))?;
+            let (first, len) = (*found.first()? as usize, found.len());
+            let is_free = used.get_mut(first..first + len)?.iter_mut().all(|used| !std::mem::replace(used, true));
+            (is_free && found.iter().zip(first..).all(|(&found, wanted)| found == wanted as f64)).then_some(Placement::Run { first, len })
+        };
+        let scattered = |piece: &Piece| {
+            let width = values.count(&piece.summed);
+            // A coordinate outside the block lies under a guard that fails, so its coefficient is zero.
+            let cell = |(at, coordinate): (usize, f64)| at / width * stride + (coordinate as usize).min(dim - 1);
+            Placement::Scattered(Arc::new(coordinates(piece, rows).into_iter().enumerate().map(cell).collect()))
+        };
+        let runs: Option<Vec<Placement>> = pieces.iter().map(&mut run_of).collect();
+        let placements = runs.unwrap_or_else(|| pieces.iter().map(scattered).collect());
+        let evaluators = pieces.iter().map(|piece| site.context().array(&rows.across(&piece.summed, values), piece.coefficient.clone()));
+        Self { rows: rows.len(), cells: batch::Table::zeros(rows.len() * stride), stride, pieces: evaluators.zip(placements).collect() }
+    }
+
+    /// Tells whether anything has changed.
+    pub fn update(&mut self, values: &Values) -> bool {
+        let mut changed = false;
+        for (evaluator, placement) in &mut self.pieces {
+            match *placement {
+                Placement::Run { first, len } => {
+                    changed |= evaluator.visit_if_changed(values, |coefficients| {
+                        for (row, run) in self.cells.chunks_exact_mut(self.stride).zip(coefficients.chunks_exact(len)) {
+                            row[first..first + len].copy_from_slice(run);
+                        }
+                    });
+                }
+                Placement::Scattered(_) => changed |= evaluator.update(values),
+            }
+        }
+        if changed && matches!(self.pieces[0].1, Placement::Scattered(_)) {
+            self.cells.fill(0.0);
+            for (evaluator, placement) in &self.pieces {
+                let Placement::Scattered(cells) = placement else { continue };
+                cells.iter().zip(evaluator.cached()).for_each(|(&cell, coefficient)| self.cells[cell] += coefficient);
+            }
+        }
+        changed
+    }
+}
+
+/// Rewrites terms so that a label read from the data, such as `movie[n]`, is an index of its own. A table can then
+/// have a row for each label, and not for each observation.
+pub struct Keys<'a> {
+    site: &'a Site<'a>,
+    rows: &'a [Index],
+    /// Each new index, and the term that it stands for.
+    pub found: Vec<(Index, Term)>,
+    done: FxHashMap<Term, Term>,
+}
+
+impl<'a> Keys<'a> {
+    /// Far above the copies that renaming makes.
+    const FIRST_COPY: u32 = 1 << 30;
+
+    pub fn new(site: &'a Site<'a>, rows: &'a [Index]) -> Self {
+        Self { site, rows, found: Vec::new(), done: FxHashMap::default() }
+    }
+
+    pub fn rewrite(&mut self, term: &Term) -> Term {
+        let model = self.site.model;
+        if let Some(known) = self.done.get(term) {
+            return known.clone();
+        }
+        let is_key = term.free().iter().all(|index| self.rows.contains(index)) && !self.site.varies(term);
+        let label_of = |node| if let ValueType::Label(plate) = model[node].values { Some(plate) } else { None };
+        let result = match term.kind() {
+            kind if !term.has_any(self.rows) || kind.bound().iter().any(|index| self.rows.contains(index)) => term.clone(),
+            &Kind::Ref(node, _) if is_key && let Some(plate) = label_of(node) => {
+                let index = Index { plate, copy: Self::FIRST_COPY + self.found.len() as u32 };
+                self.found.push((index, term.clone()));
+                Term::index(index)
+            }
+            Kind::Ref(..) if let Some(body) = model.unfold(term) => self.rewrite(&body),
+            kind => Term::new(kind.map(|child| self.rewrite(child)), term.span()),
+        };
+        self.done.insert(term.clone(), result.clone());
+        result
+    }
+}

@@ -1,0 +1,87 @@
+//! Numbers the unknown elements of some nodes.
+
+use std::ops::Range;
+
+use crate::eval::Values;
+use crate::infer::site::Site;
+use crate::model::{Index, NodeId, Term};
+
+/// In place of a column, for an element that is known or not needed.
+pub const NO_COLUMN: u32 = u32::MAX;
+
+#[derive(Debug)]
+pub struct Columns {
+    members: Vec<Member>,
+    len: usize,
+}
+
+#[derive(Debug)]
+struct Member {
+    node: NodeId,
+    columns: Range<usize>,
+    /// By element: its column.
+    of_element: Vec<u32>,
+    /// The element in each of its columns.
+    elements: Vec<u32>,
+}
+
+impl Columns {
+    pub fn new(site: &Site, nodes: &[NodeId]) -> Self {
+        let mut len = 0;
+        let member = |&node: &NodeId| {
+            let elements: Vec<u32> = site.scope.unknown.elements(node).map(|element| element as u32).collect();
+            let (columns, mut of_element) = (len..len + elements.len(), vec![NO_COLUMN; site.instance.len(node)]);
+            columns.clone().zip(&elements).for_each(|(column, &element)| of_element[element as usize] = column as u32);
+            len = columns.end;
+            Member { node, columns, of_element, elements }
+        };
+        Self { members: nodes.iter().map(member).collect(), len }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn nodes(&self) -> Vec<NodeId> {
+        self.members.iter().map(|member| member.node).collect()
+    }
+
+    /// The column of each element of a node.
+    pub fn of(&self, node: NodeId) -> &[u32] {
+        self.members.iter().find(|member| member.node == node).map_or(&[], |member| &member.of_element)
+    }
+
+    pub fn element(&self, column: usize) -> (NodeId, usize) {
+        let member = &self.members[self.members.partition_point(|member| member.columns.end <= column)];
+        (member.node, member.elements[column - member.columns.start] as usize)
+    }
+
+    pub fn gather(&self, values: &Values, x: &mut Vec<f64>) {
+        x.clear();
+        for member in &self.members {
+            let stored = values.get(member.node);
+            x.extend(member.elements.iter().map(|&element| stored[element as usize]));
+        }
+    }
+
+    pub fn scatter(&self, x: &[f64], values: &mut Values) {
+        for member in &self.members {
+            let (stored, x) = (values.get_mut(member.node), &x[member.columns.clone()]);
+            if stored.len() == x.len() {
+                stored.copy_from_slice(x);
+            } else {
+                member.elements.iter().zip(x).for_each(|(&element, &x)| stored[element as usize] = x);
+            }
+        }
+    }
+}
+
+/// The place, from 0, of these positions in a dense array over `axes`.
+pub fn address<'t>(values: &Values, axes: impl IntoIterator<Item = (&'t Index, &'t Term)>) -> Term {
+    let (mut place, mut first) = (Term::number(0.0), 0.0);
+    for (&axis, position) in axes {
+        let size = values.size(axis) as f64;
+        (place, first) = (place * Term::number(size) + position.clone(), first * size + 1.0);
+    }
+    place - Term::number(first)
+}

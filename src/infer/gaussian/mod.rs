@@ -1,0 +1,25 @@
+//! The full conditional of a Gaussian block: accumulate its precision and shift, factor, and solve.
+//!
+//! A `Design` turns a factor into the rows of a least-squares problem, and `Residuals` whitens them. A `Quadratic`
+//! sums them, once and for all if they never change (`Squares`). A `System` adds up its factors and hands them to a
+//! `Solver`. Many small independent blocks take the `Batch` route instead.
+
+mod batch;
+mod columns;
+mod conditional;
+mod design;
+mod quadratic;
+mod residuals;
+mod roots;
+mod solver;
+mod squares;
+mod system;
+
+pub use batch::Batch;
+pub use columns::{Columns, address};
+pub use conditional::Conditional;
+pub use design::Design;
+pub use roots::Roots;
+pub use solver::Inverse;
+pub use squares::{Squares, Store};
+pub use system::System;

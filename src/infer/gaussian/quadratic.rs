@@ -1,0 +1,177 @@
+//! The sum of squares of a factor's rows, as `xᵀAx − 2 shiftᵀx + constant`.
+
+use rustc_hash::FxHashMap;
+
+use super::columns::NO_COLUMN;
+use super::design::Rows;
+use super::residuals::Residuals;
+use crate::eval::Values;
+use crate::fault::Result;
+use crate::model::Model;
+use crate::numeric::gram::Gram;
+use crate::numeric::vector::dot;
+
+/// With fewer coefficients than this, plain dot products beat the Gram kernel.
+const GRAM_FROM: usize = 256;
+const NO_SLOT: u32 = u32::MAX;
+
+#[derive(Clone)]
+pub struct Quadratic {
+    /// One triangle of A, in either orientation. Repeats add, and the list only ever grows.
+    pub entries: Vec<(u32, u32)>,
+    pub values: Vec<f64>,
+    pub shift: Vec<f64>,
+    pub constant: f64,
+    /// By column: the slot of its diagonal entry, which is followed by its entries with the fixed columns.
+    borders: Vec<u32>,
+    /// The first slot of the triangle among the fixed columns.
+    corner: Option<usize>,
+    pairs: FxHashMap<(u32, u32), u32>,
+}
+
+impl Quadratic {
+    pub fn new(columns: usize) -> Self {
+        let (entries, values, borders, pairs) = Default::default();
+        Self { entries, values, shift: vec![0.0; columns], constant: 0.0, borders, corner: None, pairs }
+    }
+
+    pub fn accumulate(&mut self, model: &Model, values: &Values, residuals: &mut Residuals) -> Result<()> {
+        self.values.fill(0.0);
+        self.shift.fill(0.0);
+        self.constant = 0.0;
+        let design = &mut residuals.design;
+        let side = design.n_fixed() + 1;
+        if residuals.roots.is_some() {
+            return residuals.each(model, values, |rows| self.add_vector(rows));
+        } else if design.len() * side < GRAM_FROM || side == 1 {
+            design.each(values, |rows| {
+                self.add_fixed(&rows.fixed, |i, j| dot(rows.column(i), rows.column(j)));
+                self.add_moving(rows);
+            });
+            return Ok(());
+        }
+        let add = |(fixed, gram): &mut (Vec<u32>, Gram), rows: &Rows| {
+            fixed.clone_from(&rows.fixed);
+            gram.add(&rows.dense, rows.len, rows.len);
+        };
+        let start = || (Vec::new(), Gram::new(side));
+        let mut total = start();
+        if design.n_moving() == 0 {
+            total = design.fold(values, start, add, |total, more| total.1.merge(&more.1));
+        } else {
+            design.each(values, |rows| {
+                add(&mut total, rows);
+                self.add_moving(rows);
+            });
+        }
+        self.add_fixed(&total.0, |i, j| total.1.get(i, j));
+        Ok(())
+    }
+
+    /// For when only the targets have changed. It leaves the constant out of date.
+    pub fn accumulate_shift(&mut self, model: &Model, values: &Values, residuals: &mut Residuals) -> Result<()> {
+        let add = |shift: &mut [f64], rows: &Rows| {
+            let targets = rows.targets();
+            for (place, &column) in rows.fixed.iter().enumerate() {
+                shift[column as usize] += dot(rows.column(place), targets);
+            }
+            for (columns, coefficients) in rows.moving() {
+                for ((&column, coefficient), target) in columns.iter().zip(coefficients).zip(targets) {
+                    if let Some(shift) = shift.get_mut(column as usize) {
+                        *shift += coefficient * target;
+                    }
+                }
+            }
+        };
+        // A copy of the shift for each piece of parallel work pays only if it is short.
+        let columns = self.shift.len();
+        if columns * 1000 > residuals.design.len() {
+            self.shift.fill(0.0);
+            return residuals.each(model, values, |rows| add(&mut self.shift, rows));
+        }
+        let merge = |shift: &mut Vec<f64>, more: Vec<f64>| crate::numeric::vector::axpy(1.0, &more, shift);
+        self.shift = residuals.fold(model, values, || vec![0.0; columns], |shift, rows| add(shift, rows), merge)?;
+        Ok(())
+    }
+
+    /// The sum of squares, and the size of the terms that cancelled to give it.
+    pub fn at(&self, x: &[f64]) -> (f64, f64) {
+        let (mut total, mut size) = (0.0, 0.0);
+        for (&(i, j), value) in self.entries.iter().zip(&self.values) {
+            let term = value * x[i as usize] * x[j as usize] * if i == j { 1.0 } else { 2.0 };
+            (total, size) = (total + term, size + term.abs());
+        }
+        (total - 2.0 * dot(&self.shift, x) + self.constant, size + self.constant)
+    }
+
+    /// `product(i, j)` is that of two of the fixed columns, or of the targets after them.
+    fn add_fixed(&mut self, fixed: &[u32], product: impl Fn(usize, usize) -> f64) {
+        let triangle = || (0..fixed.len()).flat_map(|i| (0..=i).map(move |j| (i, j)));
+        let first = *self.corner.get_or_insert_with(|| {
+            self.entries.extend(triangle().map(|(i, j)| (fixed[i], fixed[j])));
+            self.values.len()
+        });
+        self.values.resize(self.entries.len(), 0.0);
+        self.values[first..].iter_mut().zip(triangle()).for_each(|(value, (i, j))| *value += product(i, j));
+        fixed.iter().enumerate().for_each(|(i, &column)| self.shift[column as usize] += product(fixed.len(), i));
+        self.constant += product(fixed.len(), fixed.len());
+    }
+
+    fn add_moving(&mut self, rows: &Rows) {
+        for (place, (columns, coefficients)) in rows.moving().enumerate() {
+            for (row, (&column, &coefficient)) in columns.iter().zip(coefficients).enumerate().filter(|(_, (column, _))| **column != NO_COLUMN) {
+                let first = self.border(column, &rows.fixed);
+                self.values[first] += coefficient * coefficient;
+                self.shift[column as usize] += coefficient * rows.targets()[row];
+                for (at, &other) in rows.fixed.iter().enumerate() {
+                    self.values[first + 1 + at] += twice_if_same(column, other) * coefficient * rows.column(at)[row];
+                }
+                for (others, factors) in rows.moving().take(place).filter(|(others, _)| others[row] != NO_COLUMN) {
+                    self.add_pair(column, others[row], twice_if_same(column, others[row]) * coefficient * factors[row]);
+                }
+            }
+        }
+    }
+
+    /// The rows of one whitened vector, whose columns are its own.
+    fn add_vector(&mut self, rows: &Rows) {
+        let gram = (rows.dense.len() >= GRAM_FROM).then(|| {
+            let mut gram = Gram::new(rows.fixed.len() + 1);
+            gram.add(&rows.dense, rows.len, rows.len);
+            gram
+        });
+        let product = |i, j| gram.as_ref().map_or_else(|| dot(rows.column(i), rows.column(j)), |gram| gram.get(i, j));
+        for (i, &column) in rows.fixed.iter().enumerate() {
+            (0..=i).for_each(|j| self.add_pair(column, rows.fixed[j], product(i, j)));
+            self.shift[column as usize] += product(rows.fixed.len(), i);
+        }
+        self.constant += product(rows.fixed.len(), rows.fixed.len());
+    }
+
+    fn border(&mut self, column: u32, fixed: &[u32]) -> usize {
+        if self.borders.is_empty() {
+            self.borders = vec![NO_SLOT; self.shift.len()];
+        }
+        let slot = &mut self.borders[column as usize];
+        if *slot == NO_SLOT {
+            *slot = self.entries.len() as u32;
+            self.entries.extend(std::iter::once(&column).chain(fixed).map(|&other| (column, other)));
+            self.values.resize(self.entries.len(), 0.0);
+        }
+        *slot as usize
+    }
+
+    fn add_pair(&mut self, i: u32, j: u32, value: f64) {
+        let slot = *self.pairs.entry((i.max(j), i.min(j))).or_insert_with(|| {
+            self.entries.push((i, j));
+            self.values.push(0.0);
+            self.values.len() as u32 - 1
+        });
+        self.values[slot as usize] += value;
+    }
+}
+
+/// A cross term between two coefficients on one column belongs to both triangles at once.
+fn twice_if_same(i: u32, j: u32) -> f64 {
+    if i == j { 2.0 } else { 1.0 }
+}

@@ -1,0 +1,150 @@
+//! Factors a precision by the route that its pattern and its conditioning call for, and solves with it.
+
+use nalgebra::DMatrix;
+
+use crate::numeric::cholesky::Cholesky;
+use crate::numeric::random::{Rng, fill_normal};
+use crate::numeric::sparse::{SelectedInverse, SparseCholesky, TooMuchFill};
+use crate::numeric::vector::{axpy, dot};
+
+/// Up to this order, the dense factor is the faster whatever the pattern.
+const ALWAYS_DENSE: usize = 16;
+
+/// The most entries in a sparse factor.
+pub const MOST_FILL: usize = 1 << 28;
+
+/// One addend of a precision.
+pub struct Addend<'a> {
+    pub scale: f64,
+    pub entries: &'a [(u32, u32)],
+    pub values: &'a [f64],
+}
+
+#[derive(Clone)]
+pub enum Solver {
+    Dense { matrix: Vec<f64>, root: Cholesky },
+    Sparse { values: Vec<f64>, root: Box<SparseCholesky> },
+}
+
+/// Answers questions about the covariance, and keeps what several of them need.
+#[derive(Default)]
+pub struct Inverse {
+    diagonal: Vec<f64>,
+    selected: Option<SelectedInverse>,
+}
+
+impl Solver {
+    pub fn new<'a>(order: usize, addends: impl Iterator<Item = Addend<'a>>) -> Result<Self, TooMuchFill> {
+        let entries: Vec<(u32, u32)> = addends.flat_map(|addend| addend.entries).copied().collect();
+        if order <= ALWAYS_DENSE || entries.len() * 5 >= order * order {
+            return Ok(Self::Dense { matrix: vec![0.0; order * order], root: Cholesky::new(order) });
+        }
+        let root = Box::new(SparseCholesky::analyse(order, &entries, MOST_FILL)?);
+        Ok(Self::Sparse { values: Vec::new(), root })
+    }
+
+    /// Adopts the triangle of a QR factorisation.
+    pub fn from_upper(upper: &DMatrix<f64>, order: usize) -> Self {
+        Self::Dense { matrix: Vec::new(), root: Cholesky::from_lower(upper.view((0, 0), (order, order)).transpose()) }
+    }
+
+    /// Gives the column whose pivot kept the least of its diagonal entry, and that share: zero if it failed.
+    pub fn factor<'a>(&mut self, addends: impl Iterator<Item = Addend<'a>>) -> (usize, f64) {
+        match self {
+            Self::Dense { matrix, root } => {
+                let order = root.dim();
+                matrix.fill(0.0);
+                for Addend { scale, entries, values } in addends {
+                    for (&(i, j), value) in entries.iter().zip(values) {
+                        matrix[i.min(j) as usize * order + i.max(j) as usize] += scale * value;
+                    }
+                }
+                if let Err(failure) = root.factor(matrix) {
+                    return (failure.pivot, 0.0);
+                }
+                let shares = (0..order).map(|j| (j, root.lower()[(j, j)].powi(2) / matrix[j * (order + 1)]));
+                shares.fold((0, 1.0), |weakest, next| if next.1 < weakest.1 { next } else { weakest })
+            }
+            Self::Sparse { values, root } => {
+                values.clear();
+                addends.for_each(|addend| values.extend(addend.values.iter().map(|value| addend.scale * value)));
+                root.factor(values).map_or_else(|failure| (failure.pivot, 0.0), |()| root.weakest_pivot())
+            }
+        }
+    }
+
+    pub fn dense_root(&self) -> Option<&Cholesky> {
+        match self {
+            Self::Dense { root, .. } => Some(root),
+            Self::Sparse { .. } => None,
+        }
+    }
+
+    pub fn log_det(&self) -> f64 {
+        match self {
+            Self::Dense { root, .. } => root.log_det(),
+            Self::Sparse { root, .. } => root.log_det(),
+        }
+    }
+
+    /// Does the part of a solve that many draws can share.
+    pub fn begin(&self, shift: &mut [f64]) {
+        if let Self::Dense { root, .. } = self {
+            root.solve_lower(shift);
+        }
+    }
+
+    /// Turns what `begin` gave into the mean, or with a stream into a draw.
+    pub fn finish(&mut self, x: &mut [f64], rng: Option<&mut Rng>, noise: &mut Vec<f64>) {
+        let noise = rng.map(|rng| {
+            noise.resize(x.len(), 0.0);
+            fill_normal(rng, noise);
+            &noise[..]
+        });
+        match (self, noise) {
+            (Self::Dense { root, .. }, noise) => {
+                noise.inspect(|noise| axpy(1.0, noise, x));
+                root.solve_upper(x);
+            }
+            (Self::Sparse { root, .. }, Some(noise)) => root.sample(x, noise),
+            (Self::Sparse { root, .. }, None) => root.solve(x),
+        }
+    }
+
+    /// The covariances among some linear forms, row by row.
+    pub fn covariances(&mut self, order: usize, forms: &[&[(u32, f64)]]) -> Vec<f64> {
+        let mut images = vec![0.0; forms.len() * order];
+        for (image, form) in images.chunks_exact_mut(order).zip(forms) {
+            form.iter().for_each(|&(column, coefficient)| image[column as usize] = coefficient);
+        }
+        match self {
+            Self::Dense { root, .. } => {
+                root.solve_lower(&mut images);
+                images.chunks_exact(order).flat_map(|a| images.chunks_exact(order).map(move |b| dot(a, b))).collect()
+            }
+            Self::Sparse { root, .. } => {
+                images.chunks_exact_mut(order).for_each(|image| root.solve(image));
+                let against = |image: &[f64], form: &[(u32, f64)]| form.iter().map(|&(column, c)| c * image[column as usize]).sum::<f64>();
+                images.chunks_exact(order).flat_map(|image| forms.iter().map(move |form| against(image, form))).collect()
+            }
+        }
+    }
+
+    pub fn variance(&mut self, order: usize, form: &[(u32, f64)], inverse: &mut Inverse) -> f64 {
+        let quick = match (&*self, form) {
+            (Self::Dense { root, .. }, &[(column, coefficient)]) => {
+                if inverse.diagonal.is_empty() {
+                    inverse.diagonal = root.inverse_diagonal();
+                }
+                Some(coefficient * coefficient * inverse.diagonal[column as usize])
+            }
+            (Self::Sparse { root, .. }, _) if form.len().pow(2) <= order.max(4) => {
+                let selected = inverse.selected.get_or_insert_with(|| root.selected_inverse());
+                let pairs = form.iter().flat_map(|a| form.iter().map(move |b| (a, b)));
+                pairs.map(|(a, b)| Some(a.1 * b.1 * selected.get(a.0 as usize, b.0 as usize)?)).sum()
+            }
+            _ => None,
+        };
+        quick.unwrap_or_else(|| self.covariances(order, &[form])[0]).max(0.0)
+    }
+}

@@ -1,0 +1,268 @@
+//! One Gaussian block as a whole: its factors summed, factored and solved.
+
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use super::columns::Columns;
+use super::design::Rows;
+use super::quadratic::Quadratic;
+use super::residuals::{Residuals, Split};
+use super::solver::{Addend, Inverse, MOST_FILL, Solver};
+use super::squares::{Squares, Store, check_width};
+use crate::compile::{Block, Linear};
+use crate::eval::{Evaluator, Values};
+use crate::fault::{Fault, Result, listed};
+use crate::infer::bind::name_of;
+use crate::infer::site::Site;
+use crate::model::NodeId;
+use crate::numeric::qr::StreamedQr;
+use crate::numeric::random::Rng;
+use crate::numeric::vector::axpy;
+
+/// Below this ratio of singular values, with the columns scaled, a posterior counts as improper.
+const IMPROPER: f64 = 1e-13;
+
+/// Cholesky's error is about 1e-16 over the square of that ratio, and QR's over the ratio itself. These are the
+/// ratios below which QR takes over: for a draw, for an exact answer, and for one where QR costs next to nothing.
+const QR_FOR_DRAWS: f64 = 1e-5;
+const QR_FOR_ANSWERS: f64 = 1e-4;
+const QR_IF_CHEAP: f64 = 1e-2;
+const CHEAP_QR: usize = 50_000_000;
+
+/// The largest sparse block that is made dense for the sake of QR.
+const MOST_FOR_QR: usize = 2_500;
+
+#[derive(Clone)]
+pub struct System {
+    columns: Arc<Columns>,
+    factors: Vec<Factor>,
+    solver: Option<Solver>,
+    /// How many entries the solver was laid out for.
+    n_entries: usize,
+    qr_below: f64,
+    uses_qr: bool,
+    /// What `Solver::begin` made of the shift.
+    begun: Vec<f64>,
+    x: Vec<f64>,
+    noise: Vec<f64>,
+}
+
+#[derive(Clone)]
+struct Factor {
+    scale: Evaluator,
+    /// The scale that the solver holds.
+    held: f64,
+    source: Source,
+}
+
+#[derive(Clone)]
+enum Source {
+    /// With its QR triangle, once that has been needed.
+    Fixed(Arc<Squares>, Option<DMatrix<f64>>),
+    Live { residuals: Box<Residuals>, quadratic: Box<Quadratic>, fixed_matrix: bool },
+}
+
+impl System {
+    /// An `exact` system gives answers, which need more digits than draws do.
+    pub fn new(site: &Site, block: &Block, exact: bool, store: &mut Store) -> Result<Self> {
+        let columns = Arc::new(Columns::new(site, &block.nodes));
+        let factors = block.factors.iter().map(|linear| Factor::new(site, linear, &columns, store)).collect::<Result<_>>()?;
+        let rows: usize = block.factors.iter().map(|linear| site.cells(&linear.gaussian).len()).sum();
+        let qr_below = match rows.saturating_mul(columns.len().pow(2)) {
+            _ if !exact => QR_FOR_DRAWS,
+            ..CHEAP_QR => QR_IF_CHEAP,
+            _ => QR_FOR_ANSWERS,
+        };
+        let (begun, x, noise) = Default::default();
+        Ok(Self { columns, factors, solver: None, n_entries: 0, qr_below, uses_qr: false, begun, x, noise })
+    }
+
+    pub fn columns(&self) -> &Arc<Columns> {
+        &self.columns
+    }
+
+    /// Moves the block to a draw from its full conditional, or without a stream to the mean.
+    pub fn advance(&mut self, site: &Site, values: &mut Values, rng: Option<&mut Rng>) -> Result<()> {
+        self.refresh(site, values)?;
+        self.x.clone_from(&self.begun);
+        if let Some(solver) = &mut self.solver {
+            solver.finish(&mut self.x, rng, &mut self.noise);
+        }
+        if !self.x.iter().all(|x| x.is_finite()) {
+            return Err(site.overflow(values, &self.columns.nodes()));
+        }
+        self.columns.scatter(&self.x, values);
+        Ok(())
+    }
+
+    /// The log density at the mean.
+    pub fn log_peak(&self) -> f64 {
+        0.5 * (self.solver.as_ref().map_or(0.0, Solver::log_det) - self.columns.len() as f64 * std::f64::consts::TAU.ln())
+    }
+
+    pub fn variance(&mut self, form: &[(u32, f64)], inverse: &mut Inverse) -> f64 {
+        self.solver.as_mut().map_or(0.0, |solver| solver.variance(self.columns.len(), form, inverse))
+    }
+
+    pub fn covariances(&mut self, forms: &[&[(u32, f64)]]) -> Vec<f64> {
+        self.solver.as_mut().map_or_else(Vec::new, |solver| solver.covariances(self.columns.len(), forms))
+    }
+
+    fn refresh(&mut self, site: &Site, values: &Values) -> Result<()> {
+        let is_first = self.solver.is_none();
+        let (mut new_matrix, mut new_shift) = (is_first, false);
+        for factor in &mut self.factors {
+            let scale = factor.scale.scalar(values);
+            if !(scale > 0.0 && scale.is_finite()) {
+                return Err(site.overflow(values, &self.columns.nodes()));
+            }
+            new_matrix |= std::mem::replace(&mut factor.held, scale) != scale;
+            match &mut factor.source {
+                Source::Fixed(..) => continue,
+                Source::Live { .. } if self.uses_qr => {}
+                Source::Live { residuals, quadratic, fixed_matrix: true } if !is_first => quadratic.accumulate_shift(site.model, values, residuals)?,
+                Source::Live { residuals, quadratic, .. } => {
+                    quadratic.accumulate(site.model, values, residuals)?;
+                    new_matrix = true;
+                }
+            }
+            new_shift = true;
+        }
+        if new_matrix && !self.uses_qr {
+            self.uses_qr = !self.factor(site, values, is_first)?;
+        }
+        match &self.solver {
+            _ if !new_matrix && !new_shift => {}
+            Some(solver) if !self.uses_qr => {
+                self.begun.clear();
+                self.begun.resize(self.columns.len(), 0.0);
+                self.factors.iter().for_each(|factor| axpy(factor.held, &factor.quadratic().shift, &mut self.begun));
+                solver.begin(&mut self.begun);
+            }
+            _ => self.factor_by_qr(site, values)?,
+        }
+        Ok(())
+    }
+
+    /// False if the matrix is too ill-conditioned for Cholesky.
+    fn factor(&mut self, site: &Site, values: &Values, is_first: bool) -> Result<bool> {
+        let (order, factors) = (self.columns.len(), &self.factors);
+        let addends = || factors.iter().map(|factor| Addend { scale: factor.held, entries: &factor.quadratic().entries, values: &factor.quadratic().values });
+        let n_entries = addends().map(|addend| addend.entries.len()).sum();
+        let solver = match &mut self.solver {
+            Some(solver) if n_entries == self.n_entries => solver,
+            solver => solver.insert(Solver::new(order, addends()).map_err(|fill| too_large(site, &self.columns, fill.entries))?),
+        };
+        self.n_entries = n_entries;
+        let (weakest, share) = solver.factor(addends());
+        if share == 0.0 && !addends().all(|addend| addend.values.iter().all(|value| (addend.scale * value).is_finite())) {
+            return Err(site.overflow(values, &self.columns.nodes()));
+        }
+        match solver.dense_root() {
+            Some(root) => Ok(share > self.qr_below.powi(2) && !(is_first && root.rcond() < self.qr_below)),
+            None if order <= MOST_FOR_QR => Ok(share > self.qr_below.min(QR_FOR_ANSWERS).powi(2)),
+            None if share > IMPROPER => Ok(true),
+            None => Err(self.improper(site, &[weakest])),
+        }
+    }
+
+    fn factor_by_qr(&mut self, site: &Site, values: &Values) -> Result<()> {
+        let order = self.columns.len();
+        let mut total = StreamedQr::new(order + 1);
+        for factor in &mut self.factors {
+            let mut upper = match &mut factor.source {
+                Source::Fixed(_, Some(upper)) => upper.clone(),
+                Source::Fixed(squares, kept) => kept.insert(triangle(site, values, &mut squares.residuals.clone(), order)?).clone(),
+                Source::Live { residuals, .. } => triangle(site, values, residuals, order)?,
+            } * factor.held.sqrt();
+            total.add(upper.as_mut_slice(), order + 1, order + 1);
+        }
+        let upper = total.upper();
+        if !upper.iter().all(|entry| entry.is_finite()) {
+            return Err(site.overflow(values, &self.columns.nodes()));
+        }
+        self.begun = upper.column(order).as_slice()[..order].to_vec();
+        let solver = Solver::from_upper(&upper, order);
+        if let Some(root) = solver.dense_root().filter(|root| root.rcond() < IMPROPER) {
+            let direction = root.null_direction();
+            let largest = direction.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
+            let involved: Vec<usize> = (0..order).filter(|&column| direction[column].abs() >= 1e-6 * largest).collect();
+            return Err(self.improper(site, &involved));
+        }
+        self.solver = Some(solver);
+        Ok(())
+    }
+
+    fn improper(&self, site: &Site, columns: &[usize]) -> Fault {
+        improper(site, &columns.iter().map(|&column| self.columns.element(column)).collect::<Vec<_>>())
+    }
+}
+
+/// The fault of a Gaussian conditional that is flat along a combination of these elements.
+pub(super) fn improper(site: &Site, elements: &[(NodeId, usize)]) -> Fault {
+    const SHOWN: usize = 4;
+    let (mut names, mut nodes) = (Vec::new(), Vec::new());
+    for of_node in elements.chunk_by(|a, b| a.0 == b.0) {
+        let name = |&(node, element): &(NodeId, usize)| format!("`{}`", name_of(site.model, &site.instance.values, node, element));
+        names.extend(of_node.iter().take(SHOWN).map(name));
+        names.extend((of_node.len() > SHOWN).then(|| format!("{} more of `{}`", of_node.len() - SHOWN, site.model[of_node[0].0].name)));
+        nodes.push(of_node[0].0);
+    }
+    let what = if elements.len() > 1 { "a combination of " } else { "" };
+    let fault = Fault::new(format!("the posterior is improper: nothing determines {what}{}", listed(names)));
+    let help = "drop a column that repeats others, add data, or use a proper prior such as `Normal(0, sd = 10)`; \
+                `--method mle` leaves the priors out";
+    site.declared(fault, &nodes).help(help)
+}
+
+fn too_large(site: &Site, columns: &Columns, entries: usize) -> Fault {
+    let nodes = columns.nodes();
+    let message = format!("the Cholesky factor for {} would have {entries} entries, and the limit is {MOST_FILL}", site.names(&nodes));
+    site.declared(Fault::new(message), &nodes).help("`--method sample` updates them in smaller blocks")
+}
+
+/// The R of a factor's rows, with their targets as a last column.
+fn triangle(site: &Site, values: &Values, residuals: &mut Residuals, order: usize) -> Result<DMatrix<f64>> {
+    let add = |(qr, dense): &mut (StreamedQr, Vec<f64>), rows: &Rows| {
+        dense.clear();
+        dense.resize(order * rows.len, 0.0);
+        dense.extend_from_slice(rows.targets());
+        for row in 0..rows.len {
+            rows.entries(row).for_each(|(column, coefficient)| dense[column as usize * rows.len + row] += coefficient);
+        }
+        qr.add(dense, rows.len, rows.len);
+    };
+    let start = || (StreamedQr::new(order + 1), Vec::new());
+    // Merging two triangles costs as much as adding `order` rows.
+    if residuals.design.len() < 1000 * order {
+        let mut total = start();
+        residuals.each(site.model, values, |rows| add(&mut total, rows))?;
+        return Ok(total.0.upper());
+    }
+    Ok(residuals.fold(site.model, values, start, add, |total, more| total.0.merge(&more.0))?.0.upper())
+}
+
+impl Factor {
+    fn new(site: &Site, linear: &Linear, columns: &Arc<Columns>, store: &mut Store) -> Result<Self> {
+        let Split { scale, rest } = Split::of(site, &linear.gaussian.noise);
+        let source = if Squares::applies(site, linear) {
+            let squares = Arc::new(Squares::new(site, linear, columns)?);
+            store.insert(linear.gaussian.factor, squares.clone());
+            Source::Fixed(squares, None)
+        } else {
+            let residuals = Box::new(Residuals::new(site, site.context(), linear, &rest, columns, true));
+            check_width(site, linear, &residuals)?;
+            let quadratic = Box::new(Quadratic::new(columns.len()));
+            Source::Live { residuals, quadratic, fixed_matrix: Squares::has_fixed_matrix(site, linear) }
+        };
+        Ok(Self { scale: site.context().scalar(&scale), held: f64::NAN, source })
+    }
+
+    fn quadratic(&self) -> &Quadratic {
+        match &self.source {
+            Source::Fixed(squares, _) => &squares.quadratic,
+            Source::Live { quadratic, .. } => quadratic,
+        }
+    }
+}
