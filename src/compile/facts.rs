@@ -8,7 +8,7 @@ pub struct Facts {
     pub unknown: Vec<bool>,
     /// By node: it has an element with a value, from the data or from evidence.
     pub pinned: Vec<bool>,
-    /// By node: some vector of it has values for only part of its elements.
+    /// By node: some vector or matrix of it has values for only part of its elements.
     pub ragged: Vec<bool>,
     /// By factor: it covers an element that is observed or unknown.
     pub active: Vec<bool>,
@@ -21,7 +21,10 @@ impl Facts {
     pub fn assumed(model: &Model) -> Self {
         let mut pinned: Vec<bool> = model.nodes.iter().map(|node| node.is_observed()).collect();
         let mut whole = pinned.clone();
+        let mut ragged = vec![false; model.nodes.len()];
         for given in &model.givens {
+            let cuts_a_draw = |id: FactorId| given.element.len() > model[id].indices.len();
+            ragged[given.node.0] |= model.factors_of(given.node).any(cuts_a_draw);
             pinned[given.node.0] = true;
             whole[given.node.0] |= given.element.is_empty();
         }
@@ -37,7 +40,7 @@ impl Facts {
         Self {
             unknown: model.node_ids().map(|id| model[id].is_random() && needed[id.0] && !whole[id.0]).collect(),
             active: model.factors.iter().map(|factor| needed[factor.node.0]).collect(),
-            ragged: pinned.iter().zip(&whole).map(|(&pinned, &whole)| pinned && !whole).collect(),
+            ragged: ragged.iter().zip(&whole).map(|(&ragged, &whole)| ragged && !whole).collect(),
             pinned,
             sizes: None,
         }

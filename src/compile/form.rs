@@ -138,7 +138,7 @@ impl<'m> Forms<'m> {
         Ok(affine)
     }
 
-    /// The term as a multiple of a power of one element of a positive target, case by case.
+    /// The term as a multiple of a power of one element of a positive or matrix target, case by case.
     pub fn monomials(&self, term: &Term, target: NodeId) -> Result<Vec<Monomial>, Blame> {
         self.factorise(term, target, &mut FxHashMap::default())
     }
@@ -158,7 +158,12 @@ impl<'m> Forms<'m> {
         }
         let blame = |reason| Blame { term: term.clone(), reason };
         let mut of = |part: &Term| self.factorise(part, target, done);
-        let raised = |cases: Vec<Monomial>, power: f64| cases.into_iter().map(|case| case.raised(power)).collect();
+        // The elements of a matrix may be negative, and then the root of a square is not the element.
+        let is_matrix = self.model.factors_of(target).any(|id| self.model[id].family.rank() == 2);
+        let raised = |cases: Vec<Monomial>, power: f64| match is_matrix && power.fract() != 0.0 {
+            true => Err(blame("takes a root of each of its elements")),
+            false => Ok(cases.into_iter().map(|case| case.raised(power)).collect()),
+        };
         let cases: Vec<Monomial> = match term.kind() {
             Kind::Ref(_, at) if !at.iter().all(free) => return Err(blame("uses it as an index")),
             Kind::Ref(node, at) if *node == target => {
@@ -168,9 +173,9 @@ impl<'m> Forms<'m> {
             Kind::Unary(Unary::Neg, a) => {
                 of(a)?.into_iter().map(|case| Monomial { coefficient: -case.coefficient, ..case }).collect()
             }
-            Kind::Unary(Unary::Sqrt, a) => raised(of(a)?, 0.5),
+            Kind::Unary(Unary::Sqrt, a) => raised(of(a)?, 0.5)?,
             Kind::Binary(Binary::Pow, a, b) => {
-                raised(of(a)?, self.model.constant(b).ok_or(blame("is not a fixed power of it"))?)
+                raised(of(a)?, self.model.constant(b).ok_or(blame("is not a fixed power of it"))?)?
             }
             Kind::Binary(op @ (Binary::Add | Binary::Sub | Binary::Mul | Binary::Div), a, b) => {
                 let (a, b) = (of(a)?, of(b)?);
@@ -190,7 +195,7 @@ impl<'m> Forms<'m> {
             }
             Kind::If(..) | Kind::Pick(..) => return Err(blame("chooses a branch by its value")),
             Kind::Reduce(Reduction::Sum, index, body) => match of(body)?.as_slice() {
-                [case] if !case.at.iter().flatten().any(|position| position.has_any(&[*index])) => {
+                [case] if !case.at.iter().flatten().chain(&case.guard).any(|part| part.has_any(&[*index])) => {
                     vec![Monomial { coefficient: case.coefficient.clone().sum(*index), ..case.clone() }]
                 }
                 _ => return Err(blame("adds several of its elements")),

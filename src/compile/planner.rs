@@ -138,7 +138,12 @@ impl<'a> Planner<'a> {
                 last.as_index() == own && !others.any(|term| term.has_any(own.as_slice()))
             })
         };
-        let complete = || block.nodes.iter().all(|node| !self.facts.ragged[node.0]);
+        // A `Flat` node is declared an element at a time, so any value of it may cut a vector short.
+        let complete = || {
+            let is_flat = |node: NodeId| self.model.factors_of(node).any(|id| self.model[id].family == Family::Flat);
+            block.factors.iter().all(|linear| !self.facts.ragged[self.model[linear.gaussian.factor].node.0])
+                && block.nodes.iter().all(|&node| !(is_flat(node) && self.facts.pinned[node.0]))
+        };
         let own_prior = scale.priors.iter().all(|&(id, _)| self.unknowns[id.0] == [scale.node]);
         let apart = |id: FactorId| {
             block.factors.iter().any(|linear| linear.gaussian.factor == id) || self.unknowns[id.0].len() == 1
@@ -205,16 +210,13 @@ impl<'a> Planner<'a> {
             Some(Step { method: Method::ClosedForm, update: Update::Gaussian(block) }) => block.nodes.clone(),
             _ => Vec::new(),
         };
-        let mut open: Vec<bool> = self.facts.unknown.clone();
-        for &node in self.model.order.iter().flat_map(|group| &group.nodes) {
-            if !self.model[node].is_random() || self.facts.is_unknown(node) || self.facts.pinned[node.0] {
-                continue;
-            }
+        let is_barren =
+            |node: NodeId| self.model[node].is_random() && !self.facts.is_unknown(node) && !self.facts.pinned[node.0];
+        for node in self.model.order.iter().flat_map(|group| &group.nodes).copied().filter(|&node| is_barren(node)) {
             gaussian.push(node);
-            open[node.0] = true;
             let carries = |id: FactorId| {
                 let factor = &self.model[id];
-                let known = |parent: &NodeId| !open[parent.0] || gaussian.contains(parent);
+                let known = |parent: &NodeId| gaussian.contains(parent) || !(self.facts.is_unknown(*parent) || is_barren(*parent));
                 self.forms.random_in(factor.terms()).iter().all(known)
                     && Refusal::if_constrained(self.model, factor).is_ok()
                     && Linear::new(self.forms, id, &gaussian).is_ok()
@@ -253,6 +255,10 @@ impl<'a> Planner<'a> {
                  and InvGamma and InvWishart for a variance",
             ));
         };
+        if self.facts.ragged[node.0] {
+            let label = format!("given part of a matrix, the rest is not a {}", factor.family.name());
+            return Err(Refusal::new("only some of its elements have values", factor.span, label));
+        }
         Conjugate::new(self.forms, node, prior, &self.touching[node.0])
     }
 

@@ -3,9 +3,9 @@
 use super::design::precision_matrix;
 use super::sheet::Sheet;
 use super::{Derivation, Setting, Working};
-use crate::compile::{Conjugate, Contribution, Prior, Statistic};
+use crate::compile::{Conjugate, Contribution, Gaussian, Noise, Prior, Statistic};
 use crate::model::{FactorId, Index, Term};
-use crate::render::math::{Expr, Formula, phrase};
+use crate::render::math::{Expr, Formula, Glyph, Scope, phrase};
 
 /// How a family is written. With parameters `[a, b]`, its log density is `kernel(x, a + offset, b)`.
 pub struct Style {
@@ -79,6 +79,8 @@ pub struct Tally {
     pub symbols: [Expr; 2],
     /// Zero without a prior: the likelihood is the kernel itself.
     pub offset: Expr,
+    /// The number of rows of a matrix.
+    size: Expr,
     priors: [Expr; 2],
     children: Vec<(FactorId, [Expr; 2])>,
 }
@@ -89,16 +91,18 @@ pub fn derive(setting: &Setting, conjugate: &Conjugate) -> Derivation {
     let ([a, b], [first, second]) = (tally.symbols.clone(), tally.totals(|_| true));
     let mode = (tally.style.peak)(a.clone() + tally.offset.clone(), b.clone());
     let head = setting.head(tally.node.clone(), (tally.style.law)(a.clone(), b.clone()), mode);
-    let mut formulas = vec![Formula::equation(a.clone(), first), Formula::equation(b.clone(), second)];
-    formulas.extend(sheet.definitions.clone());
-    formulas.extend(setting.evidence_by_ratio());
+    let parameters = vec![Formula::equation(a.clone(), first), Formula::equation(b.clone(), second)];
+    let children = conjugate.contributions.iter().filter(|_| setting.is_exact());
+    let mut results: Vec<Formula> = children.filter_map(|child| tally.prediction(&mut sheet, child)).collect();
+    results.extend(setting.evidence_by_ratio());
     let working = setting.shows_working.then(|| Working {
         subject: tally.node.clone(),
         kept: tally.kernels(),
         action: phrase("Collect the terms in {} and in {}.", (tally.style.statistics)(tally.node.clone())),
         collected: vec![(tally.style.kernel)(tally.node.clone(), a + tally.offset.clone(), b)],
     });
-    Derivation { head, independent: sheet.scope().indices(&sheet.focus), formulas, remarks: Vec::new(), working }
+    let independent = sheet.scope().indices(&sheet.focus);
+    Derivation { head, independent, parameters, results, definitions: sheet.definitions, remarks: Vec::new(), working }
 }
 
 impl Tally {
@@ -109,14 +113,11 @@ impl Tally {
         let scope = sheet.scope();
         let node = scope.node(conjugate.node).at(scope.indices(&sheet.focus));
         let symbols = sheet.pair(style.symbols);
-        let offset = if conjugate.priors.is_empty() {
-            Expr::ZERO
-        } else {
-            (style.offset)(scope.count(&own[..own.len().min(1)]))
-        };
+        let size = scope.count(&own[..own.len().min(1)]);
+        let offset = if conjugate.priors.is_empty() { Expr::ZERO } else { (style.offset)(size.clone()) };
         let priors = conjugate.priors.iter().map(|(id, terms)| of_prior(sheet, *id, terms)).fold(NOTHING, add);
         let children = conjugate.contributions.iter().map(|child| (child.factor, of_child(sheet, child))).collect();
-        Self { style, node, symbols, offset, priors, children }
+        Self { style, node, symbols, offset, size, priors, children }
     }
 
     /// The two parameters. The first takes in only the children that are `counted`.
@@ -125,11 +126,52 @@ impl Tally {
         children.map(|(id, [a, b])| [if counted(id) { a } else { Expr::ZERO }, b]).fold(self.priors.clone(), add)
     }
 
+    /// A Normal whose variance is `spread` times the node's (or its inverse's), with the node integrated out. Under a
+    /// matrix, it is for one `element` of the vector.
+    pub fn student(&self, sheet: &mut Sheet, element: Option<(&Scope, Index)>, mean: Expr, spread: Expr) -> Expr {
+        let [a, b] = self.symbols.clone();
+        let (df, unit) = match element {
+            Some((scope, index)) => {
+                let df = sheet.define(&["df"], Vec::new(), a - self.size.clone() + Expr::ONE, None);
+                (df.clone(), b.at(scope.indices(&[index, index])) / df)
+            }
+            None => (Expr::Number(2.0) * a.clone(), b / a),
+        };
+        let scale = match spread {
+            Expr::Ratio(top, bottom) if *top == Expr::ONE => unit / *bottom,
+            _ => unit * spread,
+        };
+        Expr::Call("StudentT", vec![df, mean, scale.keyed("scale²")])
+    }
+
+    /// A new draw of an observed Gaussian child, whose mean is known.
+    fn prediction(&self, sheet: &mut Sheet, child: &Contribution) -> Option<Formula> {
+        let model = sheet.model;
+        let mut gaussian = Gaussian::of(model, child.factor).filter(|_| model[model[child.factor].node].is_observed())?;
+        let mut rows = sheet.rows(child.factor, &child.rows, child.guard.as_ref(), &child.at);
+        rows.scope = rows.scope.within(gaussian.own().as_slice());
+        let along = gaussian.own().filter(|_| matches!(child.statistic, Statistic::Outer { .. }));
+        gaussian.noise = unscaled_noise(child);
+        let [value, mean, spread] = [&gaussian.value, &gaussian.mean, &gaussian.variance()].map(|term| rows.show(term));
+        let law = self.student(sheet, along.map(|index| (&rows.scope, index)), mean, spread);
+        let note = rows.reach.map(|reach| phrase("where {}", [reach]));
+        Some(Formula { note, ..Formula::new(phrase("new {}", [value]), Glyph::FOLLOWS, law) })
+    }
+
     /// The log density of each factor, as far as it involves the node.
     pub fn kernels(&self) -> Expr {
         let prior = add(self.priors.clone(), [self.offset.clone(), Expr::ZERO]);
         let parts = std::iter::once(prior).chain(self.children.iter().map(|(_, part)| part.clone()));
         parts.filter(|part| *part != NOTHING).map(|[a, b]| (self.style.kernel)(self.node.clone(), a, b)).sum()
+    }
+}
+
+/// The noise of a Gaussian child with the node taken out of it.
+pub fn unscaled_noise(child: &Contribution) -> Noise {
+    match &child.statistic {
+        Statistic::Scalar(_) => Noise::Scalar { precision: child.coefficient.clone() },
+        Statistic::Quadratic { noise, .. } => noise.clone(),
+        Statistic::Outer { weight, .. } => Noise::Scalar { precision: weight.clone() },
     }
 }
 

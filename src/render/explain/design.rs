@@ -4,7 +4,7 @@
 use super::sheet::{Rows, Sheet};
 use crate::compile::{Atom, Block, Linear, Noise};
 use crate::distribution::MatrixSpread;
-use crate::model::{Index, NodeId, Term};
+use crate::model::{Index, Model, NodeId, Term};
 use crate::render::math::{Expr, Glyph, spare_name};
 
 /// `precision · mean = shift`.
@@ -28,8 +28,10 @@ impl Equations {
 
     pub fn of(sheet: &mut Sheet, block: &Block) -> Self {
         let designs: Vec<Design> = block.factors.iter().map(|linear| Design::new(sheet, block, linear)).collect();
-        let (apart, joint): (Vec<_>, Vec<_>) =
-            designs.iter().partition(|design| design.atoms.iter().all(|atom| atom.node == design.atoms[0].node));
+        let is_apart = |design: &&Design| {
+            block.nodes.len() == 1 || design.is_prior && design.atoms.iter().all(|atom| atom.node == design.atoms[0].node)
+        };
+        let (apart, joint): (Vec<_>, Vec<_>) = designs.iter().partition(is_apart);
         let alone = |&node: &NodeId| {
             let mut own: Vec<_> =
                 apart.iter().filter(|design| design.atoms.iter().any(|atom| atom.node == node)).collect();
@@ -41,7 +43,7 @@ impl Equations {
         joint.into_iter().map(|design| design.equations(sheet, &block.nodes)).fold(start, Self::plus)
     }
 
-    /// What involves one node alone lies on the diagonal.
+    /// The priors that involve one node alone lie on the diagonal.
     fn stacked(sheet: &mut Sheet, members: Vec<Self>) -> Self {
         let (precisions, shifts): (Vec<_>, Vec<_>) =
             members.into_iter().map(|part| (part.precision, part.shift)).unzip();
@@ -212,7 +214,7 @@ impl<'m> Design<'m> {
         let mut entry = |atom: &Atom| {
             let coefficient = atom.coefficient.clone().guarded(atom.guard.as_ref(), 0.0);
             match distinct_indices(&atom.at) {
-                _ if atom.at.is_empty() => scope.term(&summed_coefficient(atom)),
+                _ if atom.at.is_empty() => scope.term(&summed_coefficient(atom)).numeric(),
                 Some(axes) if axes.len() == atom.summed.len() && axes.iter().all(|axis| atom.summed.contains(axis)) => {
                     match is_whole {
                         true => sheet.named(&scope, &coefficient, &axes, self.wishes()),
@@ -221,7 +223,7 @@ impl<'m> Design<'m> {
                 }
                 _ => {
                     let inner = scope.within(&atom.summed);
-                    let unit = inner.term(&coefficient) * unit_symbol(sheet).at(inner.terms(&atom.at));
+                    let unit = inner.term(&coefficient).numeric() * unit_symbol(sheet.model).at(inner.terms(&atom.at));
                     unit.over(Glyph::SUM, inner.domain(&atom.summed, None))
                 }
             }
@@ -240,7 +242,7 @@ impl<'m> Design<'m> {
         let Expr::Element(matrix, at) = row else { return None };
         let index = [self.rows.scope.within(&[index]).index(index)];
         let leading = at.strip_suffix(&index)?;
-        let is_plain = **matrix != unit_symbol(sheet) && !leading.iter().any(|position| position.mentions(&index));
+        let is_plain = **matrix != unit_symbol(sheet.model) && !leading.iter().any(|position| position.mentions(&index));
         is_plain.then(|| (**matrix).clone().at(leading.to_vec()))
     }
 
@@ -254,8 +256,8 @@ impl<'m> Design<'m> {
 }
 
 /// The name of the unit vectors.
-pub fn unit_symbol(sheet: &Sheet) -> Expr {
-    Expr::Name(spare_name(sheet.model, &[], &["e", "δ"]))
+pub fn unit_symbol(model: &Model) -> Expr {
+    Expr::Name(spare_name(model, &[], &["e", "δ"]))
 }
 
 /// The precision of a vector, whichever way the model gave it.

@@ -7,7 +7,7 @@ use super::sheet::Sheet;
 use super::{Derivation, Setting, Working};
 use crate::compile::{Block, Linear};
 use crate::model::{Index, NodeId};
-use crate::render::math::{Expr, Fence, Formula, Glyph, Notation, glyph, phrase};
+use crate::render::math::{Expr, Fence, Formula, Glyph, Notation, phrase};
 
 /// A shift wider than this gets a line of its own.
 const INLINE_SHIFT: usize = 56;
@@ -51,24 +51,20 @@ pub fn derive(setting: &Setting, block: &Block) -> Derivation {
     }
     let working = setting.shows_working.then(|| solution.working(&mut sheet, block));
     let independent = sheet.scope().indices(&sheet.focus);
-    let formulas = [parameters, sheet.definitions.clone(), results].concat();
-    let remarks = remarks(&sheet, block, &formulas);
-    Derivation { head, independent, formulas, remarks, working }
+    let remarks = remarks(&sheet, block);
+    Derivation { head, independent, parameters, results, definitions: sheet.definitions, remarks, working }
 }
 
 /// What a reader must be told to read the formulas of a block rightly.
-pub fn remarks(sheet: &Sheet, block: &Block, formulas: &[Formula]) -> Vec<Expr> {
-    let (unit, mut remarks) = ([unit_symbol(sheet)], Vec::new());
-    if formulas.iter().any(|formula| formula.right.mentions(&unit)) {
-        remarks.push(phrase("{} is the unit vector with its 1 at the position in its subscript.", unit));
-    }
+pub fn remarks(sheet: &Sheet, block: &Block) -> Vec<Expr> {
+    let mut remarks = Vec::new();
     for &node in &block.nodes {
         let name = sheet.scope().node(node);
         if coupled_axes(sheet, block, node).len() > 1 {
             remarks.push(phrase("{} is read as one long vector, and so is whatever multiplies it.", [name.clone()]));
         }
         if sheet.facts.pinned[node.0] {
-            let remark = "Some elements of {} have values: this Gaussian is conditioned on them in turn.";
+            let remark = "Some elements of {} have values, and the others follow by conditioning this Normal on them.";
             remarks.push(phrase(remark, [name]));
         }
     }
@@ -90,7 +86,7 @@ impl Solution {
             let batch = block.batch_of(node);
             let subscript = |place| match batch.iter().position(|&found| found == place) {
                 Some(found) => scope.index(sheet.focus[found]),
-                None => Expr::Words(":".into()),
+                None => Expr::Glyph(Glyph::ALL),
             };
             scope.node(node).at((0..batch.iter().max().map_or(0, |last| last + 1)).map(subscript).collect())
         };
@@ -155,7 +151,7 @@ impl Solution {
                 rows.scope.term(&square(&coefficient)) / self.precision.clone(),
             ),
             None => match design.row(sheet, &block.nodes) {
-                Expr::Element(unit, at) if *unit == unit_symbol(sheet) => {
+                Expr::Element(unit, at) if *unit == unit_symbol(sheet.model) => {
                     (self.mean.clone().at(at.clone()), self.covariance.clone().at([at.clone(), at].concat()))
                 }
                 mut row => {
@@ -182,13 +178,13 @@ impl Solution {
     /// The joint density at the mean, over the posterior's density there.
     fn evidence(&self, sheet: &Sheet, setting: &Setting) -> Option<Formula> {
         let data = setting.evidence()?;
-        let two_pi = Expr::Glyph(glyph("2π", r"2\pi"));
+        let two_pi = Expr::Glyph(Glyph::TWO_PI);
         let volume = match self.is_scalar {
             true => Expr::Call("log", vec![two_pi / self.precision.clone()]),
             false => Expr::Call("log det", vec![two_pi * self.covariance.clone()]),
         };
         let volume = volume.over(Glyph::SUM, sheet.scope().domain(&sheet.focus, None));
-        let at_mean = [data.clone(), vec![self.theta.clone().equals(self.mean.clone())]].concat();
+        let at_mean = [data.clone(), vec![Expr::tuple(self.members.clone()).equals(self.mean.clone())]].concat();
         let formula = Formula::equation(Expr::Call("log p", data), Expr::Call("log p", at_mean) + Expr::HALF * volume);
         Some(formula.noting(phrase("the log evidence", [])))
     }

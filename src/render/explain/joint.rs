@@ -1,9 +1,9 @@
 //! The joint distribution: a factor for each statement, repeated over its plates.
 
-use crate::compile::Forms;
+use crate::compile::{Forms, Plan};
 use crate::distribution::Family;
-use crate::model::{Argument, Factor, FactorId, Model, NodeId, Role, Score};
-use crate::render::math::{Expr, Formula, Glyph, Scope, phrase, spare_name};
+use crate::model::{Argument, Factor, Model, NodeId, Role, Score};
+use crate::render::math::{Expr, Formula, Glyph, Scope, glyph, phrase, spare_name};
 
 /// The factorisation, one factor a line.
 pub fn factorisation(model: &Model) -> Vec<Formula> {
@@ -28,21 +28,22 @@ pub fn factorisation(model: &Model) -> Vec<Formula> {
     lines
 }
 
-/// The log of the product of these factors, each named by its node and that node's parents.
-pub fn log_joint(forms: &Forms, factors: &[FactorId]) -> Formula {
+/// The log of the product of the factors that the plan uses.
+pub fn log_joint(forms: &Forms, plan: &Plan) -> Formula {
     let (model, scope) = (forms.model, Scope::new(forms.model));
-    let mut nodes: Vec<NodeId> = factors.iter().map(|&id| model[id].node).collect();
+    let factors: Vec<&Factor> = model.factor_ids().filter(|&id| plan.facts.is_active(id)).map(|id| &model[id]).collect();
+    let mut nodes: Vec<NodeId> = factors.iter().map(|factor| factor.node).collect();
     nodes.sort();
     nodes.dedup();
-    let mut fixed = forms.random_in(factors.iter().flat_map(|&id| model[id].terms()));
+    let mut fixed = forms.random_in(factors.iter().flat_map(|factor| factor.terms()));
     fixed.retain(|node| !nodes.contains(node));
-    let conditional = |&node: &NodeId| {
-        let mut parents = forms.random_in(model.factors_of(node).flat_map(|id| model[id].terms()));
-        parents.retain(|&parent| parent != node);
-        Expr::Call("log p", vec![scope.node(node).given(scope.nodes(&parents))])
-    };
     let left = Expr::Call("log p", vec![Expr::list(scope.nodes(&nodes)).given(scope.nodes(&fixed))]);
-    Formula::equation(left, nodes.iter().map(conditional).sum())
+    let log_density = |factor: &Factor| {
+        let scope = scope.within(&factor.indices);
+        let log = Expr::Chain(vec![Expr::Glyph(glyph("log", r"\log")), law(&scope, factor)]);
+        log.over(Glyph::SUM, scope.domain(&factor.indices, factor.guard.as_ref()))
+    };
+    Formula::equation(left, factors.into_iter().map(log_density).sum())
 }
 
 /// One statement, as `value ~ Family(…)`.
@@ -58,9 +59,12 @@ pub fn statement(model: &Model, factor: &Factor) -> Formula {
 
 fn density(model: &Model, factor: &Factor) -> Formula {
     let scope = Scope::new(model).within(&factor.indices);
-    let law = Expr::Call(factor.family.name(), vec![value(&scope, factor).given(arguments(&scope, factor))]);
-    let product = law.over(Glyph::PRODUCT, scope.domain(&factor.indices, factor.guard.as_ref()));
+    let product = law(&scope, factor).over(Glyph::PRODUCT, scope.domain(&factor.indices, factor.guard.as_ref()));
     Formula { note: note(constraints(&scope, factor)), ..Formula::continued(Glyph::TIMES, product) }
+}
+
+fn law(scope: &Scope, factor: &Factor) -> Expr {
+    Expr::Call(factor.family.name(), vec![value(scope, factor).given(arguments(scope, factor))])
 }
 
 fn value(scope: &Scope, factor: &Factor) -> Expr {

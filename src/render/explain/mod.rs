@@ -9,10 +9,10 @@ mod scaled;
 mod sheet;
 
 pub use super::math::Notation;
-use super::math::{Expr, Formula, Glyph, Page, Scope, phrase};
+use super::math::{Expr, Formula, Glyph, Page, Scope, phrase, table};
 use crate::compile::{Forms, Goal, Method, Plan, Step, Update};
 use crate::distribution::Family;
-use crate::model::{FactorId, Model, NodeId};
+use crate::model::{Model, NodeId};
 
 /// The joint distribution, the conjugate pairs and each update. `steps` adds the working behind each.
 pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> String {
@@ -27,14 +27,14 @@ pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> S
     }
 
     let mut title = "";
-    for step in &plan.steps {
+    for (place, step) in plan.steps.iter().enumerate() {
         let setting = Setting::new(model, plan, step, steps);
         if title != setting.title() {
             title = setting.title();
             page.heading(title);
         }
         page.gap();
-        setting.write(&mut page);
+        setting.write(&mut page, place == 0);
     }
     if plan.steps.is_empty() {
         page.gap();
@@ -42,14 +42,15 @@ pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> S
     }
 
     page.gap();
-    reasons::notes(model, plan).into_iter().for_each(|note| page.prose(0, note));
+    [reasons::legend(model, &page), reasons::notes(model, plan)].concat().into_iter().for_each(|note| page.prose(0, note));
     page.print(notation)
 }
 
 /// The formulas of one step, a line each.
 pub fn formulas(model: &Model, plan: &Plan, step: &Step, notation: Notation) -> Vec<String> {
-    let Derivation { head, formulas, .. } = Setting::new(model, plan, step, false).derive();
-    std::iter::once(head).chain(formulas).map(|formula| formula.print(notation)).collect()
+    let Derivation { head, parameters, results, mut definitions, .. } = Setting::new(model, plan, step, false).derive();
+    let groups = [vec![head], parameters, results].into_iter();
+    groups.flat_map(|group| defined(group, &mut definitions)).map(|formula| formula.print(notation)).collect()
 }
 
 /// The joint factorisation alone.
@@ -61,11 +62,29 @@ pub fn joint(model: &Model, notation: Notation) -> String {
 
 /// A short line for each step, with the methods in a column.
 pub fn brief(model: &Model, plan: &Plan) -> Vec<String> {
-    let heads = plan.steps.iter().map(|step| {
+    let row = |step: &Step| {
         let setting = Setting::new(model, plan, step, false);
-        setting.headline(&setting.derive())
-    });
-    Formula::table(heads.collect())
+        let mut head = setting.headline(&setting.derive());
+        let method = head.note.take().map_or_else(String::new, |note| note.print(Notation::Text));
+        match &head.left {
+            // The formula for a mode says nothing without the lines that define its symbols.
+            Some(subject) if head.relation == Glyph::EQUALS => [subject.print(Notation::Text), method],
+            _ => [head.print(Notation::Text), method],
+        }
+    };
+    table(plan.steps.iter().map(row).collect())
+}
+
+/// The formulas, and then those of the `waiting` definitions that they call for.
+fn defined(mut formulas: Vec<Formula>, waiting: &mut Vec<Formula>) -> Vec<Formula> {
+    let defines = |definition: &Formula, part: &Expr| definition.left.as_ref().is_some_and(|left| left.stem() == part);
+    loop {
+        let mut parts = formulas.iter().flat_map(Formula::parts);
+        let next = parts.find_map(|part| waiting.iter().position(|definition| defines(definition, part)));
+        drop(parts);
+        let Some(place) = next else { return formulas };
+        formulas.push(waiting.remove(place));
+    }
 }
 
 /// One step, worked out.
@@ -73,7 +92,11 @@ struct Derivation {
     head: Formula,
     /// The indices across which the step falls apart.
     independent: Vec<Expr>,
-    formulas: Vec<Formula>,
+    parameters: Vec<Formula>,
+    /// What follows from the parameters: marginals, predictions and the evidence.
+    results: Vec<Formula>,
+    /// Of the symbols invented for the step. Each is shown after its first use.
+    definitions: Vec<Formula>,
     remarks: Vec<Expr>,
     working: Option<Working>,
 }
@@ -108,33 +131,49 @@ impl<'a> Setting<'a> {
             Update::Conjugate(conjugate) => conjugate::derive(self, conjugate),
             Update::Scaled(block, scale) => scaled::derive(self, block, scale),
             Update::Barren(node) => {
-                let mut formulas: Vec<Formula> =
+                let mut parameters: Vec<Formula> =
                     self.model.factors_of(*node).map(|id| joint::statement(self.model, &self.model[id])).collect();
-                let head = formulas.remove(0);
-                Derivation { head, independent: Vec::new(), formulas, remarks: Vec::new(), working: None }
+                Derivation {
+                    head: parameters.remove(0),
+                    independent: Vec::new(),
+                    parameters,
+                    results: Vec::new(),
+                    definitions: Vec::new(),
+                    remarks: Vec::new(),
+                    working: None,
+                }
             }
         }
     }
 
-    fn write(&self, page: &mut Page) {
+    /// Only the first step writes out the log joint, which all of them share.
+    fn write(&self, page: &mut Page, is_first: bool) {
         let derivation = self.derive();
         page.formulas(1, [self.headline(&derivation)]);
-        let Derivation { formulas, remarks, working, .. } = derivation;
+        let Derivation { parameters, results, mut definitions, remarks, working, .. } = derivation;
         let depth = if working.is_some() { 4 } else { 2 };
         if let Some(Working { subject, kept, action, collected }) = working {
-            let active: Vec<FactorId> = self.model.factor_ids().filter(|&id| self.plan.facts.is_active(id)).collect();
-            let left = Expr::Call("log p", vec![subject.clone().given(vec![Expr::Glyph(Glyph::REST)])]);
+            let (whole, left) = match self.plan.goal {
+                Goal::Mle => ("log likelihood", Expr::Call("log L", vec![subject.clone()])),
+                _ => ("log joint", Expr::Call("log p", vec![subject.clone().given(vec![Expr::Glyph(Glyph::REST)])])),
+            };
             let line = |right: Expr| Formula::equation(left.clone(), right + Expr::Glyph(Glyph::CONSTANT));
-            page.prose(2, phrase("1. Write the log joint.", []));
-            page.formulas(depth, [joint::log_joint(&self.forms, &active)]);
+            if is_first {
+                page.prose(2, phrase(&format!("1. Write the {whole}."), []));
+                page.formulas(depth, [joint::log_joint(&self.forms, self.plan)]);
+            } else {
+                page.prose(2, phrase(&format!("1. Start from the same {whole}."), []));
+            }
             page.prose(2, phrase("2. Keep the terms in {}.", [subject]));
-            page.formulas(depth, [line(kept)]);
+            page.formulas(depth, defined(vec![line(kept)], &mut definitions));
             page.prose(2, phrase("3. {}", [action]));
             let lines = collected.into_iter().map(line).enumerate();
-            page.formulas(depth, lines.map(|(place, line)| Formula { left: line.left.filter(|_| place == 0), ..line }));
+            let lines = lines.map(|(place, line)| Formula { left: line.left.filter(|_| place == 0), ..line });
+            page.formulas(depth, defined(lines.collect(), &mut definitions));
             page.prose(2, phrase("4. Read off the parameters.", []));
         }
-        page.formulas(depth, formulas);
+        page.formulas(depth, defined(parameters, &mut definitions));
+        page.formulas(depth, defined(results, &mut definitions));
         remarks.into_iter().for_each(|remark| page.prose(depth, remark));
     }
 
@@ -157,10 +196,10 @@ impl<'a> Setting<'a> {
             (_, Method::ClosedForm) if self.plan.goal.is_estimate() => phrase("closed form, the mode", []),
             (_, Method::ClosedForm) => phrase("closed form", []),
             (_, Method::Gibbs) => phrase("Gibbs", []),
-            (_, Method::ConditionalMode) => phrase("the mode given {}", [Expr::list(self.blanket())]),
+            (_, Method::ConditionalMode) => phrase("the mode given {}", [Expr::listed(self.blanket())]),
         };
         if !derivation.independent.is_empty() {
-            method = phrase("{}, independent across {}", [method, Expr::list(derivation.independent.clone())]);
+            method = phrase("{}, independent across {}", [method, Expr::listed(derivation.independent.clone())]);
         }
         derivation.head.clone().noting(Expr::list(derivation.head.note.iter().cloned().chain([method])))
     }

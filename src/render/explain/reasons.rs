@@ -1,9 +1,10 @@
 //! The words around the formulas: why each pair is conjugate, and what the plan drops, assumes and watches.
 
-use crate::compile::{Block, Conjugate, Goal, Linear, Plan, Update};
+use super::design::unit_symbol;
+use crate::compile::{Block, Conjugate, Goal, Linear, Method, Plan, Step, Update};
 use crate::distribution::Family;
-use crate::model::{Model, NodeId};
-use crate::render::math::{Expr, Formula, Scope, glyph, phrase};
+use crate::model::{Factor, Model, NodeId};
+use crate::render::math::{Expr, Fence, Formula, Glyph, Page, Scope, glyph, phrase};
 
 /// A line for each parent and child that the plan treats as conjugate.
 pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
@@ -31,10 +32,10 @@ fn linear_pairs(model: &Model, block: &Block) -> Vec<Formula> {
         let mut parents: Vec<NodeId> = linear.mean.atoms.iter().map(|atom| atom.node).collect();
         parents.sort();
         parents.dedup();
-        let (first, parents) = (*parents.first()?, Expr::list(scope.nodes(&parents)));
+        let (first, parents) = (*parents.first()?, scope.nodes(&parents));
         let prior = model.factors_of(first).next().map_or(Family::Flat, |id| model[id].family);
-        let reason = phrase("the mean of {} is linear in {}", [scope.node(child.node), parents.clone()]);
-        Some(pair(parents, scope.node(child.node), [prior, child.family], reason))
+        let reason = phrase("the mean of {} is linear in {}", [variate(&scope, child), Expr::listed(parents.clone())]);
+        Some(pair(Expr::list(parents), scope.node(child.node), [prior, child.family], reason))
     };
     block.factors.iter().filter_map(of_factor).collect()
 }
@@ -45,11 +46,20 @@ fn table_pairs(model: &Model, conjugate: &Conjugate) -> Vec<Formula> {
         let factor = &model[contribution.factor];
         let (parent, child) = (scope.node(conjugate.node), scope.node(factor.node));
         let link = if contribution.coefficient.is(1.0) { "" } else { "a multiple of " };
-        let reason =
-            phrase(&format!("the {} of {{}} is {link}{{}}", contribution.rule.role), [child.clone(), parent.clone()]);
+        let template = format!("the {} of {{}} is {link}{{}}", contribution.rule.role);
+        let mut reason = phrase(&template, [variate(&scope, factor), parent.clone()]);
+        if let Some(guard) = &contribution.guard {
+            reason = phrase("{} where {}", [reason, scope.term(guard)]);
+        }
         pair(parent, child, [conjugate.prior.family(), factor.family], reason)
     });
     pairs.collect()
+}
+
+/// What the parameters of a factor describe.
+fn variate(scope: &Scope, factor: &Factor) -> Expr {
+    let node = scope.node(factor.node);
+    if let Family::LogNormal(_) = factor.family { Expr::Call("log", vec![node]) } else { node }
 }
 
 fn pair(parent: Expr, child: Expr, families: [Family; 2], reason: Expr) -> Formula {
@@ -60,7 +70,7 @@ fn pair(parent: Expr, child: Expr, families: [Family; 2], reason: Expr) -> Formu
 /// What holds of the plan as a whole.
 pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
     let (scope, facts, mut notes) = (Scope::new(model), &plan.facts, Vec::new());
-    let names = |nodes: &[NodeId]| Expr::list(scope.nodes(nodes));
+    let names = |nodes: &[NodeId]| Expr::listed(scope.nodes(nodes));
     let is_dropped = |&node: &NodeId| facts.is_unknown(node) && !model.factors_of(node).any(|id| facts.is_active(id));
     let dropped: Vec<NodeId> = model.node_ids().filter(is_dropped).collect();
     if plan.goal == Goal::Mle && !dropped.is_empty() {
@@ -72,9 +82,40 @@ pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
     }
     let observed: Vec<NodeId> = model.node_ids().filter(|&node| model[node].is_observed()).collect();
     let note = match facts.sizes {
-        None => "With no data, this assumes small plates, and that nothing depends on a missing value of {}.",
-        Some(_) => "Sums and matrix products leave out the missing values of {} on which nothing depends.",
+        None => "Without data, the plan assumes that nothing observed depends on a missing value of {}.",
+        Some(_) => "Sums, counts and products leave out any missing value of {} on which nothing observed depends.",
     };
     notes.extend((!observed.is_empty()).then(|| phrase(note, [names(&observed)])));
+    let is_joint = |step: &Step| {
+        step.method != Method::ClosedForm && matches!(&step.update, Update::Gaussian(block) if block.nodes.len() > 1)
+    };
+    if facts.sizes.is_none() && plan.steps.iter().any(is_joint) {
+        notes.push(phrase("With large plates, nodes that share a step here may be updated one after another.", []));
+    }
     notes
+}
+
+/// The signs on the page that a reader may not know.
+pub fn legend(model: &Model, page: &Page) -> Vec<Expr> {
+    let unit = unit_symbol(model);
+    let entries: [&dyn Fn(&Expr) -> Option<Expr>; 4] = [
+        &|part| match part {
+            Expr::Fenced(Fence::Bars, plate) => Some(phrase("{} is the size of the plate {}.", [part.clone(), plate[0].clone()])),
+            _ => None,
+        },
+        &|part| match part {
+            Expr::Element(array, at) if **array == unit => {
+                Some(phrase("{} is the vector with 1 at position {} and 0 elsewhere.", [part.clone(), Expr::tuple(at.clone())]))
+            }
+            _ => None,
+        },
+        &|part| (*part == Expr::Glyph(Glyph::ONES)).then(|| phrase("{} is a vector of ones.", [part.clone()])),
+        &|part| match part {
+            Expr::Fenced(Fence::Square, items) if items.len() == 1 && items[0].clone().numeric() == *part => {
+                Some(phrase("A condition in square brackets is 1 where it holds and 0 elsewhere.", []))
+            }
+            _ => None,
+        },
+    ];
+    entries.into_iter().filter_map(|entry| page.parts().find_map(entry)).collect()
 }

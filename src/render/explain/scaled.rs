@@ -1,10 +1,10 @@
 //! Normal-Gamma and Normal-Wishart posteriors: the scale's marginal, the block given the scale, and Student-t marginals.
 
-use super::conjugate::Tally;
+use super::conjugate::{Tally, unscaled_noise};
 use super::gaussian::{Solution, remarks};
 use super::sheet::Sheet;
 use super::{Derivation, Setting, Working};
-use crate::compile::{Block, Conjugate, Noise, Prior, Statistic};
+use crate::compile::{Block, Conjugate, Prior, Statistic};
 use crate::model::NodeId;
 use crate::render::math::{Expr, Fence, Formula, Glyph, phrase};
 
@@ -19,12 +19,12 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
 
     // Under a matrix scale the solution is for one element of every vector, the last index in focus.
     let (batch, element) = sheet.focus.split_at(sheet.focus.len() - usize::from(is_matrix));
-    let (batch, size, element) = (scope.domain(batch, None), scope.count(element), scope.indices(element));
+    let (batch, element) = (scope.domain(batch, None), element.first().copied());
     let whole = |&node: &NodeId| scope.node(node).at(batch.indices.clone());
     let vectors =
         Expr::tuple(if is_matrix { block.nodes.iter().map(whole).collect() } else { solution.members.clone() });
     let centre = solution.mean.clone();
-    solution.mean = centre.clone().at(element.clone());
+    solution.mean = centre.clone().at(scope.indices(element.as_slice()));
 
     // Integrating out a proper node takes back just what its own density gave.
     let is_proper = |node: NodeId| !sheet.facts.pinned[node.0] && setting.has_proper_prior(node);
@@ -51,34 +51,30 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
     };
     let conditional = Expr::Call("Normal", vec![centre.clone(), spread]);
     let conditions = [vec![node.clone()], data.clone()].concat();
-    let mut formulas = vec![
+    let mut parameters = vec![
         Formula::new(node.clone().given(data.clone()), Glyph::FOLLOWS, (tally.style.law)(a.clone(), b.clone())),
         Formula::new(vectors.clone().given(conditions), Glyph::FOLLOWS, conditional),
     ];
-    formulas.extend(solution.parameters(&mut sheet));
-    formulas.push(Formula::equation(a.clone(), first));
-    formulas
+    parameters.extend(solution.parameters(&mut sheet));
+    parameters.push(Formula::equation(a.clone(), first));
+    parameters
         .push(Formula::equation(b.clone(), second).noting(phrase("at {}", [vectors.clone().equals(centre.clone())])));
 
-    let (df, unit) = match is_matrix {
-        true => {
-            let df = sheet.define(&["df"], Vec::new(), a.clone() - size + Expr::ONE, None);
-            (df.clone(), b.clone().at([element.clone(), element].concat()) / df)
-        }
-        false => (Expr::Number(2.0) * a.clone(), b.clone() / a.clone()),
-    };
-    let student = |mean: Expr, spread: Expr| {
-        Expr::Call("StudentT", vec![df.clone(), mean, (unit.clone() * spread).keyed("scale²")])
-    };
-    let marginal = student(solution.mean.clone(), solution.covariance.clone());
-    let predictions = solution.predictions(&mut sheet, &unscaled);
-    formulas.extend(sheet.definitions.clone());
-    formulas.push(Formula::new(Expr::tuple(solution.members.clone()).given(data.clone()), Glyph::FOLLOWS, marginal));
-    formulas.extend(predictions.into_iter().map(|new| Formula {
-        note: new.note,
-        ..Formula::new(new.value, Glyph::FOLLOWS, student(new.mean, new.variance))
-    }));
-    formulas.extend(setting.evidence_by_ratio());
+    let along = element.map(|index| (&scope, index));
+    let marginal = tally.student(&mut sheet, along, solution.mean.clone(), solution.covariance.clone());
+    let members = Expr::tuple(solution.members.clone());
+    let mut results = vec![Formula::new(members.given(data.clone()), Glyph::FOLLOWS, marginal)];
+    for new in solution.predictions(&mut sheet, &unscaled) {
+        let law = tally.student(&mut sheet, along, new.mean, new.variance);
+        results.push(Formula { note: new.note, ..Formula::new(new.value, Glyph::FOLLOWS, law) });
+    }
+    results.extend(setting.evidence_by_ratio());
+
+    let mut remarks = remarks(&sheet, &unscaled);
+    if is_matrix && !solution.is_scalar {
+        let remark = "{} is a column of {}. The Normal is that of the columns of {}, end to end.";
+        remarks.push(phrase(remark, [solution.mean.clone(), centre.clone(), vectors.clone()]));
+    }
 
     let subject = Expr::list(scope.nodes(&setting.step.update.nodes()));
     let working = setting.shows_working.then(|| {
@@ -89,7 +85,7 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
             (false, _) => Expr::HALF * solution.completed_square(),
         };
         let kernel = |first, second| (tally.style.kernel)(node.clone(), first, second);
-        let action = "Complete the square in {}. The last two terms are then a Normal's, and integrate to a constant.";
+        let action = "Complete the square in {}. The last two terms are the log density of a Normal.";
         Working {
             subject: subject.clone(),
             kept: tally.kernels(),
@@ -108,14 +104,10 @@ fn without_scale(sheet: &Sheet, block: &Block, scale: &Conjugate) -> Block {
     let mut unscaled = block.clone();
     for gaussian in unscaled.factors.iter_mut().map(|linear| &mut linear.gaussian) {
         let Some(child) = scale.contributions.iter().find(|child| child.factor == gaussian.factor) else { continue };
-        gaussian.noise = match &child.statistic {
-            Statistic::Scalar(_) => Noise::Scalar { precision: child.coefficient.clone() },
-            Statistic::Quadratic { noise, .. } => noise.clone(),
-            Statistic::Outer { weight, index, .. } => {
-                gaussian.rows.push(*index);
-                Noise::Scalar { precision: weight.clone() }
-            }
-        };
+        gaussian.noise = unscaled_noise(child);
+        if let Statistic::Outer { index, .. } = child.statistic {
+            gaussian.rows.push(index);
+        }
     }
     if scale.prior.family().rank() == 2 {
         for (axes, &node) in unscaled.batch.iter_mut().zip(&block.nodes) {

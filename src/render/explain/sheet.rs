@@ -1,7 +1,7 @@
 //! The sheet that one update is worked on: the symbols invented for it, and sums over the rows that reach one element.
 
 use crate::compile::Facts;
-use crate::model::{FactorId, Index, Model, Term};
+use crate::model::{FactorId, Index, Kind, Model, PlateFn, Term};
 use crate::render::math::{Domain, Expr, Fence, Formula, Glyph, Scope, phrase, spare_name};
 
 /// The copy that an update's own indices take. No term has it, so nothing can capture them.
@@ -70,7 +70,8 @@ impl<'m> Sheet<'m> {
     /// The vector or matrix that a term gives along `axes`, under a new name if it has no short form.
     pub fn array(&mut self, scope: &Scope, term: &Term, axes: &[Index], wishes: &[&str]) -> Expr {
         let is_written_out = |array: &Expr| array.descendants().iter().any(|part| matches!(part, Expr::Fenced(..)));
-        match scope.array(term, axes) {
+        let column = || if let [axis] = axes { scope.column(term, *axis) } else { None };
+        match scope.array(term, axes).or_else(column) {
             Some(array) if axes.is_empty() || !is_written_out(&array) => array,
             _ => self.named(scope, term, axes, wishes),
         }
@@ -98,9 +99,14 @@ impl<'m> Sheet<'m> {
                 None => gathered.push((position, axis)),
             }
         }
-        let (factor, scope) = (&self.model[id], self.scope().within(&indices));
+        let factor = &self.model[id];
+        // A statement for the first element alone is one term, and no sum.
+        let first = factor.guard.as_ref().and_then(|guard| self.first_of(guard)).filter(|index| indices.contains(index));
+        indices.retain(|&index| Some(index) != first);
+        pinned.extend(first.map(|index| (index, Term::number(1.0))));
+        let scope = self.scope().within(&indices);
         let show = |term: &Term| scope.term(&term.substitute(&pinned));
-        let guards = factor.guard.iter().chain(guard).map(show);
+        let guards = factor.guard.iter().filter(|_| first.is_none()).chain(guard).map(show);
         let gathers = gathered.into_iter().map(|(position, axis)| show(position).equals(scope.index(axis)));
         let reach = guards.chain(gathers).reduce(Expr::and);
         // A column of data is read as full, and a table of two or more ways as one that may have holes.
@@ -112,6 +118,12 @@ impl<'m> Sheet<'m> {
         });
         let condition = reach.iter().cloned().chain(observed).reduce(Expr::and);
         Rows { scope, indices, condition, reach, pinned }
+    }
+
+    /// `t`, if the guard is `first(t)` and the plate is one sequence.
+    fn first_of(&self, guard: &Term) -> Option<Index> {
+        let Kind::Plate(PlateFn::First, plate, position) = guard.kind() else { return None };
+        position.as_index().filter(|_| self.model[self.model[*plate].set].sequences.is_none())
     }
 
     /// The sum of `body` over the rows, with whatever does not vary taken outside.

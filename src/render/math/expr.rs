@@ -81,6 +81,8 @@ impl Glyph {
     pub const MINUS: Self = glyph("−", "-");
     pub const TIMES: Self = glyph("×", r"\times");
     pub const TRANSPOSE: Self = glyph("ᵀ", r"\top");
+    pub const TWO_PI: Self = glyph("2π", r"2\pi");
+    pub const ALL: Self = glyph(":", "{:}");
     pub const ONES: Self = glyph("𝟏", r"\mathbf{1}");
     pub const REST: Self = glyph("…", r"\dots");
     pub const CONSTANT: Self = glyph("const", r"\mathrm{const}");
@@ -115,6 +117,11 @@ impl Expr {
         }
     }
 
+    /// The array that this is an element of, or else itself.
+    pub fn stem(&self) -> &Self {
+        if let Self::Element(array, _) = self { array } else { self }
+    }
+
     /// Several in brackets, and one as it is.
     pub fn tuple(mut items: Vec<Expr>) -> Self {
         if items.len() == 1 { items.remove(0) } else { Self::Fenced(Fence::Round, items) }
@@ -123,6 +130,14 @@ impl Expr {
     pub fn list(items: impl IntoIterator<Item = Expr>) -> Self {
         let separated = items.into_iter().flat_map(|item| [Self::Glyph(glyph(", ", ", ")), item]);
         Self::Phrase(separated.skip(1).collect())
+    }
+
+    /// As a sentence would list them: "a, b and c".
+    pub fn listed(mut items: Vec<Expr>) -> Self {
+        match items.pop() {
+            Some(last) if !items.is_empty() => phrase("{} and {}", [Self::list(items), last]),
+            last => Self::list(last),
+        }
     }
 
     pub fn infix(self, sign: Glyph, level: Level, other: Expr) -> Self {
@@ -183,6 +198,14 @@ impl Expr {
 
     pub fn indicator(self) -> Self {
         Self::Fenced(Fence::Square, vec![self])
+    }
+
+    /// A condition that stands for a number shows that it is 0 or 1.
+    pub fn numeric(self) -> Self {
+        match self {
+            Self::Infix(_, Level::Or | Level::And | Level::Relation, ..) | Self::Not(_) => self.indicator(),
+            _ => self,
+        }
     }
 
     pub fn power(self, exponent: Expr) -> Self {

@@ -8,7 +8,7 @@ mod scope;
 
 pub use expr::{Domain, Expr, Fence, Glyph, Level, glyph, phrase};
 pub use names::spare_name;
-pub use page::{Formula, Page};
+pub use page::{Formula, Page, table};
 pub use scope::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,6 +12,10 @@ const WIDTH: usize = 100;
 const NOTE_COLUMN: usize = 48;
 /// A left side up to this wide is padded to match its neighbours.
 const SHORT_LEFT: usize = 9;
+/// A left side wider than this gets a line to itself.
+const LONG_LEFT: usize = 30;
+/// A condition up to this wide stays under its ∑, and a wider one goes in a note.
+const SHORT_CONDITION: usize = 14;
 /// About as many characters of a formula as fit across a printed page.
 const LATEX_WIDTH: usize = 72;
 
@@ -62,23 +66,18 @@ impl Formula {
         Expr::Phrase(left.chain(right).chain(note).collect()).print(notation)
     }
 
-    /// As text, exactly one line each, with the notes in a column.
-    pub fn table(formulas: Vec<Formula>) -> Vec<String> {
-        let split = |mut formula: Formula| (formula.note.take(), formula.print(Notation::Text));
-        let lines: Vec<_> = formulas.into_iter().map(split).collect();
-        let column = lines.iter().map(|(_, text)| text.width()).filter(|&width| width < WIDTH * 3 / 5).max();
-        let join = |(note, text): (Option<Expr>, String)| match note {
-            Some(note) => format!("{}   {}", pad(text, column.unwrap_or(0)), note.print(Notation::Text)),
-            None => text,
-        };
-        lines.into_iter().map(join).collect()
+    /// Every formula within this one.
+    pub fn parts(&self) -> impl Iterator<Item = &Expr> {
+        self.left.iter().chain([&self.right]).chain(&self.note).flat_map(Expr::descendants)
     }
 
-    /// The domains with a condition, each once.
+    /// The domains with a long condition, each once.
     fn conditions(&self) -> Vec<&Domain> {
         let mut found = Vec::new();
         for part in self.right.descendants() {
-            if let Expr::Over(_, domain, _) = part && domain.condition.is_some()
+            if let Expr::Over(_, domain, _) = part
+                && let Some(condition) = &domain.condition
+                && condition.print(Notation::Text).width() > SHORT_CONDITION
                 && !found.contains(&&**domain)
             {
                 found.push(domain);
@@ -149,6 +148,15 @@ impl Page {
         }
     }
 
+    /// Every formula within the displays so far.
+    pub fn parts(&self) -> impl Iterator<Item = &Expr> {
+        let displays = self.paragraphs.iter().flat_map(|paragraph| match paragraph {
+            Paragraph::Display(lines) => &lines[..],
+            _ => &[],
+        });
+        displays.flat_map(|(_, formula)| formula.parts())
+    }
+
     pub fn print(&self, notation: Notation) -> String {
         let lines = self.paragraphs.iter().flat_map(|paragraph| match notation {
             Notation::Text => paragraph.text(),
@@ -182,11 +190,19 @@ impl Paragraph {
     }
 }
 
+/// Exactly one line a row, with the second entries in a column.
+pub fn table(rows: Vec<[String; 2]>) -> Vec<String> {
+    let column = rows.iter().map(|[text, _]| text.width()).filter(|&width| width < WIDTH * 3 / 5).max().unwrap_or(0);
+    rows.into_iter().map(|[text, note]| format!("{}   {note}", pad(text, column))).collect()
+}
+
 /// Each line of a display, with its note.
 fn text_lines(formulas: &[(usize, Formula)]) -> Vec<(String, Option<String>)> {
     let left_of = |formula: &Formula| formula.left.as_ref().map(|left| left.print(Notation::Text));
+    let is_definition =
+        |formula: &Formula| formula.relation == Glyph::EQUALS && !matches!(formula.left, Some(Expr::Call(..)));
     let short_width = |depth: usize| {
-        let peers = formulas.iter().filter(|(other, formula)| *other == depth && formula.relation == Glyph::EQUALS);
+        let peers = formulas.iter().filter(|(other, formula)| *other == depth && is_definition(formula));
         peers
             .filter_map(|(_, formula)| left_of(formula))
             .map(|left| left.width())
@@ -195,17 +211,20 @@ fn text_lines(formulas: &[(usize, Formula)]) -> Vec<(String, Option<String>)> {
     };
     let (mut lines, mut margin) = (Vec::new(), 0);
     for (depth, formula) in formulas {
-        let left = left_of(formula);
-        if let Some(left) = &left {
-            margin = 2 * depth + left.width().max(short_width(*depth).unwrap_or(0)) + 1;
+        let (mut formula, mut left) = (formula.clone(), left_of(formula));
+        if let Some(long) = left.take_if(|left| left.width() > LONG_LEFT && formula.relation == Glyph::EQUALS) {
+            lines.extend(fold(indent(*depth) + &long, 2 * depth + 4, &[", "]).into_iter().map(|text| (text, None)));
+            (formula.left, margin) = (None, 2 * depth + 2);
+        } else if let Some(left) = &left {
+            margin = 2 * depth + left.width().max(short_width(*depth).filter(|_| is_definition(&formula)).unwrap_or(0)) + 1;
         }
-        for line in formula.broken(WIDTH - margin.min(WIDTH) + left.map_or(0, |left| left.width())) {
+        for line in formula.broken(WIDTH.saturating_sub(margin + 2) + left.map_or(0, |left| left.width()) + 3) {
             let noted = Some(line.conditions()).filter(|domains| domains.len() == 1).map(|domains| domains[0]);
             let start = indent(*depth) + &left_of(&line).unwrap_or_default();
             let tail = line.tail(&Printer { notation: Notation::Text, noted });
             let hang = if line.relation == Glyph::PLUS { margin + 2 } else { margin };
             lines.extend(
-                fold(pad(start, hang) + &tail, hang + 4, &[" + ", " − ", ", "]).into_iter().map(|text| (text, None)),
+                fold(pad(start, hang) + &tail, hang + 4, &[" + ", " − ", ", ", " else "]).into_iter().map(|text| (text, None)),
             );
 
             let domain = noted.and_then(|domain| Some([Expr::list(domain.indices.clone()), domain.condition.clone()?]));

@@ -84,7 +84,7 @@ impl Printer<'_> {
             Expr::Product(factors) | Expr::Chain(factors) if is_open(factors) => Level::Open,
             Expr::Ratio(..) if self.notation == Notation::Latex => Level::Power,
             Expr::Product(_) | Expr::Ratio(..) => Level::Product,
-            Expr::Number(value) if scientific(*value).is_some() => Level::Chain,
+            Expr::Number(value) if scientific(*value).is_some() || *value == std::f64::consts::TAU => Level::Chain,
             Expr::Chain(_) => Level::Chain,
             Expr::Power(..) => Level::Power,
             _ => Level::Atom,
@@ -95,6 +95,7 @@ impl Printer<'_> {
         match scientific(value) {
             _ if value.is_infinite() => self.sign(glyph("∞", r"\infty")).into(),
             _ if value == std::f64::consts::PI => self.sign(glyph("π", r"\pi")).into(),
+            _ if value == std::f64::consts::TAU => self.sign(Glyph::TWO_PI).into(),
             None => value.to_string(),
             Some((digits, exponent)) => {
                 let power = self.power(&Expr::Number(10.0), &Expr::number(exponent));
@@ -117,7 +118,7 @@ impl Printer<'_> {
         for (place, factor) in factors.iter().enumerate() {
             let is_last_and_open = place + 1 == factors.len() && self.level(factor) == Level::Open;
             let next = match factor {
-                _ if *factor == Expr::HALF => self.sign(glyph("½", r"\tfrac{1}{2}")).into(),
+                _ if *factor == Expr::HALF || *factor == Expr::ONE / Expr::Number(2.0) => self.sign(glyph("½", r"\tfrac{1}{2}")).into(),
                 _ => self.tight(factor, if is_last_and_open { Level::Open } else { Level::Chain }),
             };
             // Set side by side, 2 and 3 would read as 23, and 2 and a fraction as their sum.

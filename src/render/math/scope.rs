@@ -148,6 +148,15 @@ impl<'m> Scope<'m> {
         })
     }
 
+    /// An element of a node as a slice along an inner axis: `Y[:, d]`.
+    pub fn column(&self, term: &Term, axis: Index) -> Option<Expr> {
+        let Kind::Ref(node, at) = term.kind() else { return None };
+        let mut along = at.iter().filter(|position| position.has_any(&[axis]));
+        let is_slice = along.next()?.as_index() == Some(axis) && along.next().is_none();
+        let subscript = |at: &Term| if at.has_any(&[axis]) { Expr::Glyph(Glyph::ALL) } else { self.term(at) };
+        is_slice.then(|| self.node(*node).at(at.iter().map(subscript).collect()))
+    }
+
     /// As `array`, or failing that its general element, with the axes as subscripts.
     pub fn whole(&self, term: &Term, axes: &[Index]) -> Expr {
         self.array(term, axes).unwrap_or_else(|| {
@@ -187,6 +196,8 @@ const UNEQUAL: Glyph = glyph("≠", r"\ne");
 /// An operation on two scalars.
 fn binary(op: Binary, a: Expr, b: Expr) -> Expr {
     let relation = |a: Expr, sign, b| a.infix(sign, Level::Relation, b);
+    let is_logical = matches!(op, Binary::And | Binary::Or);
+    let (a, b) = if is_logical { (a, b) } else { (a.numeric(), b.numeric()) };
     match op {
         Binary::Add => a + b,
         Binary::Sub => a - b,
