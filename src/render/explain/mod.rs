@@ -253,5 +253,3 @@ impl<'a> Setting<'a> {
         )
     }
 }
-#[cfg(test)]
-mod scratch;
