@@ -132,6 +132,10 @@ impl Family {
         }
     }
 
+    pub fn is_count(self) -> bool {
+        matches!(self, Self::Bernoulli(_) | Self::Binomial(_) | Self::Poisson(_) | Self::NegBinomial | Self::Multinomial)
+    }
+
     fn signature(self) -> (&'static str, &'static [Parameter]) {
         let gaussian = |spread| -> &'static [Parameter] {
             match spread {

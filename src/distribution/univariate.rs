@@ -79,7 +79,7 @@ impl Univariate {
     }
 
     pub fn is_discrete(&self) -> bool {
-        matches!(self.family, Family::Bernoulli(_) | Family::Binomial(_) | Family::Poisson(_) | Family::NegBinomial)
+        self.family.is_count()
     }
 
     /// The least and the greatest value.

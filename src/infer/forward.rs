@@ -138,6 +138,7 @@ impl Source {
                 Fault::new(format!("`{name}` {problem}")).at(factor.span, "declared here")
             };
             match (&mut *pick, factor.family, wanted) {
+                _ if factor.ordered => return Err(fault("is `ordered`, and there is no conjugate way to draw it")),
                 (Pick::Start(rng), Family::MvNormal(_), _) => {
                     for (out, &mean) in out.iter_mut().zip(laws.argument(0, row)) {
                         *out = self.centre.unwrap_or(mean) + START_SPREAD * rng.sample::<f64, _>(StandardNormal);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::bind::row_name;
-use crate::distribution::{Family, Multivariate, Univariate, quote};
+use crate::distribution::{Family, Marginal, Multivariate, Univariate, quote};
 use crate::eval::{Context, Domain, Evaluator, Values};
 use crate::fault::{Fault, Result};
 use crate::model::{FactorId, Index, Model, Term};
@@ -152,11 +152,11 @@ impl Law<'_> {
         }
     }
 
-    /// The mean of one element of a draw, if it has one.
-    pub fn mean(&mut self, element: usize) -> Option<f64> {
+    /// Of one element of a draw.
+    pub fn marginal(&mut self, element: usize) -> Marginal {
         match self {
-            Self::One(law) => law.mean(),
-            Self::Joint(law) => law.marginal(element).mean,
+            Self::One(law) => Marginal::of(*law),
+            Self::Joint(law) => law.marginal(element),
         }
     }
 }

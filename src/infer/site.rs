@@ -1,10 +1,14 @@
 //! What every step is compiled against.
 
 use super::bind::{Instance, Scope};
+use super::forward::{Forward, Pick};
+use super::gaussian::Store;
 use super::laws;
+use crate::distribution::Range;
+use crate::numeric::random::Rng;
 use crate::compile::Gaussian;
 use crate::eval::{Context, Domain, Values};
-use crate::fault::Fault;
+use crate::fault::{Fault, Result};
 use crate::model::{FactorId, Index, Model, NodeId, Term};
 
 /// An instance, and the part of it that takes part in inference.
@@ -48,6 +52,50 @@ impl<'a> Site<'a> {
     /// The names of some nodes, as a sentence would list them.
     pub fn names(&self, nodes: &[NodeId]) -> String {
         crate::fault::listed(nodes.iter().map(|&node| format!("`{}`", self.model[node].name)))
+    }
+
+    /// The instance's values, with the recursive `let`s that the scope needs worked out as far as they are known.
+    pub fn scanned(&self) -> Result<Values> {
+        let (mut values, lets) = (self.instance.values.clone(), self.scope.unknown.only(|node| !self.model[node].is_random()));
+        Forward::new(self.instance, &lets).run(self.model, &mut values, &mut Pick::Mode)?;
+        Ok(values)
+    }
+
+    /// Where a chain or a search starts.
+    pub fn start(&self, rng: &mut Rng) -> Result<Values> {
+        let mut values = self.instance.values.clone();
+        Forward::new(self.instance, &self.scope.unknown).run(self.model, &mut values, &mut Pick::Start(rng))?;
+        let unknown: Vec<NodeId> = self.model.node_ids().filter(|node| self.varying[node.0]).collect();
+        self.check_arguments(&values, &unknown)?;
+        Ok(values)
+    }
+
+    /// Checks the bounded arguments that depend on these nodes. An update would square away the sign of an sd.
+    pub fn check_arguments(&self, values: &Values, nodes: &[NodeId]) -> Result<()> {
+        for id in self.model.factor_ids() {
+            for (place, (argument, parameter)) in self.model[id].arguments.iter().zip(self.model[id].family.parameters()).enumerate() {
+                if !matches!(parameter.range, Range::Real | Range::RealVector) && self.instance.forms.mentions(&argument.term, nodes) {
+                    laws::check_argument(Context::once(self.model, values), id, place, self.domain(id))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that the observations that no step looks at are possible.
+    pub fn check_known_factors(&self) -> Result<()> {
+        let is_known = |&id: &FactorId| !self.varying[self.model[id].node.0] && !self.model[id].terms().any(|term| self.varies(term));
+        let mut factors = self.model.factor_ids().filter(is_known);
+        factors.try_for_each(|id| laws::log_density(self.model, &self.instance.values, id, self.domain(id)).map(drop))
+    }
+
+    /// The sum over the factors that count, from their sufficient statistics where the store has them.
+    pub fn log_density(&self, values: &Values, store: &Store, counts: impl Fn(FactorId) -> bool) -> Result<f64> {
+        let of_factor = |id: FactorId| match store.get(&id) {
+            Some(squares) => squares.log_density(self, values),
+            None => laws::log_density(self.model, values, id, self.domain(id)),
+        };
+        self.model.factor_ids().filter(|&id| counts(id) && !self.domain(id).is_empty()).map(of_factor).sum()
     }
 
     /// Explains why the update of these nodes met a number that is not finite.

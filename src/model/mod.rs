@@ -14,7 +14,7 @@ pub use operator::{Binary, MatrixOp, PlateFn, Reduction, Unary};
 pub use term::{Index, Kind, Term};
 
 use crate::distribution::Family;
-use crate::fault::Span;
+use crate::fault::{Fault, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PlateId(pub usize);
@@ -219,6 +219,28 @@ impl Model {
 
     pub fn find(&self, name: &str) -> Option<NodeId> {
         self.node_ids().find(|&id| self[id].name == name)
+    }
+
+    /// The node that an option names.
+    pub fn named(&self, name: &str, option: &str) -> Result<NodeId, Fault> {
+        self.find(name).ok_or_else(|| {
+            let fault = Fault::new(format!("{option} names `{name}`, but the model has no such node"));
+            fault.suggest(name, self.nodes.iter().map(|node| node.name.as_str()))
+        })
+    }
+
+    /// The nodes above these, by paths on which every random node is `open`.
+    pub fn ancestors(&self, nodes: impl IntoIterator<Item = NodeId>, open: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
+        let (mut pending, mut found) = (Vec::from_iter(nodes), Vec::new());
+        while let Some(node) = pending.pop() {
+            for parent in self.parents(node).filter(|&parent| !self[parent].is_random() || open(parent)) {
+                if !found.contains(&parent) {
+                    found.push(parent);
+                    pending.push(parent);
+                }
+            }
+        }
+        found
     }
 
     /// The statements that declare a random node.

@@ -1,5 +1,6 @@
 //! An instance whose plates have grown to hold new rows, and the way from the fitted instance into it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Instance, Marks, pinned, row_name};
@@ -24,7 +25,11 @@ pub struct Held {
 pub struct Extension<'m> {
     /// Its scope has the fitted unknowns alone, and no domains.
     pub instance: Instance<'m>,
-    pub held: Vec<Held>,
+    pub target: Held,
+    /// The other observed nodes that the new rows index.
+    pub others: Vec<Held>,
+    /// The fitted unknowns: a node, some adjacent elements of it, and where they start on the extended plates.
+    runs: Vec<(NodeId, Range<usize>, usize)>,
 }
 
 impl<'m> Extension<'m> {
@@ -55,7 +60,7 @@ impl<'m> Extension<'m> {
                 _ => cells.values.clone(),
             };
             // One vector that spans the rows would let them inform each other.
-            let spans_rows = model.factors_of(node).flat_map(|id| &model[id].own).any(|&own| values.size(own) != fitted.values.size(own));
+            let spans_rows = spans_rows(model, &values, node);
             if node != target && !spans_rows && matches!(values.array(node), Some(Array::Dense(_))) {
                 let stored = values.get_mut(node);
                 for (element, &value) in (0..domain.len()).map(|row| domain.element(row)).zip(&found) {
@@ -71,20 +76,37 @@ impl<'m> Extension<'m> {
         }
 
         let mut instance = Instance::bound(Forms::new(model), values, supplied)?;
+        let mut runs: Vec<(NodeId, Range<usize>, usize)> = Vec::new();
         for node in model.node_ids().filter(|&node| fitted.scope.unknown.any(node)) {
             let (run, len) = (run_length(model, &fitted.values, &instance.values, node), instance.len(node));
             let starts: Vec<usize> = run_starts(model, &fitted.values, &instance.values, node, run).collect();
-            for element in fitted.scope.unknown.elements(node).map(|element| starts[element / run] + element % run) {
-                instance.scope.unknown.mark(node, len, element);
+            for (from, to) in fitted.scope.unknown.elements(node).map(|element| (element, starts[element / run] + element % run)) {
+                instance.scope.unknown.mark(node, len, to);
+                match runs.last_mut() {
+                    Some((last, range, start)) if *last == node && range.end == from && *start + range.len() == to => range.end += 1,
+                    _ => runs.push((node, from..from + 1, to)),
+                }
             }
         }
-        Ok(Self { instance, held })
+        let place = held.iter().position(|held| held.node == target).expect("the new rows index the target");
+        Ok(Self { instance, target: held.remove(place), others: held, runs })
     }
 
-    /// Copies a node's fitted elements into the extended values.
-    pub fn embed(model: &Model, fitted: &Values, extended: &mut Values, node: NodeId) {
-        embed(model, fitted, extended, node);
+    /// Copies the fitted unknowns into values on the extended plates.
+    pub fn embed(&self, fitted: &Values, extended: &mut Values) {
+        for (node, range, start) in &self.runs {
+            extended.get_mut(*node)[*start..][..range.len()].copy_from_slice(&fitted.get(*node)[range.clone()]);
+        }
     }
+
+    pub fn spans_rows(&self, node: NodeId) -> bool {
+        spans_rows(self.instance.model, &self.instance.values, node)
+    }
+}
+
+/// Whether one draw of a node covers both fitted and new positions, as a Gaussian process does.
+fn spans_rows(model: &Model, values: &Values, node: NodeId) -> bool {
+    model.factors_of(node).flat_map(|id| &model[id].own).any(|own| values.axis(own.plate).fitted < values.size(*own))
 }
 
 fn embed(model: &Model, fitted: &Values, extended: &mut Values, node: NodeId) {

@@ -42,6 +42,11 @@ impl Marks {
         self.0[node.0] = vec![true; len];
     }
 
+    /// The marks of the nodes that are kept.
+    pub fn only(&self, keep: impl Fn(NodeId) -> bool) -> Self {
+        Self(self.0.iter().enumerate().map(|(node, flags)| if keep(NodeId(node)) { flags.clone() } else { Vec::new() }).collect())
+    }
+
     pub fn without(&self, other: &Self) -> Self {
         let mut rest = Self(vec![Vec::new(); self.0.len()]);
         for node in (0..self.0.len()).map(NodeId) {

@@ -9,7 +9,7 @@ mod statement;
 mod trace;
 mod validate;
 
-pub use extend::Extension;
+pub use extend::{Extension, Held};
 pub use marks::Marks;
 pub use recursion::Recursion;
 pub use statement::Statement;
@@ -29,7 +29,7 @@ pub struct Instance<'m> {
     /// What the observations depend on.
     pub scope: Scope,
     /// By node: elements with values that are not observations, because new rows supplied them.
-    supplied: Marks,
+    pub supplied: Marks,
     /// By node: some element has no value.
     holes: Vec<bool>,
     /// By group of the model's order.
@@ -44,6 +44,13 @@ pub struct Scope {
     pub unknown: Marks,
     /// By factor: its rows that are observed or unknown.
     pub domains: Vec<Domain>,
+}
+
+/// A scope without domains, which is enough to evaluate terms.
+impl From<Marks> for Scope {
+    fn from(unknown: Marks) -> Self {
+        Self { unknown, domains: Vec::new() }
+    }
 }
 
 impl<'m> Instance<'m> {
@@ -62,7 +69,7 @@ impl<'m> Instance<'m> {
     /// An instance with an empty scope.
     fn bound(forms: Forms<'m>, values: Values, supplied: Marks) -> Result<Self> {
         let model = forms.model;
-        let scope = Scope { unknown: Marks::none(model), domains: Vec::new() };
+        let scope = Marks::none(model).into();
         let holes = model.node_ids().map(|node| has_holes(&values, node)).collect();
         let mut instance = Self { model, forms, values, scope, supplied, holes, recursions: Vec::new(), warnings: Vec::new() };
         instance.recursions = model.order.iter().map(|group| Recursion::of(&instance, group)).collect::<Result<_>>()?;
@@ -155,13 +162,17 @@ impl<'m> Instance<'m> {
         self.values.count(&self.model[node].axes)
     }
 
-    /// The same instance with these nodes held densely, so that their missing cells have a place.
-    pub fn with_dense(&self, nodes: &[NodeId]) -> Result<Self> {
+    /// The same instance with these nodes held densely, so that their missing cells have a place. None if they are.
+    pub fn with_dense(&self, nodes: &[NodeId]) -> Result<Option<Self>> {
+        let is_sparse = |node: &&NodeId| matches!(self.values.array(**node), Some(Array::Sparse { .. }));
+        if !nodes.iter().any(|node| is_sparse(&node)) {
+            return Ok(None);
+        }
         let mut values = self.values.clone();
-        nodes.iter().try_for_each(|&node| pinned::densify(self.model, &mut values, node))?;
+        nodes.iter().filter(is_sparse).try_for_each(|&node| pinned::densify(self.model, &mut values, node))?;
         let mut instance = Self::bound(Forms::new(self.model), values, self.supplied.clone())?;
         instance.scope = instance.scope_of(self.scope.unknown.clone());
-        Ok(instance)
+        Ok(Some(instance))
     }
 }
 

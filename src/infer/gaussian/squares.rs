@@ -18,6 +18,9 @@ use crate::model::{FactorId, Model, Term, Unary};
 /// A sum of squares that is a smaller share than this of its terms has lost too many digits.
 const CANCELLATION: f64 = 1e-6;
 
+/// One below this share is nothing but the rounding of an exact fit.
+const ROUNDING: f64 = 1e-30;
+
 /// The most unknowns that one row may tie together, since their matrix is dense.
 const MOST_TIED: usize = 12_000;
 
@@ -61,7 +64,10 @@ impl Squares {
         self.columns.gather(values, x);
         match self.quadratic.at(x) {
             (sum, size) if sum >= CANCELLATION * size => Ok(sum),
-            _ => self.residuals.clone().fold(model, values, || 0.0, |sum, rows| *sum += rows.sum_of_squares(x), |sum, more| *sum += more),
+            (_, size) => {
+                let sum = self.residuals.clone().fold(model, values, || 0.0, |sum, rows| *sum += rows.sum_of_squares(x), |sum, more| *sum += more)?;
+                Ok(if sum < ROUNDING * size { 0.0 } else { sum })
+            }
         }
     }
 

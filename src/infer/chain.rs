@@ -1,0 +1,84 @@
+//! Runs the chains, and shows each draw to whatever is keeping count.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+
+use super::exact::Solution;
+use super::fit::Fit;
+use super::forward::Pick;
+use super::predict::{Mixture, Target};
+use super::report::Recorder;
+use super::site::Site;
+use super::sweep::Sweep;
+use super::{Meter, Progress};
+use crate::compile::Plan;
+use crate::fault::Result;
+use crate::numeric::random::{Rng, stream};
+use crate::posterior::Sampling;
+
+// What a chain's streams are for. With one each, asking for more never changes the draws of the rest.
+const START: u64 = 0;
+const STEP: u64 = 1;
+const REPORT: u64 = 2;
+const PREDICT: u64 = 3;
+
+/// The fit is an average over about this many draws.
+const DRAWS_FOR_FIT: usize = 500;
+const PROGRESS_REPORTS: usize = 500;
+
+#[derive(Clone)]
+pub struct Watchers {
+    /// One for each chain.
+    pub recorders: Vec<Recorder>,
+    pub fit: Option<Fit>,
+    /// By target, unless it has a formula.
+    pub mixtures: Vec<Option<Mixture>>,
+}
+
+/// Gives what the watchers of all the chains have seen.
+#[expect(clippy::too_many_arguments, reason = "they are the parts of a run, which have nothing else in common")]
+pub fn run(site: &Site, plan: &Plan, solution: &Solution, targets: &[Target], watchers: Watchers, sampling: Sampling, seed: u64, meter: Meter) -> Result<Watchers> {
+    let Sampling { chains, warmup, draws, thin } = sampling;
+    let (sweeps, done) = (warmup + draws * thin, AtomicU64::new(0));
+    let (report_every, fit_every) = (sweeps.div_ceil(PROGRESS_REPORTS), (chains * draws).div_ceil(DRAWS_FOR_FIT));
+    let run_chain = |(chain, (mut sweep, mut watchers)): (usize, (Sweep, Watchers))| {
+        let stream_for = |purpose: u64, place: usize| stream(seed, &[chain as u64, purpose, place as u64]);
+        let mut values = if plan.is_exact() { solution.values.clone() } else { site.start(&mut stream_for(START, 0))? };
+        let mut steps: Vec<Rng> = (0..sweep.len()).map(|step| stream_for(STEP, step)).collect();
+        let mut predicting: Vec<Rng> = targets.iter().map(|target| stream_for(PREDICT, target.node().0)).collect();
+        let mut reporting = stream_for(REPORT, 0);
+        for made in 1..=sweeps {
+            sweep.draw(site, &mut values, &mut steps)?;
+            if made % report_every == 0 {
+                let done = done.fetch_add(report_every as u64, Ordering::Relaxed) + report_every as u64;
+                meter(Progress { done, total: (chains as u64).saturating_mul(sweeps as u64), warming_up: made <= warmup });
+            }
+            if made <= warmup || (made - warmup) % thin != 0 {
+                continue;
+            }
+            for ((mixture, target), rng) in watchers.mixtures.iter_mut().zip(targets).zip(&mut predicting) {
+                mixture.iter_mut().try_for_each(|mixture| mixture.add(site.model, target, &values, &mut Pick::Draw(rng)))?;
+            }
+            if let Some(fit) = watchers.fit.as_mut().filter(|_| ((made - warmup) / thin - 1) % fit_every == 0) {
+                fit.add(site.model, &values)?;
+            }
+            watchers.recorders[0].record(site.model, &mut values, &mut Pick::Draw(&mut reporting))?;
+        }
+        Ok(watchers)
+    };
+    let starts = rayon::iter::repeat_n((Sweep::new(site, plan, &solution.parts)?, watchers), chains);
+    let finished: Vec<Result<Watchers>> = starts.enumerate().with_max_len(1).map(run_chain).collect();
+    // Merged in order, so that neither the sums nor the first fault depend on the threads.
+    finished.into_iter().reduce(|all, next| Ok(all?.merged(next?))).expect("there is at least one chain")
+}
+
+impl Watchers {
+    fn merged(mut self, other: Self) -> Self {
+        self.recorders.extend(other.recorders);
+        self.fit.iter_mut().zip(&other.fit).for_each(|(fit, more)| fit.merge(more));
+        let mixtures = self.mixtures.iter_mut().flatten().zip(other.mixtures.iter().flatten());
+        mixtures.for_each(|(mixture, more)| mixture.merge(more));
+        self
+    }
+}

@@ -1,0 +1,75 @@
+//! What is known by formula about one number.
+
+use crate::distribution::{Family, Marginal, Spread, Univariate};
+
+/// A moment that does not exist is absent.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub mean: Option<f64>,
+    pub variance: Option<f64>,
+    /// Absent if only the moments have a formula.
+    pub law: Option<Stretched>,
+    /// Of each label, for an element that takes labels.
+    pub probs: Vec<f64>,
+}
+
+/// `location + stretch · standard`, or the exponential of that.
+#[derive(Clone, Copy, Debug)]
+pub struct Stretched {
+    standard: Univariate,
+    location: f64,
+    stretch: f64,
+    is_exponential: bool,
+}
+
+impl Answer {
+    pub(super) fn named(marginal: Marginal) -> Self {
+        let law = marginal.law.map(|law| Stretched::new(law, 0.0, 1.0));
+        Self { mean: marginal.mean, variance: marginal.variance, law, probs: Vec::new() }
+    }
+
+    /// A Student t, or with infinite degrees of freedom a Gaussian.
+    pub(super) fn student(df: f64, location: f64, squared_scale: f64) -> Self {
+        let standard = match df.is_finite() {
+            true => Univariate::new(Family::StudentT, &[df, 0.0, 1.0]),
+            false => Univariate::new(Family::Normal(Spread::Sd), &[0.0, 1.0]),
+        };
+        let law = Some(Stretched::new(standard, location, squared_scale.sqrt()));
+        Self { mean: (df > 1.0).then_some(location), variance: inflation(df).map(|by| by * squared_scale), law, probs: Vec::new() }
+    }
+
+    /// Of the exponential of a Gaussian or a Student t, which for the latter has no moments.
+    pub(super) fn exponential(self) -> Option<Self> {
+        let law = self.law.filter(|law| matches!(law.standard.family(), Family::Normal(_) | Family::StudentT))?;
+        let spread = Some(law.stretch.powi(2)).filter(|_| law.standard.family() != Family::StudentT);
+        let mean = spread.map(|spread| (law.location + 0.5 * spread).exp());
+        let variance = mean.zip(spread).map(|(mean, spread)| mean * mean * spread.exp_m1());
+        Some(Self { mean, variance, law: Some(Stretched { is_exponential: true, ..law }), ..self })
+    }
+
+    /// The mean and the standard deviation, if they exist and a float can hold them.
+    pub fn moments(&self) -> (Option<f64>, Option<f64>) {
+        (self.mean.filter(|mean| mean.is_finite()), self.variance.map(f64::sqrt).filter(|sd| sd.is_finite()))
+    }
+}
+
+/// The variance of a Student t of unit scale.
+pub(super) fn inflation(df: f64) -> Option<f64> {
+    (df > 2.0).then(|| 1.0 / (1.0 - 2.0 / df))
+}
+
+impl Stretched {
+    pub(super) fn new(standard: Univariate, location: f64, stretch: f64) -> Self {
+        Self { standard, location, stretch, is_exponential: false }
+    }
+
+    pub fn quantile(&self, p: f64) -> f64 {
+        let x = self.location + self.stretch * self.standard.quantile(if self.stretch < 0.0 { 1.0 - p } else { p });
+        if self.is_exponential { x.exp() } else { x }
+    }
+
+    pub fn log_density(&self, y: f64) -> f64 {
+        let (x, ln_slope) = if self.is_exponential { (y.ln(), y.ln()) } else { (y, 0.0) };
+        self.standard.log_density((x - self.location) / self.stretch) - self.stretch.abs().ln() - ln_slope
+    }
+}

@@ -1,0 +1,105 @@
+//! The steps in closed form, solved, and the questions that they answer by formula.
+//!
+//! A question becomes a linear `Combination` of the solved unknowns, plus perhaps the noise of the element asked about.
+//! If it needs unknowns that no observation depends on, the model is planned and solved again with those included.
+
+mod answer;
+mod combination;
+mod moments;
+mod question;
+
+use std::sync::Arc;
+
+pub use answer::Answer;
+
+use super::conjugate::Tally;
+use super::gaussian::{Columns, Inverse, Store, System};
+use super::site::Site;
+use crate::compile::{Block, Conjugate, Method, Plan, Update};
+use crate::distribution::Family;
+use crate::eval::Values;
+use crate::fault::Result;
+use crate::model::NodeId;
+use crate::numeric::random::Rng;
+
+pub struct Solution {
+    pub parts: Vec<Part>,
+    /// Each Gaussian at its mean, and each scale at its pivot.
+    pub values: Values,
+    is_whole: bool,
+    store: Store,
+    /// The unknowns of all the parts in turn, and their `values`.
+    columns: Arc<Columns>,
+    centre: Vec<f64>,
+    /// By part: its first column, and what it has worked out of its covariance.
+    firsts: Vec<usize>,
+    inverses: Vec<Inverse>,
+}
+
+/// Unknowns that are independent of all others: a Gaussian block, a conjugate node, or a block and the node that
+/// scales it.
+#[derive(Clone)]
+pub struct Part {
+    system: Option<System>,
+    tally: Option<Tally>,
+}
+
+impl Solution {
+    pub fn new(site: &Site, plan: &Plan) -> Result<Self> {
+        let (mut values, mut store) = (site.scanned()?, Store::default());
+        let (mut parts, mut nodes, mut firsts) = (Vec::new(), Vec::<NodeId>::new(), Vec::new());
+        for step in plan.steps.iter().filter(|step| step.method == Method::ClosedForm) {
+            let (block, conjugate) = match &step.update {
+                Update::Gaussian(block) => (Some(block), None),
+                Update::Conjugate(conjugate) => (None, Some(conjugate)),
+                Update::Scaled(block, conjugate) => (Some(block), Some(conjugate)),
+                Update::Barren(_) => continue,
+            };
+            parts.push(Part::solve(site, block, conjugate, &mut values, &mut store)?);
+            firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
+            nodes.extend(step.update.nodes());
+        }
+        let (columns, mut centre) = (Arc::new(Columns::new(site, &nodes)), Vec::new());
+        columns.gather(&values, &mut centre);
+        let inverses = parts.iter().map(|_| Inverse::default()).collect();
+        Ok(Self { parts, values, is_whole: plan.is_exact(), store, columns, centre, firsts, inverses })
+    }
+
+    /// The joint density over the posterior density, which is the same at any point. An improper prior leaves it undefined.
+    pub fn log_evidence(&mut self, site: &Site) -> Result<Option<f64>> {
+        let model = site.model;
+        if model.factor_ids().any(|id| model[id].family == Family::Flat && site.scope.unknown.any(model[id].node)) {
+            return Ok(None);
+        }
+        let mut total = site.log_density(&self.values, &self.store, |_| true)?;
+        for Part { system, tally } in &mut self.parts {
+            total -= system.as_ref().map_or(0.0, System::log_peak);
+            total -= tally.as_mut().map_or(0.0, |tally| tally.log_density(&self.values));
+        }
+        Ok(Some(total).filter(|total| total.is_finite()))
+    }
+}
+
+impl Part {
+    fn solve(site: &Site, block: Option<&Block>, conjugate: Option<&Conjugate>, values: &mut Values, store: &mut Store) -> Result<Self> {
+        let mut system = block.map(|block| System::new(site, block, true, store)).transpose()?;
+        let mut tally = conjugate.map(|conjugate| Tally::new(site, conjugate, store)).transpose()?;
+        if let Some(tally) = &mut tally {
+            tally.reset(values);
+            site.check_arguments(values, &[tally.node])?;
+            // The block's mean is the same at any scale, and the residuals there are what the scale has to explain.
+            system.iter_mut().try_for_each(|system| system.advance(site, values, None))?;
+            tally.gather(site, values)?;
+            system.iter().for_each(|system| tally.integrate_out(system.columns().len()));
+            tally.pivot(site, values)?;
+        }
+        system.iter_mut().try_for_each(|system| system.advance(site, values, None))?;
+        Ok(Self { system, tally })
+    }
+
+    /// An independent draw from the posterior.
+    pub fn draw(&mut self, site: &Site, values: &mut Values, rng: &mut Rng) -> Result<()> {
+        self.tally.iter_mut().try_for_each(|tally| tally.draw(site, values, rng))?;
+        self.system.iter_mut().try_for_each(|system| system.advance(site, values, Some(rng)))
+    }
+}

@@ -1,0 +1,134 @@
+//! From elements of a node to their answers, with a second solution where the first does not reach.
+
+use super::combination::{Combination, View};
+use super::{Answer, Solution};
+use crate::compile::{self, Gaussian, Goal};
+use crate::distribution::{Family, Marginal};
+use crate::eval::Context;
+use crate::fault::Result;
+use crate::infer::bind::{Instance, Marks, Request};
+use crate::infer::elements::{Elements, Piece};
+use crate::infer::laws::{self, Laws};
+use crate::infer::predict::Evidence;
+use crate::infer::site::Site;
+use crate::model::ValueType;
+
+impl Solution {
+    /// The answer for each element that has one. `instance` has the unknowns that were solved for.
+    pub fn answers(&mut self, instance: &Instance, asked: &Elements, evidence: &Evidence) -> Result<Vec<Option<Answer>>> {
+        let (model, solved) = (instance.model, &instance.scope.unknown);
+        let mut requests: Vec<Request> = evidence.pieces.iter().map(|piece| piece.request(instance)).collect();
+        if model[asked.node].is_random() {
+            let pieces = asked.pieces(instance, |element| !solved.has(asked.node, element));
+            requests.extend(pieces.iter().map(|piece| piece.request(instance)));
+        } else {
+            requests.push(asked.request(model));
+        }
+        let mut answers = vec![None; asked.len()];
+        if self.is_whole || !self.parts.is_empty() {
+            let needed = instance.trace(Some(solved), &requests)?;
+            self.reaching(instance, needed, |solution, view| solution.fill(view, asked, evidence, &mut answers))?;
+        }
+        Ok(answers)
+    }
+
+    /// Row by row. None unless every element is linear in unknowns that have a closed form together.
+    pub fn covariance(&mut self, instance: &Instance, asked: &[&Elements]) -> Result<Option<Vec<Option<f64>>>> {
+        let requests: Vec<Request> = asked.iter().map(|elements| elements.request(instance.model)).collect();
+        let (needed, mut matrix) = (instance.trace(Some(&instance.scope.unknown), &requests)?, None);
+        self.reaching(instance, needed, |solution, view| {
+            let mut all = Vec::new();
+            for elements in asked {
+                let Some(mut rows) = view.linear(&elements.domain, &instance.model.element(elements.node)) else { return Ok(()) };
+                rows.each(&view.values, |_, combination| all.push(combination.clone()));
+            }
+            matrix = Some(solution.covariances(&all));
+            Ok(())
+        })?;
+        Ok(matrix)
+    }
+
+    /// Calls `ask` with a solution for all the `needed` unknowns, if there is one.
+    fn reaching(&mut self, instance: &Instance, needed: Marks, ask: impl FnOnce(&mut Self, &View) -> Result<()>) -> Result<()> {
+        let is_solved = |node| !instance.model[node].is_random() || needed.count(node) == instance.scope.unknown.count(node);
+        if instance.model.node_ids().all(is_solved) {
+            let scope = needed.into();
+            let site = Site::new(instance, &scope);
+            return ask(self, &View::new(&site, self)?);
+        }
+        let scope = instance.scope_of(needed);
+        let site = Site::new(instance, &scope);
+        // Whatever stops this, the elements can still be drawn, and a real fault shows itself then.
+        let plan = compile::plan(instance.model, instance.facts_of(&scope), Goal::Posterior);
+        match plan.ok().and_then(|plan| Self::new(&site, &plan).ok()) {
+            Some(mut wider) => View::new(&site, &wider).and_then(|view| ask(&mut wider, &view)),
+            None => Ok(()),
+        }
+    }
+
+    fn fill(&mut self, view: &View, asked: &Elements, evidence: &Evidence, answers: &mut [Option<Answer>]) -> Result<()> {
+        let (model, unknown) = (view.site.model, &view.site.scope.unknown);
+        let Some(given) = self.given(view, evidence) else { return Ok(()) };
+        let answer = |solution: &mut Self, place: u32, combination: &Combination| match evidence.group_of_target(place) {
+            Some(group) if !given[group].is_empty() => solution.conditional(combination, &given[group]),
+            _ => Some(solution.marginal(combination)),
+        };
+
+        let is_held = |&row: &u32| !model[asked.node].is_random() || unknown.has(asked.node, asked.domain.element(row as usize));
+        let held: Vec<u32> = (0..asked.len() as u32).filter(is_held).collect();
+        if let Some(mut rows) = (!held.is_empty()).then(|| view.linear(&asked.domain.select(&held), &model.element(asked.node))).flatten() {
+            rows.each(&view.values, |row, combination| answers[held[row] as usize] = answer(self, held[row], combination));
+        }
+
+        for piece in asked.pieces(view.site.instance, |element| !unknown.has(asked.node, element)) {
+            let factor = &model[piece.factor];
+            if factor.bounds.is_some() || factor.ordered || factor.family == Family::Flat {
+                continue;
+            } else if view.unknowns_in(factor.terms()).is_empty() {
+                fill_named(view, &piece, answers)?;
+                continue;
+            }
+            let Some(gaussian) = Gaussian::of(model, piece.factor) else { continue };
+            let Some(mut rows) = view.noisy(self, &piece.domain, &gaussian.mean, &gaussian) else { continue };
+            laws::check_argument(Context::once(model, &view.values), piece.factor, 1, &piece.draws(model, &view.values))?;
+            let is_logged = matches!(factor.family, Family::LogNormal(_));
+            rows.each(&view.values, |row, combination| {
+                let found = answer(self, piece.places[row], combination);
+                answers[piece.places[row] as usize] = if is_logged { found.and_then(Answer::exponential) } else { found };
+            });
+        }
+        // A term that is not a number is explained when it is drawn.
+        answers.iter_mut().for_each(|answer| _ = answer.take_if(|answer| answer.mean.is_some_and(f64::is_nan) || answer.variance.is_some_and(f64::is_nan)));
+        Ok(())
+    }
+
+    /// By group: the residual of each piece of evidence, noise included. None unless they are all linear and Gaussian.
+    fn given(&self, view: &View, evidence: &Evidence) -> Option<Vec<Vec<Combination>>> {
+        let mut given = vec![Vec::new(); evidence.n_groups];
+        for (piece, groups) in evidence.pieces.iter().zip(&evidence.groups) {
+            let factor = &view.site.model[piece.factor];
+            let gaussian = Gaussian::of(view.site.model, piece.factor).filter(|gaussian| gaussian.own().is_none() && factor.bounds.is_none())?;
+            let mut rows = view.noisy(self, &piece.domain, &gaussian.residual(), &gaussian)?;
+            rows.each(&view.values, |row, combination| given[groups[row] as usize].push(combination.clone()));
+        }
+        Some(given)
+    }
+}
+
+/// Elements whose arguments are all known have the distribution that they were declared with.
+fn fill_named(view: &View, piece: &Piece, answers: &mut [Option<Answer>]) -> Result<()> {
+    let (model, values) = (view.site.model, &view.values);
+    let factor = &model[piece.factor];
+    let labels = match model[factor.node].values {
+        ValueType::Number => 0..0,
+        ValueType::Binary => 0..2,
+        ValueType::Label(plate) => 1..values.axis(plate).size() + 1,
+    };
+    let width = values.count(&factor.own);
+    Laws::new(Context::once(model, values), piece.factor, &piece.draws(model, values)).each(model, values, |row, mut law| {
+        let probs: Vec<f64> = labels.clone().map(|label| law.log_density(&[label as f64]).exp()).collect();
+        let marginal: Marginal = law.marginal(piece.domain.element(row) % width);
+        answers[piece.places[row] as usize] = Some(Answer { probs, ..Answer::named(marginal) });
+        Ok(())
+    })
+}

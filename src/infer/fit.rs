@@ -1,0 +1,126 @@
+//! How far each observed node lies from the posterior mean of its likelihood's mean.
+
+use super::elements::Piece;
+use super::laws::Laws;
+use super::site::Site;
+use crate::distribution::Family;
+use crate::eval::{Domain, Evaluator, Values};
+use crate::fault::Result;
+use crate::model::{FactorId, Model, ValueType};
+use crate::numeric::vector::axpy;
+
+/// The most elements of a statement that are looked at: once, and in many draws.
+const MOST_ONCE: usize = 50_000;
+const MOST_REPEATEDLY: usize = 10_000;
+
+#[derive(Clone)]
+pub struct Fit {
+    samples: Vec<Sample>,
+    states: f64,
+}
+
+#[derive(Clone)]
+struct Sample {
+    factor: FactorId,
+    /// How many elements each of the sample stands for.
+    weight: f64,
+    observed: Vec<f64>,
+    mean: Mean,
+    totals: Vec<f64>,
+}
+
+#[derive(Clone)]
+enum Mean {
+    Argument(Evaluator),
+    /// With the place of each element in its draw.
+    Law(Laws, Vec<usize>),
+}
+
+impl Fit {
+    /// The errors at one state. If it holds posterior means, a mean that is not linear in them is left out.
+    pub fn at(site: &Site, values: &Values, of_means: bool) -> Result<Vec<(String, f64)>> {
+        let mut fit = Self::new(site, MOST_ONCE);
+        let is_known = |id: FactorId| !site.model[id].terms().any(|term| site.varies(term));
+        fit.samples.retain(|sample| !of_means || matches!(sample.mean, Mean::Argument(_)) || is_known(sample.factor));
+        fit.add(site.model, values)?;
+        Ok(fit.errors(site.model))
+    }
+
+    pub fn for_chains(site: &Site) -> Self {
+        Self::new(site, MOST_REPEATEDLY)
+    }
+
+    fn new(site: &Site, most: usize) -> Self {
+        let is_scored = |&id: &FactorId| {
+            let node = &site.model[site.model[id].node];
+            node.is_observed() && !matches!(node.values, ValueType::Label(_)) && !site.domain(id).is_empty()
+        };
+        Self { samples: site.model.factor_ids().filter(is_scored).map(|id| Sample::new(site, id, most)).collect(), states: 0.0 }
+    }
+
+    pub fn add(&mut self, model: &Model, values: &Values) -> Result<()> {
+        self.states += 1.0;
+        self.samples.iter_mut().try_for_each(|Sample { mean, totals, .. }| match mean {
+            Mean::Argument(evaluator) => {
+                axpy(1.0, evaluator.array(values), totals);
+                Ok(())
+            }
+            Mean::Law(laws, places) => laws.each(model, values, |row, mut law| {
+                totals[row] += law.marginal(places[row]).mean.unwrap_or(f64::NAN);
+                Ok(())
+            }),
+        })
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.states += other.states;
+        self.samples.iter_mut().zip(&other.samples).for_each(|(sample, more)| axpy(1.0, &more.totals, &mut sample.totals));
+    }
+
+    /// The root mean square error of each node whose likelihood has a mean.
+    pub fn errors(&self, model: &Model) -> Vec<(String, f64)> {
+        let of_node = |node| {
+            let (mut count, mut squares) = (0.0, 0.0);
+            for Sample { weight, observed, totals, .. } in self.samples.iter().filter(|sample| model[sample.factor].node == node) {
+                count += weight * observed.len() as f64;
+                squares += weight * observed.iter().zip(totals).map(|(y, total)| (y - total / self.states).powi(2)).sum::<f64>();
+            }
+            Some((model[node].name.clone(), (squares / count).sqrt())).filter(|(_, error)| error.is_finite())
+        };
+        model.node_ids().filter_map(of_node).collect()
+    }
+}
+
+impl Sample {
+    fn new(site: &Site, id: FactorId, most: usize) -> Self {
+        let (factor, values, all) = (&site.model[id], &site.instance.values, site.domain(id));
+        let width = values.count(&factor.own).max(1);
+        let rows = spread_over(all, most.div_ceil(width));
+        let cells = rows.across(&factor.own, values);
+        let mut observed = site.instance.context().evaluate(&cells, &site.model.element(factor.node));
+        let domain = cells.filter(|row| !observed[row].is_nan());
+        observed.retain(|value| !value.is_nan());
+        let mean = match factor.family {
+            Family::Normal(_) | Family::MvNormal(_) if factor.bounds.is_none() => {
+                Mean::Argument(site.context().array(&domain, factor.arguments[0].term.clone()))
+            }
+            _ => {
+                let places = (0..domain.len()).map(|row| domain.element(row) % width).collect();
+                let draws = Piece { factor: id, places: Vec::new(), domain }.draws(site.model, values);
+                Mean::Law(Laws::new(site.context(), id, &draws), places)
+            }
+        };
+        Self { factor: id, weight: all.len() as f64 / rows.len() as f64, totals: vec![0.0; observed.len()], observed, mean }
+    }
+}
+
+/// At most so many rows, one from each equal stretch. Their places in the stretches follow the golden ratio, so that
+/// they keep step with no axis.
+pub fn spread_over(domain: &Domain, most: usize) -> Domain {
+    if domain.len() <= most {
+        return domain.clone();
+    }
+    let stretch = domain.len() as f64 / most as f64;
+    let row = |place: usize| ((place as f64 + (place as f64 * 0.618_033_988_749_895).fract()) * stretch) as u32;
+    domain.select(&(0..most).map(row).collect::<Vec<_>>())
+}

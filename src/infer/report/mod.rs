@@ -1,0 +1,229 @@
+//! The reported elements: which they are, what formulas say of them, and what their draws add.
+
+mod record;
+mod verdict;
+
+pub use record::Recorder;
+
+use super::bind::{Instance, name_of};
+use super::elements::Elements;
+use super::exact::{Answer, Solution};
+use super::forward::Pick;
+use super::predict::Evidence;
+use super::site::Site;
+use crate::compile::Plan;
+use crate::eval::{Domain, Values};
+use crate::fault::{Fault, Result};
+use crate::model::{NodeId, Role, ValueType};
+use crate::posterior::diagnostics::Description;
+use crate::posterior::{Covariance, Moments, Posterior, Sampling, Summary, Variable};
+use record::Draws;
+
+const MOST_REPORTED: usize = 1 << 24;
+const MOST_FOR_COVARIANCE: usize = 2_000;
+
+pub struct Report {
+    subjects: Vec<Subject>,
+    wants_covariance: bool,
+    /// Present once a formula has given it.
+    covariance: Option<Vec<Option<f64>>>,
+}
+
+struct Subject {
+    elements: Elements,
+    /// By element, or empty if no formula has been asked.
+    known: Vec<Known>,
+}
+
+enum Known {
+    Nothing,
+    /// The mean and the standard deviation.
+    Moments(Option<f64>, Option<f64>),
+    All(Summary),
+}
+
+/// The nodes that were named, or else the latent nodes and the scalar `let`s that depend on one.
+pub fn choose(instance: &Instance, only: Option<&[String]>) -> Result<Vec<NodeId>> {
+    let model = instance.model;
+    let is_latent = |node: NodeId| model[node].is_random() && !model[node].is_observed() && instance.is_open(&model.element(node));
+    let Some(names) = only else {
+        let follows = |node: NodeId| model[node].axes.is_empty() && model[node].body().is_some() && instance.forms.random_in([&model.element(node)]).into_iter().any(is_latent);
+        return Ok(model.node_ids().filter(|&node| is_latent(node) || follows(node)).collect());
+    };
+    let mut nodes = Vec::new();
+    for name in names {
+        let node = model.named(name, "--only")?;
+        if matches!(model[node].role, Role::Data) {
+            let fault = Fault::new(format!("--only names `{name}`, which is data and has no posterior"));
+            return Err(fault.at(model[node].span, "declared here"));
+        }
+        nodes.extend(Some(node).filter(|node| !nodes.contains(node)));
+    }
+    let count = nodes.iter().fold(0_usize, |count, &node| count.saturating_add(instance.len(node)));
+    match nodes.iter().max_by_key(|&&node| instance.len(node)).filter(|_| count > MOST_REPORTED) {
+        Some(&node) => Err(Fault::new(format!("--only names {count} elements, and the limit is {MOST_REPORTED}"))
+            .at(model[node].span, format!("this has {}", instance.len(node)))
+            .help("--predict gives the cells that a file lists")),
+        None => Ok(nodes),
+    }
+}
+
+impl Report {
+    pub fn new(instance: &Instance, nodes: &[NodeId], wants_covariance: bool, warnings: &mut Vec<String>) -> Result<Self> {
+        let (model, mut subjects) = (instance.model, Vec::new());
+        for &node in nodes {
+            let mut elements = Elements { node, domain: Domain::grid(&model[node].axes, &instance.values) };
+            if model[node].is_random() {
+                let pieces = elements.pieces(instance, |element| instance.values.get(node)[element].is_nan());
+                let mut places: Vec<u32> = pieces.into_iter().flat_map(|piece| piece.places).collect();
+                places.sort_unstable();
+                places.dedup();
+                elements.domain = elements.domain.select(&places);
+            }
+            match elements.len() {
+                0 => warnings.push(format!("`{}` has no element without a value, so it is not reported", model[node].name)),
+                _ => subjects.push(Subject { elements, known: Vec::new() }),
+            }
+        }
+        let count: usize = subjects.iter().map(|subject| subject.elements.len()).sum();
+        if wants_covariance && count > MOST_FOR_COVARIANCE {
+            let message = format!("--cov would cover {count} elements, and the limit is {MOST_FOR_COVARIANCE}");
+            return Err(Fault::new(message).help("name fewer nodes with --only"));
+        }
+        Ok(Self { subjects, wants_covariance, covariance: None })
+    }
+
+    /// Takes whatever a formula can give.
+    pub fn ask(&mut self, instance: &Instance, solution: &mut Solution) -> Result<()> {
+        for Subject { elements, known } in &mut self.subjects {
+            let labels = labels(instance, elements.node);
+            let answers = solution.answers(instance, elements, &Evidence::default())?;
+            *known = answers.into_iter().map(|answer| answer.map_or(Known::Nothing, |answer| Known::from(answer, &labels))).collect();
+        }
+        if self.wants_covariance {
+            let all: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
+            self.covariance = solution.covariance(instance, &all)?;
+        }
+        Ok(())
+    }
+
+    pub fn needs_draws(&self) -> bool {
+        self.subjects.iter().any(|subject| self.is_drawn(subject))
+    }
+
+    pub fn recorder(&self, site: &Site, plan: &Plan, sampling: Sampling) -> Result<Recorder> {
+        let drawn: Vec<&Elements> = self.subjects.iter().filter(|subject| self.is_drawn(subject)).map(|subject| &subject.elements).collect();
+        Recorder::new(site.instance, &drawn, verdict::products(site, plan), sampling)
+    }
+
+    /// Reports the values at a mode.
+    pub fn estimates(self, instance: &Instance, values: &mut Values, posterior: &mut Posterior) -> Result<()> {
+        let all: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
+        let mut recorder = Recorder::new(instance, &all, Vec::new(), Sampling { chains: 1, warmup: 0, draws: 1, thin: 1 })?;
+        recorder.record(instance.model, values, &mut Pick::Mode)?;
+        let mut found = recorder.last().iter();
+        for elements in all {
+            let summaries = found.by_ref().take(elements.len()).map(|&x| x.is_finite().then_some(Summary::Estimate(x)));
+            posterior.variables.push(variable(instance, elements, summaries, &mut posterior.warnings));
+        }
+        posterior.warnings.extend(self.wants_covariance.then(|| "--cov has no effect on a point estimate".to_owned()));
+        Ok(())
+    }
+
+    pub fn finish(mut self, instance: &Instance, plan: &Plan, recorders: &[Recorder], posterior: &mut Posterior) {
+        let draws = Draws(recorders);
+        let (described, mut first) = (draws.describe(), 0);
+        let is_drawn: Vec<bool> = self.subjects.iter().map(|subject| self.is_drawn(subject)).collect();
+        let mut names = Vec::new();
+        for (Subject { elements, known }, is_drawn) in self.subjects.drain(..).zip(is_drawn) {
+            let labels = labels(instance, elements.node);
+            let summary = |(place, known): (usize, Known)| match known {
+                Known::All(summary) => Some(summary),
+                _ if !labels.is_empty() => Some(draws.frequencies(first + place, &labels)),
+                Known::Moments(mean, sd) => drawn(&described[first + place], Some((mean, sd))),
+                Known::Nothing => drawn(&described[first + place], None),
+            };
+            let mut variable = variable(instance, &elements, known.into_iter().enumerate().map(summary), &mut posterior.warnings);
+            variable.rotates = plan.rotations.iter().any(|rotation| rotation.nodes.contains(&elements.node));
+            posterior.variables.push(variable);
+            let listed = 0..if self.wants_covariance { elements.len() } else { 0 };
+            names.extend(listed.map(|row| name_of(instance.model, &instance.values, elements.node, elements.domain.element(row))));
+            first += if is_drawn { elements.len() } else { 0 };
+        }
+        if self.wants_covariance {
+            let mut values = self.covariance.unwrap_or_else(|| draws.covariances(names.len()));
+            values.iter_mut().for_each(|value| *value = value.filter(|value| value.is_finite()));
+            posterior.covariance = Some(Covariance { names, values });
+        }
+        posterior.notes.extend(draws.note());
+        if !plan.is_exact() {
+            verdict::judge(instance.model, plan, &described[first..], posterior);
+        }
+    }
+
+    fn is_drawn(&self, subject: &Subject) -> bool {
+        self.wants_covariance && self.covariance.is_none() || subject.known.iter().any(|known| !matches!(known, Known::All(_)))
+    }
+}
+
+impl Known {
+    fn from(answer: Answer, labels: &[(f64, String)]) -> Self {
+        if !answer.probs.is_empty() {
+            return Self::All(Summary::Probs(labels.iter().map(|(_, label)| label.clone()).zip(answer.probs).collect()));
+        }
+        let (mean, sd) = answer.moments();
+        let quantiles = answer.law.map(|law| [0.05, 0.5, 0.95].map(|p| law.quantile(p).clamp(f64::MIN, f64::MAX)));
+        match quantiles.filter(|quantiles| !quantiles.iter().any(|x| x.is_nan())) {
+            Some(quantiles) => Self::All(Summary::Exact(Moments { mean, sd, quantiles })),
+            None => Self::Moments(mean, sd),
+        }
+    }
+}
+
+/// The values that a node takes and their labels, unless it is a number.
+fn labels(instance: &Instance, node: NodeId) -> Vec<(f64, String)> {
+    match instance.model[node].values {
+        _ if !instance.model[node].is_random() => Vec::new(),
+        ValueType::Number => Vec::new(),
+        ValueType::Binary => vec![(0.0, "0".into()), (1.0, "1".into())],
+        ValueType::Label(plate) => {
+            let axis = instance.values.axis(plate);
+            (0..axis.size()).map(|at| (at as f64 + 1.0, axis.label(at).into_owned())).collect()
+        }
+    }
+}
+
+/// None if the draws are not numbers.
+fn drawn(description: &Description, exact: Option<(Option<f64>, Option<f64>)>) -> Option<Summary> {
+    let Description { mean, sd, quantiles, convergence } = *description;
+    let finite = |x: f64| Some(x).filter(|x| x.is_finite());
+    let (mean, sd) = exact.unwrap_or((finite(mean), finite(sd)));
+    quantiles.iter().all(|x| x.is_finite()).then(|| Summary::Drawn {
+        moments: Moments { mean, sd, quantiles },
+        rhat: convergence.rhat.and_then(finite),
+        ess_bulk: convergence.ess_bulk,
+        ess_tail: convergence.ess_tail,
+        mcse_mean: convergence.mcse_mean.and_then(finite),
+    })
+}
+
+/// Leaves out, with a warning, the elements that have no summary.
+fn variable(instance: &Instance, elements: &Elements, summaries: impl Iterator<Item = Option<Summary>>, warnings: &mut Vec<String>) -> Variable {
+    let node = &instance.model[elements.node];
+    let axes = node.axes.iter().map(|axis| instance.values.axis(axis.plate).clone()).collect();
+    let mut variable = Variable { name: node.name.clone(), axes, elements: Vec::new(), summaries: Vec::new(), rotates: false };
+    let mut lost = Vec::new();
+    for (row, summary) in summaries.enumerate() {
+        if summary.is_some() { &mut variable.elements } else { &mut lost }.push(elements.domain.element(row));
+        variable.summaries.extend(summary);
+    }
+    if let Some(&element) = lost.first() {
+        let name = name_of(instance.model, &instance.values, elements.node, element);
+        let others = if lost.len() > 1 { format!(", as are {} more of its elements", lost.len() - 1) } else { String::new() };
+        warnings.push(format!(
+            "`{name}` is left out{others}: it is not always a finite number, as happens with the logarithm or the root \
+             of a negative value, or a division by zero"
+        ));
+    }
+    variable
+}
