@@ -95,8 +95,7 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
     });
     let family = Expr::Words(format!("Normal–{}", scale.prior.family().name()));
     let head = Formula::new(subject.given(data), Glyph::FOLLOWS, family);
-    let remarks = remarks(&sheet, &unscaled, &formulas);
-    Derivation { head, independent: Vec::new(), formulas, remarks, working }
+    Derivation { head, independent: Vec::new(), parameters, results, definitions: sheet.definitions, remarks, working }
 }
 
 /// The block with the scale taken out of every precision. A matrix scale leaves its axis independent.
