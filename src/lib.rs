@@ -1,5 +1,4 @@
 //! The compiler and inference engine behind the `bn` command. `docs/architecture.md` is the map.
-#![allow(dead_code, unused_imports)]
 
 mod cli;
 mod compile;

@@ -133,7 +133,10 @@ impl Family {
     }
 
     pub fn is_count(self) -> bool {
-        matches!(self, Self::Bernoulli(_) | Self::Binomial(_) | Self::Poisson(_) | Self::NegBinomial | Self::Multinomial)
+        matches!(
+            self,
+            Self::Bernoulli(_) | Self::Binomial(_) | Self::Poisson(_) | Self::NegBinomial | Self::Multinomial
+        )
     }
 
     fn signature(self) -> (&'static str, &'static [Parameter]) {

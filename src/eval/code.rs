@@ -35,7 +35,10 @@ pub struct Register {
 pub enum Slot {
     Register(Register),
     /// `width` columns of the store, from `first`.
-    Stored { first: usize, width: usize },
+    Stored {
+        first: usize,
+        width: usize,
+    },
 }
 
 #[derive(Debug)]
@@ -46,7 +49,11 @@ pub enum Op {
     /// The position, from 1, of a loop.
     Counter(Register, usize),
     /// Sums (axis, stride) and (position, size, stride) into a register of offsets.
-    Offsets { to: Register, axes: Vec<(usize, usize)>, computed: Vec<(Register, usize, usize)> },
+    Offsets {
+        to: Register,
+        axes: Vec<(usize, usize)>,
+        computed: Vec<(Register, usize, usize)>,
+    },
     Load(Register, Address),
     /// A search among the cells of a sparse node.
     Lookup(Register, NodeId, Vec<Register>),
@@ -57,10 +64,23 @@ pub enum Op {
     Pick(Register, Register, Vec<Register>),
     Spline(Register, usize, [Register; 5]),
     /// The sum of products of two runs of `len` adjacent values.
-    Dot { to: Register, len: usize, operands: [Address; 2] },
-    Loop { counter: usize, count: usize, body: Vec<Op>, fold: Option<(Register, Reduction, Register)> },
+    Dot {
+        to: Register,
+        len: usize,
+        operands: [Address; 2],
+    },
+    Loop {
+        counter: usize,
+        count: usize,
+        body: Vec<Op>,
+        fold: Option<(Register, Reduction, Register)>,
+    },
     /// Writes to the column `first + Σ counter · stride` of the store.
-    Store { from: Register, first: usize, counters: Vec<(usize, usize)> },
+    Store {
+        from: Register,
+        first: usize,
+        counters: Vec<(usize, usize)>,
+    },
 }
 
 /// The place `base + Σ counter · stride + rows` in an array.
@@ -87,9 +107,10 @@ impl Code {
     /// The node, if all that this code does is to read one from its start.
     pub fn whole_node(&self) -> Option<NodeId> {
         match (&self.body[..], &self.results[..]) {
-            ([Op::Load(_, Address { source: Source::Node(node), base: 0, step: 1, offsets, cells: None, .. })], [_]) => {
-                offsets.is_empty().then_some(*node)
-            }
+            (
+                [Op::Load(_, Address { source: Source::Node(node), base: 0, step: 1, offsets, cells: None, .. })],
+                [_],
+            ) => offsets.is_empty().then_some(*node),
             _ => None,
         }
     }

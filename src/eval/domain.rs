@@ -108,7 +108,8 @@ impl Domain {
 
     /// A domain that meets every combination of `wanted` that this one does, and may be much smaller.
     pub fn project(&self, wanted: &[Index]) -> Self {
-        let kept = self.indices.iter().copied().zip(self.sizes.iter().copied()).filter(|(index, _)| wanted.contains(index));
+        let kept =
+            self.indices.iter().copied().zip(self.sizes.iter().copied()).filter(|(index, _)| wanted.contains(index));
         let kept: Vec<_> = kept.collect();
         if !self.is_empty() && (self.is_grid() || kept.is_empty()) { Self::sized(kept) } else { self.clone() }
     }
@@ -124,7 +125,9 @@ impl Domain {
     /// The place of a row in a dense array over the domain's indices.
     pub fn element(&self, row: usize) -> usize {
         match &self.list {
-            Some(columns) => columns.iter().zip(&self.sizes).fold(0, |place, (column, size)| place * size + column[row] as usize),
+            Some(columns) => {
+                columns.iter().zip(&self.sizes).fold(0, |place, (column, size)| place * size + column[row] as usize)
+            }
             None => row,
         }
     }

@@ -100,7 +100,8 @@ impl Evaluator {
 
     /// Visits `array` if what it reads has changed, and tells whether it has. A whole node is visited where it lies.
     pub fn visit_if_changed(&mut self, values: &Values, visit: impl FnOnce(&[f64])) -> bool {
-        let whole = self.code.whole_node().map(|node| values.get(node)).filter(|node| node.len() == self.domain().len());
+        let whole =
+            self.code.whole_node().map(|node| values.get(node)).filter(|node| node.len() == self.domain().len());
         let changed = if whole.is_some() { self.watch.changed(values) } else { self.update(values) };
         if changed {
             visit(whole.unwrap_or(&self.cache));

@@ -172,7 +172,10 @@ impl Machine<'_> {
                 let out = self.split(registers, *to).1;
                 for (address, places) in operands.iter().zip(places.iter_mut()) {
                     if let (start, false) = self.locate(address, counters, offsets, places) {
-                        places[..out.len()].iter_mut().enumerate().for_each(|(row, at)| *at = start + row * address.step);
+                        places[..out.len()]
+                            .iter_mut()
+                            .enumerate()
+                            .for_each(|(row, at)| *at = start + row * address.step);
                     }
                 }
                 let [a, b] = operands.each_ref().map(|address| self.source(&address.source));
@@ -180,12 +183,15 @@ impl Machine<'_> {
             }
             Op::Lookup(to, node, at) => {
                 let (operands, out) = self.split(registers, *to);
-                let Some(Array::Sparse { positions, values }) = self.values.array(*node) else { return out.fill(f64::NAN) };
+                let Some(Array::Sparse { positions, values }) = self.values.array(*node) else {
+                    return out.fill(f64::NAN);
+                };
                 for (row, out) in out.iter_mut().enumerate() {
                     let cell = positions.iter().zip(at).try_fold(0..values.len(), |cells, (column, &position)| {
                         let wanted = place(operands.at(position, row), u32::MAX as usize)? as u32;
                         let column = &column[cells.clone()];
-                        let (first, end) = (column.partition_point(|&at| at < wanted), column.partition_point(|&at| at <= wanted));
+                        let (first, end) =
+                            (column.partition_point(|&at| at < wanted), column.partition_point(|&at| at <= wanted));
                         (first < end).then(|| cells.start + first..cells.start + end)
                     });
                     *out = cell.map_or(f64::NAN, |cell| values[cell.start]);

@@ -26,9 +26,16 @@ pub struct Stage {
 pub enum Finish {
     Keep,
     /// Each run of `extent` rows is reduced to one of `len` values.
-    Fold { reduction: Reduction, extent: usize, len: usize },
+    Fold {
+        reduction: Reduction,
+        extent: usize,
+        len: usize,
+    },
     /// Each run of `side`² rows is a matrix.
-    Matrix { op: MatrixOp, side: usize },
+    Matrix {
+        op: MatrixOp,
+        side: usize,
+    },
 }
 
 /// Tells whether any of some nodes has changed.

@@ -29,7 +29,8 @@ fn random_terms_agree_with_the_interpreter() {
         let mut alone = repeated.array(&domain, outputs[0].clone());
 
         for round in 0..2 {
-            let wanted: Vec<_> = outputs.iter().map(|output| expected(&world.model, &world.values, &domain, output)).collect();
+            let wanted: Vec<_> =
+                outputs.iter().map(|output| expected(&world.model, &world.values, &domain, output)).collect();
             let end = world.rng.random_range(0..=domain.len());
             let rows = world.rng.random_range(0..=end)..end;
             assert_close(alone.array(&world.values), &wanted[0], &format!("seed {seed}, round {round}, alone"));
@@ -49,7 +50,13 @@ fn random_terms_agree_with_the_interpreter() {
     assert!(2 * n_finite > n_elements, "too few terms have a value to compare: {n_finite} of {n_elements}");
 }
 
-fn assert_every_way(evaluator: &mut Evaluator, values: &Values, rows: std::ops::Range<usize>, wanted: &[Vec<Option<f64>>], case: &str) {
+fn assert_every_way(
+    evaluator: &mut Evaluator,
+    values: &Values,
+    rows: std::ops::Range<usize>,
+    wanted: &[Vec<Option<f64>>],
+    case: &str,
+) {
     for (output, wanted) in wanted.iter().enumerate() {
         let width = evaluator.width(output);
         let gather = |found: &mut Vec<f64>, chunk: &Chunk| {
@@ -57,7 +64,11 @@ fn assert_every_way(evaluator: &mut Evaluator, values: &Values, rows: std::ops::
         };
         let (mut some, mut all) = (Vec::new(), Vec::new());
         evaluator.each_in(values, rows.clone(), |chunk| gather(&mut some, chunk));
-        assert_close(&some, &wanted[rows.start * width..rows.end * width], &format!("{case}, output {output}, each_in"));
+        assert_close(
+            &some,
+            &wanted[rows.start * width..rows.end * width],
+            &format!("{case}, output {output}, each_in"),
+        );
         evaluator.each(values, |chunk| gather(&mut all, chunk));
         assert_close(&all, wanted, &format!("{case}, output {output}, each"));
         let folded = evaluator.fold(values, Vec::new, gather, Vec::extend);
@@ -119,7 +130,8 @@ fn work_split_among_threads_is_right_and_ignores_their_number() {
     for varying in [None, Some(&varying[..])] {
         let [one, three] = [1, 3].map(|threads| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-                let mut evaluator = Context { varying, ..Context::once(&model, &values) }.compile(&domain, [output.clone()]);
+                let mut evaluator =
+                    Context { varying, ..Context::once(&model, &values) }.compile(&domain, [output.clone()]);
                 assert_every_way(&mut evaluator, &values, 1000..50_000, std::slice::from_ref(&wanted), "many rows");
                 let add = |(_, total): &mut (usize, f64), chunk: &Chunk| *total += chunk.column(0).iter().sum::<f64>();
                 evaluator.fold(&values, || (1, 0.0), add, |a, b| *a = (a.0 + b.0, a.1 + b.1))
@@ -132,11 +144,14 @@ fn work_split_among_threads_is_right_and_ignores_their_number() {
 
 #[test]
 fn a_wide_output_is_right_in_shorter_chunks() {
-    let (model, values) = fixture("plate n \n plate k \n data x[n] \n data w[k] \n let p[n, k] = x[n] * w[k]", &[150, 8000]);
+    let (model, values) =
+        fixture("plate n \n plate k \n data x[n] \n data w[k] \n let p[n, k] = x[n] * w[k]", &[150, 8000]);
     let p = model.find("p").unwrap();
     let domain = Domain::grid(&model[p].axes[..1], &values);
-    let mut evaluator = Context::once(&model, &values).array(&domain, Output { term: model.element(p), inner: model[p].axes[1..].to_vec() });
-    let wanted = values.get(NodeId(0)).iter().flat_map(|x| values.get(NodeId(1)).iter().map(move |w| Some(x * w))).collect();
+    let mut evaluator = Context::once(&model, &values)
+        .array(&domain, Output { term: model.element(p), inner: model[p].axes[1..].to_vec() });
+    let wanted =
+        values.get(NodeId(0)).iter().flat_map(|x| values.get(NodeId(1)).iter().map(move |w| Some(x * w))).collect();
     assert!(evaluator.code.chunk < domain.len());
     assert_every_way(&mut evaluator, &values, 7..149, &[wanted], "wide");
 }

@@ -38,7 +38,16 @@ pub struct Watchers {
 
 /// Gives what the watchers of all the chains have seen.
 #[expect(clippy::too_many_arguments, reason = "they are the parts of a run, which have nothing else in common")]
-pub fn run(site: &Site, plan: &Plan, solution: &Solution, targets: &[Target], watchers: Watchers, sampling: Sampling, seed: u64, meter: Meter) -> Result<Watchers> {
+pub fn run(
+    site: &Site,
+    plan: &Plan,
+    solution: &Solution,
+    targets: &[Target],
+    watchers: Watchers,
+    sampling: Sampling,
+    seed: u64,
+    meter: Meter,
+) -> Result<Watchers> {
     let Sampling { chains, warmup, draws, thin } = sampling;
     let (sweeps, done) = (warmup + draws * thin, AtomicU64::new(0));
     let (report_every, fit_every) = (sweeps.div_ceil(PROGRESS_REPORTS), (chains * draws).div_ceil(DRAWS_FOR_FIT));
@@ -52,13 +61,19 @@ pub fn run(site: &Site, plan: &Plan, solution: &Solution, targets: &[Target], wa
             sweep.draw(site, &mut values, &mut steps)?;
             if made % report_every == 0 {
                 let done = done.fetch_add(report_every as u64, Ordering::Relaxed) + report_every as u64;
-                meter(Progress { done, total: (chains as u64).saturating_mul(sweeps as u64), warming_up: made <= warmup });
+                meter(Progress {
+                    done,
+                    total: (chains as u64).saturating_mul(sweeps as u64),
+                    warming_up: made <= warmup,
+                });
             }
             if made <= warmup || (made - warmup) % thin != 0 {
                 continue;
             }
             for ((mixture, target), rng) in watchers.mixtures.iter_mut().zip(targets).zip(&mut predicting) {
-                mixture.iter_mut().try_for_each(|mixture| mixture.add(site.model, target, &values, &mut Pick::Draw(rng)))?;
+                mixture
+                    .iter_mut()
+                    .try_for_each(|mixture| mixture.add(site.model, target, &values, &mut Pick::Draw(rng)))?;
             }
             if let Some(fit) = watchers.fit.as_mut().filter(|_| ((made - warmup) / thin - 1) % fit_every == 0) {
                 fit.add(site.model, &values)?;

@@ -30,7 +30,8 @@ impl Elements {
     /// Sorts the elements that are `wanted`, by their place in the node, among its statements.
     pub fn pieces(&self, instance: &Instance, wanted: impl Fn(usize) -> bool) -> Vec<Piece> {
         let piece = |factor: FactorId| {
-            let holds = instance.model[factor].guard.as_ref().map(|guard| instance.context().evaluate(&self.domain, guard));
+            let holds =
+                instance.model[factor].guard.as_ref().map(|guard| instance.context().evaluate(&self.domain, guard));
             let is_covered = |row: usize| holds.as_ref().is_none_or(|holds| holds[row].abs() > 0.0);
             let rows = (0..self.len()).filter(|&row| is_covered(row) && wanted(self.domain.element(row)));
             let places: Vec<u32> = rows.map(|row| row as u32).collect();

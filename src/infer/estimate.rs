@@ -26,7 +26,8 @@ pub fn climb(site: &Site, plan: &Plan, seed: u64, meter: Meter, posterior: &mut 
     let mut values = site.start(&mut stream(seed, &[]))?;
     let searched = plan.steps.iter().filter(|step| step.method == Method::ConditionalMode);
     let searched: Vec<NodeId> = searched.flat_map(|step| step.update.nodes()).collect();
-    let objective = |sweep: &Sweep, values: &Values| site.log_density(values, &sweep.store, |id| plan.facts.is_active(id));
+    let objective =
+        |sweep: &Sweep, values: &Values| site.log_density(values, &sweep.store, |id| plan.facts.is_active(id));
     let mut reached = f64::NEG_INFINITY;
     for made in 1..=MOST_SWEEPS {
         let before: Vec<Vec<f64>> = searched.iter().map(|&node| values.get(node).to_vec()).collect();
@@ -51,7 +52,9 @@ pub fn climb(site: &Site, plan: &Plan, seed: u64, meter: Meter, posterior: &mut 
     posterior.objective = Some(objective(&sweep, &values)?);
     if !plan.rotations.is_empty() {
         let names = site.names(&plan.rotations[0].factors);
-        posterior.notes.push(format!("Only the product of {names} is determined, and another --seed may find another local maximum."));
+        posterior.notes.push(format!(
+            "Only the product of {names} is determined, and another --seed may find another local maximum."
+        ));
     }
     Ok(values)
 }

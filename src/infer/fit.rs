@@ -55,7 +55,10 @@ impl Fit {
             let node = &site.model[site.model[id].node];
             node.is_observed() && !matches!(node.values, ValueType::Label(_)) && !site.domain(id).is_empty()
         };
-        Self { samples: site.model.factor_ids().filter(is_scored).map(|id| Sample::new(site, id, most)).collect(), states: 0.0 }
+        Self {
+            samples: site.model.factor_ids().filter(is_scored).map(|id| Sample::new(site, id, most)).collect(),
+            states: 0.0,
+        }
     }
 
     pub fn add(&mut self, model: &Model, values: &Values) -> Result<()> {
@@ -74,16 +77,22 @@ impl Fit {
 
     pub fn merge(&mut self, other: &Self) {
         self.states += other.states;
-        self.samples.iter_mut().zip(&other.samples).for_each(|(sample, more)| axpy(1.0, &more.totals, &mut sample.totals));
+        self.samples
+            .iter_mut()
+            .zip(&other.samples)
+            .for_each(|(sample, more)| axpy(1.0, &more.totals, &mut sample.totals));
     }
 
     /// The root mean square error of each node whose likelihood has a mean.
     pub fn errors(&self, model: &Model) -> Vec<(String, f64)> {
         let of_node = |node| {
             let (mut count, mut squares) = (0.0, 0.0);
-            for Sample { weight, observed, totals, .. } in self.samples.iter().filter(|sample| model[sample.factor].node == node) {
+            for Sample { weight, observed, totals, .. } in
+                self.samples.iter().filter(|sample| model[sample.factor].node == node)
+            {
                 count += weight * observed.len() as f64;
-                squares += weight * observed.iter().zip(totals).map(|(y, total)| (y - total / self.states).powi(2)).sum::<f64>();
+                squares += weight
+                    * observed.iter().zip(totals).map(|(y, total)| (y - total / self.states).powi(2)).sum::<f64>();
             }
             Some((model[node].name.clone(), (squares / count).sqrt())).filter(|(_, error)| error.is_finite())
         };
@@ -110,7 +119,13 @@ impl Sample {
                 Mean::Law(Laws::new(site.context(), id, &draws), places)
             }
         };
-        Self { factor: id, weight: all.len() as f64 / rows.len() as f64, totals: vec![0.0; observed.len()], observed, mean }
+        Self {
+            factor: id,
+            weight: all.len() as f64 / rows.len() as f64,
+            totals: vec![0.0; observed.len()],
+            observed,
+            mean,
+        }
     }
 }
 

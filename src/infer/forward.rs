@@ -54,17 +54,21 @@ enum Rule {
 impl Forward {
     pub fn new(instance: &Instance, marks: &Marks) -> Self {
         let (model, values) = (instance.model, &instance.values);
-        let varying: Vec<bool> = model.node_ids().map(|node| marks.any(node) || instance.scope.unknown.any(node)).collect();
+        let varying: Vec<bool> =
+            model.node_ids().map(|node| marks.any(node) || instance.scope.unknown.any(node)).collect();
         let mut forward = Self { sources: Vec::new(), schedule: Vec::new(), drawn: Vec::new() };
         for (place, group) in model.order.iter().enumerate() {
             let recursion = instance.recursion(place);
             let scanned = if recursion.is_some() { &group.nodes[..] } else { &[] };
             let context = Context { varying: Some(&varying), scanned, ..instance.context() };
             let mut stretches = Vec::new();
-            for statement in group.nodes.iter().filter(|&&node| marks.any(node)).flat_map(|&node| Statement::all(model, node)) {
+            for statement in
+                group.nodes.iter().filter(|&&node| marks.any(node)).flat_map(|&node| Statement::all(model, node))
+            {
                 let (node, width) = (statement.node, values.count(&statement.own));
                 let domain = instance.rows(&statement, false, |element| marks.has(node, element));
-                let level = |&row: &u32| recursion.map_or(0, |order| order.level(node, domain.element(row as usize) * width));
+                let level =
+                    |&row: &u32| recursion.map_or(0, |order| order.level(node, domain.element(row as usize) * width));
                 let mut rows: Vec<u32> = (0..domain.len() as u32).collect();
                 rows.sort_by_cached_key(level);
                 let mut first = 0;
@@ -106,7 +110,8 @@ impl Source {
     fn new(context: Context, statement: &Statement, domain: Domain, marks: &Marks) -> Self {
         let (node, width) = (statement.node, context.values.count(&statement.own));
         let elements = (0..domain.len()).flat_map(|row| (0..width).map(move |place| (row, place)));
-        let mut wanted: Vec<bool> = elements.map(|(row, place)| marks.has(node, domain.element(row) * width + place)).collect();
+        let mut wanted: Vec<bool> =
+            elements.map(|(row, place)| marks.has(node, domain.element(row) * width + place)).collect();
         if !wanted.contains(&false) {
             wanted = Vec::new();
         }
@@ -120,12 +125,21 @@ impl Source {
         Self { node, domain, width, wanted, centre, rule }
     }
 
-    fn fill(&mut self, model: &Model, values: &Values, rows: Range<usize>, pick: &mut Pick, out: &mut [f64]) -> Result<()> {
+    fn fill(
+        &mut self,
+        model: &Model,
+        values: &Values,
+        rows: Range<usize>,
+        pick: &mut Pick,
+        out: &mut [f64],
+    ) -> Result<()> {
         let (laws, conditional) = match &mut self.rule {
             Rule::Factor(laws, conditional) => (laws, conditional),
             Rule::Let(evaluator) => {
                 let first = rows.start;
-                evaluator.each_in(values, rows, |chunk| out[chunk.rows.start - first..][..chunk.len()].copy_from_slice(chunk.column(0)));
+                evaluator.each_in(values, rows, |chunk| {
+                    out[chunk.rows.start - first..][..chunk.len()].copy_from_slice(chunk.column(0))
+                });
                 return Ok(());
             }
         };
@@ -148,18 +162,28 @@ impl Source {
                 (pick, Family::MvNormal(_), Some(wanted)) => {
                     out.copy_from_slice(&values.get(self.node)[self.domain.element(row) * width..][..width]);
                     conditional.prepare(model, values, laws, row, wanted)?;
-                    conditional.fill(laws.argument(0, row), out, if let Pick::Draw(rng) = pick { Some(rng) } else { None });
+                    conditional.fill(
+                        laws.argument(0, row),
+                        out,
+                        if let Pick::Draw(rng) = pick { Some(rng) } else { None },
+                    );
                 }
-                (_, family, Some(_)) => return Err(fault(&format!("has values for only part of its {}", family.name()))),
+                (_, family, Some(_)) => {
+                    return Err(fault(&format!("has values for only part of its {}", family.name())));
+                }
                 (Pick::Draw(rng), ..) => {
                     laws.law(model, values, row)?.draw(rng, out);
                     if out[0].is_nan() {
-                        return Err(fault("has an improper posterior: its prior is `Flat`, and nothing observed depends on it"));
+                        return Err(fault(
+                            "has an improper posterior: its prior is `Flat`, and nothing observed depends on it",
+                        ));
                     }
                 }
                 (Pick::Mode, ..) => {
                     if !laws.law(model, values, row)?.mode(out) {
-                        return Err(fault("has no estimate: nothing observed depends on it, and its own density has no peak"));
+                        return Err(fault(
+                            "has no estimate: nothing observed depends on it, and its own density has no peak",
+                        ));
                     }
                 }
             }
@@ -173,7 +197,10 @@ fn start(law: Law, centre: Option<f64>, rng: &mut Rng, out: &mut [f64]) {
         Law::One(law) => out[0] = start_within(&law, centre, rng),
         Law::Joint(law) if out.len() == 1 => law.draw(rng, out),
         Law::Joint(law) => {
-            let means = out.iter_mut().enumerate().all(|(place, out)| law.marginal(place).mean.map(|mean| *out = mean).is_some());
+            let means = out
+                .iter_mut()
+                .enumerate()
+                .all(|(place, out)| law.marginal(place).mean.map(|mean| *out = mean).is_some());
             if !(means && law.log_density(out).is_finite() || law.mode(out)) {
                 law.draw(rng, out);
             }
@@ -189,7 +216,9 @@ fn start_within(law: &Univariate, centre: Option<f64>, rng: &mut Rng) -> f64 {
     }
     let typical = [centre, law.mean(), Some(law.quantile(0.5))].into_iter().flatten().find(|&x| lo < x && x < hi);
     // The median of a vague prior for a scale may lie hundreds of orders of magnitude from 1.
-    let beyond = |bound: f64| typical.map_or(1.0, |x| (x - bound).abs()).clamp(1e-10, 1e10).max(bound.abs() * 1e-10) * jitter.exp();
+    let beyond = |bound: f64| {
+        typical.map_or(1.0, |x| (x - bound).abs()).clamp(1e-10, 1e10).max(bound.abs() * 1e-10) * jitter.exp()
+    };
     match (lo.is_finite(), hi.is_finite()) {
         (true, _) => lo + beyond(lo),
         (_, true) => hi - beyond(hi),

@@ -41,7 +41,8 @@ pub enum Law<'a> {
 impl Laws {
     pub fn new(context: Context, id: FactorId, domain: &Domain) -> Self {
         let factor = &context.model[id];
-        let arguments = factor.arguments.iter().map(|argument| Input::new(context, domain, &argument.term, &argument.inner));
+        let arguments =
+            factor.arguments.iter().map(|argument| Input::new(context, domain, &argument.term, &argument.inner));
         let bounds = factor.bounds.iter().flatten().map(|bound| Input::new(context, domain, bound, &[]));
         let along = factor.own.first().or_else(|| factor.arguments.first()?.inner.first());
         let joint = along.map(|&index| Multivariate::new(factor.family, context.values.size(index)));
@@ -76,10 +77,13 @@ impl Laws {
     /// The distribution on a loaded row.
     pub fn law(&mut self, model: &Model, values: &Values, row: usize) -> Result<Law<'_>> {
         let (factor, offset) = (&model[self.factor], row - self.first_loaded);
-        let complain = |place, complaint: String| bad_argument(model, values, self.factor, place, &self.domain, row, &complaint);
+        let complain =
+            |place, complaint: String| bad_argument(model, values, self.factor, place, &self.domain, row, &complaint);
         let parameters = factor.family.parameters();
         if let Some(joint) = &mut self.joint {
-            for (place, input) in self.inputs.iter_mut().enumerate().take(parameters.len()).filter(|(_, input)| !input.is_set) {
+            for (place, input) in
+                self.inputs.iter_mut().enumerate().take(parameters.len()).filter(|(_, input)| !input.is_set)
+            {
                 joint.set(place, input.on(offset)).map_err(|complaint| complain(place, complaint))?;
                 input.is_set = input.shared;
             }
@@ -103,7 +107,12 @@ impl Laws {
     }
 
     /// Visits the distribution on every row.
-    pub fn each(&mut self, model: &Model, values: &Values, mut visit: impl FnMut(usize, Law) -> Result<()>) -> Result<()> {
+    pub fn each(
+        &mut self,
+        model: &Model,
+        values: &Values,
+        mut visit: impl FnMut(usize, Law) -> Result<()>,
+    ) -> Result<()> {
         for rows in self.batches(0..self.domain.len()) {
             self.load(values, rows.clone());
             for row in rows {
@@ -208,13 +217,30 @@ pub fn check_support(context: Context, id: FactorId, domain: &Domain) -> Result<
     }
 }
 
-pub fn bad_argument(model: &Model, values: &Values, id: FactorId, place: usize, domain: &Domain, row: usize, complaint: &str) -> Fault {
+pub fn bad_argument(
+    model: &Model,
+    values: &Values,
+    id: FactorId,
+    place: usize,
+    domain: &Domain,
+    row: usize,
+    complaint: &str,
+) -> Fault {
     let (factor, keyword) = (&model[id], model[id].family.parameters()[place].name);
     let name = row_name(model, values, factor.node, domain, row);
-    Fault::new(format!("the {keyword} of `{name}` {complaint}")).at(factor.arguments[place].span, format!("this {keyword}"))
+    Fault::new(format!("the {keyword} of `{name}` {complaint}"))
+        .at(factor.arguments[place].span, format!("this {keyword}"))
 }
 
-fn impossible(model: &Model, values: &Values, id: FactorId, domain: &Domain, row: usize, draw: &[f64], density: f64) -> Fault {
+fn impossible(
+    model: &Model,
+    values: &Values,
+    id: FactorId,
+    domain: &Domain,
+    row: usize,
+    draw: &[f64],
+    density: f64,
+) -> Fault {
     let (factor, family) = (&model[id], model[id].family.name());
     let name = row_name(model, values, factor.node, domain, row);
     let mut shown: Vec<String> = draw.iter().take(8).map(|&x| quote(x)).collect();

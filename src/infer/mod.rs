@@ -49,7 +49,13 @@ pub struct Progress {
 
 type Meter<'a> = &'a (dyn Fn(Progress) + Sync);
 
-pub fn run(instance: &Instance, plan: &Plan, settings: &Settings, new: Option<NewRows>, meter: Meter) -> Result<Posterior> {
+pub fn run(
+    instance: &Instance,
+    plan: &Plan,
+    settings: &Settings,
+    new: Option<NewRows>,
+    meter: Meter,
+) -> Result<Posterior> {
     let nodes = report::choose(instance, settings.only.as_deref())?;
     let dense = instance.with_dense(&nodes)?;
     let instance = dense.as_ref().unwrap_or(instance);
@@ -69,7 +75,15 @@ pub fn run(instance: &Instance, plan: &Plan, settings: &Settings, new: Option<Ne
     Ok(posterior)
 }
 
-fn find_estimate(site: &Site, plan: &Plan, settings: &Settings, report: Report, targets: &[Target], meter: Meter, posterior: &mut Posterior) -> Result<()> {
+fn find_estimate(
+    site: &Site,
+    plan: &Plan,
+    settings: &Settings,
+    report: Report,
+    targets: &[Target],
+    meter: Meter,
+    posterior: &mut Posterior,
+) -> Result<()> {
     let mut values = estimate::climb(site, plan, settings.seed, meter, posterior)?;
     for target in targets {
         let mut mixture = target.mixture();
@@ -80,7 +94,15 @@ fn find_estimate(site: &Site, plan: &Plan, settings: &Settings, report: Report, 
     report.estimates(site.instance, &mut values, posterior)
 }
 
-fn find_posterior(site: &Site, plan: &Plan, settings: &Settings, mut report: Report, mut targets: Vec<Target>, meter: Meter, posterior: &mut Posterior) -> Result<()> {
+fn find_posterior(
+    site: &Site,
+    plan: &Plan,
+    settings: &Settings,
+    mut report: Report,
+    mut targets: Vec<Target>,
+    meter: Meter,
+    posterior: &mut Posterior,
+) -> Result<()> {
     let mut solution = Solution::new(site, plan)?;
     report.ask(site.instance, &mut solution)?;
     targets.iter_mut().try_for_each(|target| target.ask(&mut solution))?;

@@ -4,12 +4,12 @@ use super::bind::{Instance, Scope};
 use super::forward::{Forward, Pick};
 use super::gaussian::Store;
 use super::laws;
-use crate::distribution::Range;
-use crate::numeric::random::Rng;
 use crate::compile::Gaussian;
+use crate::distribution::Range;
 use crate::eval::{Context, Domain, Values};
 use crate::fault::{Fault, Result};
 use crate::model::{FactorId, Index, Model, NodeId, Term};
+use crate::numeric::random::Rng;
 
 /// An instance, and the part of it that takes part in inference.
 pub struct Site<'a> {
@@ -56,7 +56,8 @@ impl<'a> Site<'a> {
 
     /// The instance's values, with the recursive `let`s that the scope needs worked out as far as they are known.
     pub fn scanned(&self) -> Result<Values> {
-        let (mut values, lets) = (self.instance.values.clone(), self.scope.unknown.only(|node| !self.model[node].is_random()));
+        let (mut values, lets) =
+            (self.instance.values.clone(), self.scope.unknown.only(|node| !self.model[node].is_random()));
         Forward::new(self.instance, &lets).run(self.model, &mut values, &mut Pick::Mode)?;
         Ok(values)
     }
@@ -73,8 +74,12 @@ impl<'a> Site<'a> {
     /// Checks the bounded arguments that depend on these nodes. An update would square away the sign of an sd.
     pub fn check_arguments(&self, values: &Values, nodes: &[NodeId]) -> Result<()> {
         for id in self.model.factor_ids() {
-            for (place, (argument, parameter)) in self.model[id].arguments.iter().zip(self.model[id].family.parameters()).enumerate() {
-                if !matches!(parameter.range, Range::Real | Range::RealVector) && self.instance.forms.mentions(&argument.term, nodes) {
+            for (place, (argument, parameter)) in
+                self.model[id].arguments.iter().zip(self.model[id].family.parameters()).enumerate()
+            {
+                if !matches!(parameter.range, Range::Real | Range::RealVector)
+                    && self.instance.forms.mentions(&argument.term, nodes)
+                {
                     laws::check_argument(Context::once(self.model, values), id, place, self.domain(id))?;
                 }
             }
@@ -84,7 +89,9 @@ impl<'a> Site<'a> {
 
     /// Checks that the observations that no step looks at are possible.
     pub fn check_known_factors(&self) -> Result<()> {
-        let is_known = |&id: &FactorId| !self.varying[self.model[id].node.0] && !self.model[id].terms().any(|term| self.varies(term));
+        let is_known = |&id: &FactorId| {
+            !self.varying[self.model[id].node.0] && !self.model[id].terms().any(|term| self.varies(term))
+        };
         let mut factors = self.model.factor_ids().filter(is_known);
         factors.try_for_each(|id| laws::log_density(self.model, &self.instance.values, id, self.domain(id)).map(drop))
     }

@@ -26,7 +26,8 @@ enum Kernel {
 impl Sweep {
     /// `solved` stands for the steps in closed form, if there is a posterior to draw from.
     pub fn new(site: &Site, plan: &Plan, solved: &[Part]) -> Result<Self> {
-        let (mut kernels, mut store): (Vec<Kernel>, _) = (solved.iter().cloned().map(Kernel::Exact).collect(), Store::default());
+        let (mut kernels, mut store): (Vec<Kernel>, _) =
+            (solved.iter().cloned().map(Kernel::Exact).collect(), Store::default());
         let is_estimate = plan.goal.is_estimate();
         for step in plan.steps.iter().filter(|step| is_estimate || step.method != Method::ClosedForm) {
             kernels.push(match &step.update {

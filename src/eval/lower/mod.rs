@@ -57,7 +57,8 @@ impl<'a> Context<'a> {
 
     /// Whether the term may change between runs.
     pub fn varies(self, term: &Term) -> bool {
-        self.varying.is_some_and(|varying| Shared::default().reads(self.model, [term]).iter().any(|node| varying[node.0]))
+        self.varying
+            .is_some_and(|varying| Shared::default().reads(self.model, [term]).iter().any(|node| varying[node.0]))
     }
 }
 
@@ -109,7 +110,17 @@ struct Level {
 impl<'a, 's> Lowering<'a, 's> {
     fn new(context: Context<'a>, shared: &'s mut Shared, domain: &Domain, root: Option<Term>) -> Self {
         let (domain, body, results) = (domain.clone(), Vec::new(), Vec::new());
-        let code = Code { domain, body, results, chunk: CHUNK, n_registers: 0, n_offsets: 0, n_counters: 0, n_stored: 0, work: 0 };
+        let code = Code {
+            domain,
+            body,
+            results,
+            chunk: CHUNK,
+            n_registers: 0,
+            n_offsets: 0,
+            n_counters: 0,
+            n_stored: 0,
+            work: 0,
+        };
         Self { context, shared, root, levels: vec![Level::default()], code }
     }
 
@@ -207,7 +218,9 @@ impl<'a, 's> Lowering<'a, 's> {
                 let arguments = arguments.each_ref().map(|term| self.lower(term));
                 self.emit(any_column(&arguments), |to| Op::Spline(to, values.axis(*plate).fitted, arguments))
             }
-            Kind::Reduce(reduction, index, body) => self.dot(term).unwrap_or_else(|| self.reduce(*reduction, *index, body)),
+            Kind::Reduce(reduction, index, body) => {
+                self.dot(term).unwrap_or_else(|| self.reduce(*reduction, *index, body))
+            }
             Kind::Number(_) | Kind::Label(..) | Kind::Size(_) | Kind::Unmatched(..) | Kind::Matrix { .. } => {
                 unreachable!("these are known, or have a place")
             }
@@ -267,12 +280,18 @@ impl<'a, 's> Lowering<'a, 's> {
 
     /// How many times the innermost open loop runs on each chunk.
     fn passes(&self) -> usize {
-        self.levels.iter().filter_map(|level| level.header).fold(1, |passes: usize, (_, _, count)| passes.saturating_mul(count))
+        self.levels
+            .iter()
+            .filter_map(|level| level.header)
+            .fold(1, |passes: usize, (_, _, count)| passes.saturating_mul(count))
     }
 
     /// The innermost level that binds one of these indices.
     fn level_of(&self, indices: &[Index]) -> usize {
-        self.levels.iter().rposition(|level| level.header.is_some_and(|(index, ..)| indices.contains(&index))).unwrap_or(0)
+        self.levels
+            .iter()
+            .rposition(|level| level.header.is_some_and(|(index, ..)| indices.contains(&index)))
+            .unwrap_or(0)
     }
 
     fn counter(&self, index: Index) -> Option<usize> {

@@ -52,13 +52,18 @@ impl Lowering<'_, '_> {
                 let axes = &model[*node].axes;
                 match (model[*node].body().filter(|_| !model.is_recursive_let(*node)), values.array(*node)) {
                     (Some(body), _) => {
-                        let gathered = at.iter().any(|position| position.as_index().is_none() && !position.free().is_empty());
-                        if gathered && values.count(axes) <= self.runs(term).min(MAX_HOISTED) && !self.is_scanned(term) {
+                        let gathered =
+                            at.iter().any(|position| position.as_index().is_none() && !position.free().is_empty());
+                        if gathered && values.count(axes) <= self.runs(term).min(MAX_HOISTED) && !self.is_scanned(term)
+                        {
                             return dense(Source::Stage(self.hoist(body, axes)), axes, at);
                         }
                     }
                     (None, Some(Array::Sparse { positions, .. })) => {
-                        let plain = at.iter().enumerate().all(|(axis, at)| at.as_index().and_then(|index| self.axis(index)) == Some(axis));
+                        let plain = at
+                            .iter()
+                            .enumerate()
+                            .all(|(axis, at)| at.as_index().and_then(|index| self.axis(index)) == Some(axis));
                         if let Some(cells) = self.code.domain.cells_of(positions).filter(|_| plain) {
                             let rows = cells.map_or(Rows::InStep, Rows::Cells);
                             return Some(Place { source: Source::Node(*node), axes: Vec::new(), rows });
@@ -97,7 +102,11 @@ impl Lowering<'_, '_> {
                 indices.retain(|&index| self.axis(index).is_none());
                 let axes = indices.iter().map(|&index| (Term::index(index), values.axis(index.plate).fitted)).collect();
                 let (domain, output) = (self.code.domain.clone(), Output { term: term.clone(), inner: indices });
-                Some(Place { source: Source::Stage(self.stage(term, &domain, output, Finish::Keep)), axes, rows: Rows::InStep })
+                Some(Place {
+                    source: Source::Stage(self.stage(term, &domain, output, Finish::Keep)),
+                    axes,
+                    rows: Rows::InStep,
+                })
             }
         }
     }
@@ -174,7 +183,9 @@ impl Lowering<'_, '_> {
             let fits = index.filter(|index| self.context.values.axis(index.plate).fitted <= *size);
             if let Some(counter) = fits.and_then(|index| self.counter(index)) {
                 address.counters.push((counter, stride));
-            } else if let Some(axis) = index.filter(|&index| self.context.values.size(index) <= *size).and_then(|index| self.axis(index)) {
+            } else if let Some(axis) =
+                index.filter(|&index| self.context.values.size(index) <= *size).and_then(|index| self.axis(index))
+            {
                 along.push((axis, stride));
             } else if let Some(at) = literal {
                 address.base += (at as usize - 1) * stride;

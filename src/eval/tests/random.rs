@@ -10,8 +10,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::eval::{Domain, Output, Values};
 use crate::model::{
-    Array, Axis, Binary, Index, Kind, Labels, MatrixOp, Model, NodeId, Overrides, PlateFn, PlateId, Reduction, Role, Term,
-    Unary, check,
+    Array, Axis, Binary, Index, Kind, Labels, MatrixOp, Model, NodeId, Overrides, PlateFn, PlateId, Reduction, Role,
+    Term, Unary, check,
 };
 
 /// The bodies of `f`, `g` and `h` are replaced by random ones.
@@ -40,7 +40,8 @@ impl World {
     pub fn new(seed: u64) -> Self {
         let model = check(MODEL, &Overrides::default()).unwrap();
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let sizes: [&[usize]; 3] = [&[0, 1, 2, 5, 9, 33, 40, 70, 257, 600], &[1, 2, 3, 3, 4, 5, 9, 33], &[0, 1, 3, 4, 6, 7, 12, 35]];
+        let sizes: [&[usize]; 3] =
+            [&[0, 1, 2, 5, 9, 33, 40, 70, 257, 600], &[1, 2, 3, 3, 4, 5, 9, 33], &[0, 1, 3, 4, 6, 7, 12, 35]];
         let mut axes: Vec<Axis> = sizes.map(|sizes| axis(*sizes.choose(&mut rng).unwrap(), &mut rng)).into();
         axes.push(axes[1].clone());
         let values = Values::new(axes, vec![None; model.nodes.len()]);
@@ -61,7 +62,10 @@ impl World {
     }
 
     pub fn stored(&self) -> Vec<NodeId> {
-        self.model.node_ids().filter(|&node| self.model[node].body().is_none() || self.model.is_recursive_let(node)).collect()
+        self.model
+            .node_ids()
+            .filter(|&node| self.model[node].body().is_none() || self.model.is_recursive_let(node))
+            .collect()
     }
 
     /// Gives a node other values, in the same cells.
@@ -164,8 +168,12 @@ impl World {
                 term(Kind::Pick(position, (0..3).map(item).collect(), None))
             }
             15 => {
-                let (position, degree) = (self.position(scope, plate, depth), Term::number(self.pick(&[0.0, 1.0, 2.0])));
-                rounded(term(Kind::BSpline(plate, [position, below(self), Term::number(-1.0), Term::number(6.0), degree])))
+                let (position, degree) =
+                    (self.position(scope, plate, depth), Term::number(self.pick(&[0.0, 1.0, 2.0])));
+                rounded(term(Kind::BSpline(
+                    plate,
+                    [position, below(self), Term::number(-1.0), Term::number(6.0), degree],
+                )))
             }
             16 | 17 => self.matrix(scope, depth).unwrap_or_else(|| below(self)),
             _ => self.reduction(scope, depth).unwrap_or_else(|| below(self)),
@@ -193,11 +201,16 @@ impl World {
 
     /// Mostly to a node whose last axis is one that the scope runs over.
     fn reference(&mut self, scope: &Scope, depth: usize) -> Term {
-        let innermost = scope.indices.last().map(|index| self.model[index.plate].set).filter(|_| self.rng.random_bool(0.6));
+        let innermost =
+            scope.indices.last().map(|index| self.model[index.plate].set).filter(|_| self.rng.random_bool(0.6));
         let last = |node: NodeId| self.model[node].axes.last().map(|axis| self.model[axis.plate].set);
-        let nodes: Vec<NodeId> = self.nodes.iter().copied().filter(|&node| innermost.is_none() || last(node) == innermost).collect();
+        let nodes: Vec<NodeId> =
+            self.nodes.iter().copied().filter(|&node| innermost.is_none() || last(node) == innermost).collect();
         let node = self.pick(&nodes);
-        Term::reference(node, self.model[node].axes.clone().iter().map(|axis| self.position(scope, axis.plate, depth)).collect())
+        Term::reference(
+            node,
+            self.model[node].axes.clone().iter().map(|axis| self.position(scope, axis.plate, depth)).collect(),
+        )
     }
 
     fn position(&mut self, scope: &Scope, plate: PlateId, depth: usize) -> Term {
@@ -207,7 +220,9 @@ impl World {
         match self.rng.random_range(0..40) {
             0..18 if !fitting.is_empty() => Term::index(fitting[fitting.len() - 1]),
             18..26 if !fitting.is_empty() => Term::index(self.pick(&fitting)),
-            26..29 if !fitting.is_empty() => binary(Binary::Add, Term::index(self.pick(&fitting)), Term::number(self.pick(&[-1.0, 1.0]))),
+            26..29 if !fitting.is_empty() => {
+                binary(Binary::Add, Term::index(self.pick(&fitting)), Term::number(self.pick(&[-1.0, 1.0])))
+            }
             29 if !scope.indices.is_empty() => Term::index(self.pick(&scope.indices)),
             30 => Term::number(self.pick(&[0.0, 1.5, size as f64 + 1.0])),
             31 => term(Kind::Label(plate, self.pick(&["1", "2", "10", "20"]).to_owned())),
@@ -223,7 +238,10 @@ impl World {
         let (body, reduce) = (self.term(&scope, depth), |reduction, body| term(Kind::Reduce(reduction, index, body)));
         Some(match self.rng.random_range(0..8) {
             0 => reduce(self.pick(&[Reduction::Min, Reduction::Max]), body),
-            1 => reduce(Reduction::Prod, term(Kind::If(binary(Binary::Gt, body, Term::number(1.0)), Term::number(-1.0), Term::number(1.0)))),
+            1 => reduce(
+                Reduction::Prod,
+                term(Kind::If(binary(Binary::Gt, body, Term::number(1.0)), Term::number(-1.0), Term::number(1.0))),
+            ),
             2 | 3 => reduce(Reduction::Sum, body),
             _ => reduce(Reduction::Sum, binary(Binary::Mul, body, self.reference(&scope, 0))),
         })
@@ -241,7 +259,8 @@ impl World {
         }
         let diagonal = binary(Binary::Eq, Term::index(row), Term::index(column));
         let body = binary(Binary::Add, entry, binary(Binary::Mul, diagonal, Term::number(2.0 * side as f64 + 1.0)));
-        let (op, at) = (self.pick(&[MatrixOp::Inverse, MatrixOp::Cholesky]), [(); 2].map(|()| self.position(scope, row.plate, 0)));
+        let (op, at) =
+            (self.pick(&[MatrixOp::Inverse, MatrixOp::Cholesky]), [(); 2].map(|()| self.position(scope, row.plate, 0)));
         Some(rounded(term(Kind::Matrix { op, over: [row, column], body, at })))
     }
 }

@@ -99,14 +99,16 @@ impl Reference<'_> {
 
     fn element(&self, node: NodeId, at: &[f64]) -> Option<f64> {
         let axes = &self.model[node].axes;
-        let places: Option<Vec<usize>> = axes.iter().zip(at).map(|(&axis, &at)| place(at, self.values.size(axis))).collect();
+        let places: Option<Vec<usize>> =
+            axes.iter().zip(at).map(|(&axis, &at)| place(at, self.values.size(axis))).collect();
         match (self.values.array(node), self.model[node].body()) {
-            (Some(Array::Dense(values)), _) => {
-                Some(values[axes.iter().zip(places?).fold(0, |element, (&axis, at)| element * self.values.size(axis) + at)])
-            }
+            (Some(Array::Dense(values)), _) => Some(
+                values[axes.iter().zip(places?).fold(0, |element, (&axis, at)| element * self.values.size(axis) + at)],
+            ),
             (Some(Array::Sparse { positions, values }), _) => {
                 let places = places?;
-                let is_it = |&cell: &usize| positions.iter().zip(&places).all(|(column, &at)| column[cell] as usize == at);
+                let is_it =
+                    |&cell: &usize| positions.iter().zip(&places).all(|(column, &at)| column[cell] as usize == at);
                 (0..values.len()).find(is_it).map(|cell| values[cell])
             }
             (None, Some(body)) => {

@@ -80,10 +80,14 @@ impl<'m> Extension<'m> {
         for node in model.node_ids().filter(|&node| fitted.scope.unknown.any(node)) {
             let (run, len) = (run_length(model, &fitted.values, &instance.values, node), instance.len(node));
             let starts: Vec<usize> = run_starts(model, &fitted.values, &instance.values, node, run).collect();
-            for (from, to) in fitted.scope.unknown.elements(node).map(|element| (element, starts[element / run] + element % run)) {
+            for (from, to) in
+                fitted.scope.unknown.elements(node).map(|element| (element, starts[element / run] + element % run))
+            {
                 instance.scope.unknown.mark(node, len, to);
                 match runs.last_mut() {
-                    Some((last, range, start)) if *last == node && range.end == from && *start + range.len() == to => range.end += 1,
+                    Some((last, range, start)) if *last == node && range.end == from && *start + range.len() == to => {
+                        range.end += 1
+                    }
                     _ => runs.push((node, from..from + 1, to)),
                 }
             }
@@ -125,8 +129,15 @@ fn run_length(model: &Model, fitted: &Values, extended: &Values, node: NodeId) -
     fitted.count(&axes[grown.unwrap_or(0)..]).max(1)
 }
 
-fn run_starts(model: &Model, fitted: &Values, extended: &Values, node: NodeId, run: usize) -> impl Iterator<Item = usize> + use<> {
-    let sizes: Vec<(usize, usize)> = model[node].axes.iter().rev().map(|&axis| (fitted.size(axis), extended.size(axis))).collect();
+fn run_starts(
+    model: &Model,
+    fitted: &Values,
+    extended: &Values,
+    node: NodeId,
+    run: usize,
+) -> impl Iterator<Item = usize> + use<> {
+    let sizes: Vec<(usize, usize)> =
+        model[node].axes.iter().rev().map(|&axis| (fitted.size(axis), extended.size(axis))).collect();
     (0..fitted.count(&model[node].axes)).step_by(run).map(move |mut element| {
         let (mut place, mut stride) = (0, 1);
         for &(old, new) in &sizes {
@@ -150,8 +161,11 @@ fn add_data(model: &Model, values: &mut Values, node: NodeId, cells: &Cells) -> 
     let present = || (0..domain.len()).filter(|&row| !cells.values[row].is_nan());
     if let Some(row) = present().find(|&row| !old[row].is_nan() && old[row] != cells.values[row]) {
         let name = row_name(model, values, node, &domain, row);
-        return Err(Fault::new(format!("`{name}` is {} in the new rows, but was {} in the fit", cells.values[row], old[row]))
-            .help("a label that the fit has seen keeps its data; give the new row a new label"));
+        return Err(Fault::new(format!(
+            "`{name}` is {} in the new rows, but was {} in the fit",
+            cells.values[row], old[row]
+        ))
+        .help("a label that the fit has seen keeps its data; give the new row a new label"));
     }
     let Some(Array::Sparse { positions, values: stored }) = values.array(node).cloned() else {
         let stored = values.get_mut(node);
@@ -159,7 +173,8 @@ fn add_data(model: &Model, values: &mut Values, node: NodeId, cells: &Cells) -> 
         return Ok(());
     };
     let fitted = Domain::cells(&model[node].axes, values, &positions);
-    let mut all: Vec<(&Domain, usize, f64)> = stored.iter().enumerate().map(|(row, &value)| (&fitted, row, value)).collect();
+    let mut all: Vec<(&Domain, usize, f64)> =
+        stored.iter().enumerate().map(|(row, &value)| (&fitted, row, value)).collect();
     all.extend(present().map(|row| (&domain, row, cells.values[row])));
     all.sort_by_key(|(domain, row, _)| domain.element(*row));
     all.dedup_by_key(|(domain, row, _)| domain.element(*row));

@@ -44,7 +44,13 @@ impl Marks {
 
     /// The marks of the nodes that are kept.
     pub fn only(&self, keep: impl Fn(NodeId) -> bool) -> Self {
-        Self(self.0.iter().enumerate().map(|(node, flags)| if keep(NodeId(node)) { flags.clone() } else { Vec::new() }).collect())
+        Self(
+            self.0
+                .iter()
+                .enumerate()
+                .map(|(node, flags)| if keep(NodeId(node)) { flags.clone() } else { Vec::new() })
+                .collect(),
+        )
     }
 
     pub fn without(&self, other: &Self) -> Self {

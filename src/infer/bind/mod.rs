@@ -71,7 +71,8 @@ impl<'m> Instance<'m> {
         let model = forms.model;
         let scope = Marks::none(model).into();
         let holes = model.node_ids().map(|node| has_holes(&values, node)).collect();
-        let mut instance = Self { model, forms, values, scope, supplied, holes, recursions: Vec::new(), warnings: Vec::new() };
+        let mut instance =
+            Self { model, forms, values, scope, supplied, holes, recursions: Vec::new(), warnings: Vec::new() };
         instance.recursions = model.order.iter().map(|group| Recursion::of(&instance, group)).collect::<Result<_>>()?;
         instance.scan_known_lets()?;
         Ok(instance)
@@ -105,7 +106,9 @@ impl<'m> Instance<'m> {
         };
         Facts {
             unknown: nodes().map(|(node, random)| random && scope.unknown.any(node)).collect(),
-            pinned: nodes().map(|(node, random)| random && self.values.get(node).iter().any(|value| !value.is_nan())).collect(),
+            pinned: nodes()
+                .map(|(node, random)| random && self.values.get(node).iter().any(|value| !value.is_nan()))
+                .collect(),
             ragged: nodes().map(|(node, _)| is_ragged(node)).collect(),
             active: scope.domains.iter().map(|domain| !domain.is_empty()).collect(),
             sizes: Some(self.values.axes().iter().map(Axis::size).collect()),
@@ -124,7 +127,9 @@ impl<'m> Instance<'m> {
     pub fn rows(&self, statement: &Statement, observed: bool, chosen: impl Fn(usize) -> bool) -> Domain {
         let (node, width) = (statement.node, self.values.count(&statement.own));
         let domain = match self.values.array(node) {
-            Some(Array::Sparse { positions, .. }) => Domain::cells(&statement.indices, &self.values, positions).filter(|_| observed),
+            Some(Array::Sparse { positions, .. }) => {
+                Domain::cells(&statement.indices, &self.values, positions).filter(|_| observed)
+            }
             _ => {
                 let (values, observed) = (self.values.get(node), observed && self.model[node].is_random());
                 let counts = |element: usize| {

@@ -17,7 +17,11 @@ pub fn fill(forms: &Forms, values: &mut Values) -> Result<()> {
         if let Some(Origin::Expression(term)) = &model[node].origin {
             let (domain, sparse) = cells_behind(model, values, node, term);
             let computed = Arc::new(derive(model, values, node, term, &domain)?);
-            values.set(node, sparse.map_or(Array::Dense(computed.clone()), |positions| Array::Sparse { positions, values: computed }));
+            values.set(
+                node,
+                sparse
+                    .map_or(Array::Dense(computed.clone()), |positions| Array::Sparse { positions, values: computed }),
+            );
         }
     }
     for node in model.node_ids().filter(|&node| needs_every_element(forms, values, node)).collect::<Vec<_>>() {
@@ -68,11 +72,15 @@ pub fn check_size(model: &Model, values: &Values, node: NodeId) -> Result<()> {
 /// Where a `from` expression can have a value: on the cells of a sparse input over the same plates, or anywhere.
 fn cells_behind(model: &Model, values: &Values, node: NodeId, term: &Term) -> (Domain, Option<Vec<Arc<Vec<u32>>>>) {
     let axes = &model[node].axes;
-    let sparse = term.nodes().iter().filter(|&&input| model[input].axes == *axes).find_map(|&input| match values.array(input) {
-        Some(Array::Sparse { positions, .. }) => Some(positions.clone()),
-        _ => None,
-    });
-    (sparse.as_ref().map_or_else(|| Domain::grid(axes, values), |positions| Domain::cells(axes, values, positions)), sparse)
+    let sparse =
+        term.nodes().iter().filter(|&&input| model[input].axes == *axes).find_map(|&input| match values.array(input) {
+            Some(Array::Sparse { positions, .. }) => Some(positions.clone()),
+            _ => None,
+        });
+    (
+        sparse.as_ref().map_or_else(|| Domain::grid(axes, values), |positions| Domain::cells(axes, values, positions)),
+        sparse,
+    )
 }
 
 /// A `from` expression. It is missing where an input is, and a fault where they are all there and it is not a number.
@@ -104,11 +112,15 @@ pub fn derive(model: &Model, values: &Values, node: NodeId, term: &Term, domain:
 /// Later evidence replaces earlier evidence, but never the data.
 fn pin(model: &Model, data: &Values, values: &mut Values, given: &Given) -> Result<()> {
     let (node, axes) = (given.node, &model[given.node].axes);
-    let fault = |problem: String| Fault::new(format!("the evidence `{}` {problem}", given.text)).at(given.span, "given here");
+    let fault =
+        |problem: String| Fault::new(format!("the evidence `{}` {problem}", given.text)).at(given.span, "given here");
     let mut first = 0;
     for (label, axis) in given.element.iter().zip(axes) {
         let plate = &model[axis.plate].name;
-        let position = values.axis(axis.plate).position(label).ok_or_else(|| fault(format!("names `{label}`, which is not a label of `{plate}`")))?;
+        let position = values
+            .axis(axis.plate)
+            .position(label)
+            .ok_or_else(|| fault(format!("names `{label}`, which is not a label of `{plate}`")))?;
         first = first * values.size(*axis) + position;
     }
     let evidence = Context::once(model, data).evaluate(&Domain::grid(&axes[given.element.len()..], data), &given.value);

@@ -61,7 +61,11 @@ impl Search<'_> {
             Kind::Pick(position, items, _) => {
                 self.visit(position, guard);
                 for (place, item) in items.iter().enumerate().filter(|(_, item)| item.as_number().is_none()) {
-                    self.branch(item, guard, Term::binary(Binary::Eq, position.clone(), Term::number(place as f64 + 1.0)));
+                    self.branch(
+                        item,
+                        guard,
+                        Term::binary(Binary::Eq, position.clone(), Term::number(place as f64 + 1.0)),
+                    );
                 }
             }
             Kind::Reduce(_, index, body) => self.within(body, guard, &[(*index, values.axis(index.plate).fitted)]),
@@ -130,12 +134,16 @@ impl Read {
             let looped = self.loops.iter().find(|&&(index, _)| position.as_index() == Some(index) && alone(index));
             let whole = match looped {
                 _ if instance.is_open(position) => Some(instance.values.size(axis)),
-                Some(&(_, count)) if instance.values.array(*node).is_none() || held => Some(count.min(instance.values.size(axis))),
+                Some(&(_, count)) if instance.values.array(*node).is_none() || held => {
+                    Some(count.min(instance.values.size(axis)))
+                }
                 _ => None,
             };
             match whole {
                 Some(count) if held => {
-                    reach.offsets = (0..count).flat_map(|at| reach.offsets.iter().map(move |offset| offset + at * stride)).collect();
+                    reach.offsets = (0..count)
+                        .flat_map(|at| reach.offsets.iter().map(move |offset| offset + at * stride))
+                        .collect();
                 }
                 Some(_) => {}
                 None => reach.computed.push((position.clone(), axis, stride)),
@@ -173,18 +181,23 @@ impl Read {
         let outputs = reach.computed.iter().map(|(position, ..)| position.clone()).chain([guard]);
         let mut outcome = Ok(());
         instance.context().compile(&wide, outputs).each(values, |chunk| {
-            let (guards, columns): (_, Vec<_>) = (chunk.column(origins.len()), (0..origins.len()).map(|at| chunk.column(at)).collect());
+            let (guards, columns): (_, Vec<_>) =
+                (chunk.column(origins.len()), (0..origins.len()).map(|at| chunk.column(at)).collect());
             for (place, row) in chunk.rows.clone().enumerate() {
                 if outcome.is_err() || guards[place] == 0.0 || guards[place].is_nan() {
                     continue;
                 }
-                let base = reach.computed.iter().zip(&columns).zip(&origins).try_fold(0_usize, |base, ((&(_, axis, stride), column), origin)| {
-                    let (position, plate) = (column[place], values.axis(axis.plate));
-                    let allowed = origin.map_or(0..plate.size(), |origin| plate.sequence(wide.position(row, origin)));
-                    let at = (position as usize).wrapping_sub(1);
-                    let inside = at.wrapping_add(1) as f64 == position && allowed.contains(&at);
-                    if inside { Ok(base.saturating_add(at.saturating_mul(stride))) } else { Err((axis, position)) }
-                });
+                let base = reach.computed.iter().zip(&columns).zip(&origins).try_fold(
+                    0_usize,
+                    |base, ((&(_, axis, stride), column), origin)| {
+                        let (position, plate) = (column[place], values.axis(axis.plate));
+                        let allowed =
+                            origin.map_or(0..plate.size(), |origin| plate.sequence(wide.position(row, origin)));
+                        let at = (position as usize).wrapping_sub(1);
+                        let inside = at.wrapping_add(1) as f64 == position && allowed.contains(&at);
+                        if inside { Ok(base.saturating_add(at.saturating_mul(stride))) } else { Err((axis, position)) }
+                    },
+                );
                 outcome = match base {
                     Ok(base) => visit(row / per_row, Ok(base)),
                     Err((axis, position)) => {
@@ -219,7 +232,9 @@ impl Read {
         let fault = Fault::new(format!("`{who}` reads `{read}` at position {position} of `{plate}`, {why}"))
             .at(self.term.span().unwrap_or(reader.span), "this index leaves its plate");
         match position.fract() == 0.0 {
-            true => fault.help(format!("treat the ends apart, as with `where not first({plate})` or `if first({plate}) then … else …`")),
+            true => fault.help(format!(
+                "treat the ends apart, as with `where not first({plate})` or `if first({plate}) then … else …`"
+            )),
             false => fault,
         }
     }

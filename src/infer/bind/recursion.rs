@@ -25,7 +25,8 @@ impl Recursion {
         if !group.recursive {
             return Ok(None);
         }
-        let statements: Vec<Statement> = group.nodes.iter().flat_map(|&node| Statement::all(instance.model, node)).collect();
+        let statements: Vec<Statement> =
+            group.nodes.iter().flat_map(|&node| Statement::all(instance.model, node)).collect();
         let (mut members, mut count) = (Vec::new(), 0);
         for of_node in statements.chunk_by(|a, b| a.node == b.node) {
             let width = of_node.iter().map(|statement| instance.values.count(&statement.own)).fold(1, usize::max);
@@ -46,12 +47,16 @@ impl Recursion {
 
     /// Marks every element with no value on which a marked or an observed one depends.
     pub(super) fn close(&self, instance: &Instance, marks: &mut Marks) {
-        let is_valueless = |node: NodeId, element: usize| instance.values.get(node)[element].is_nan() || !instance.model[node].is_random();
+        let is_valueless = |node: NodeId, element: usize| {
+            instance.values.get(node)[element].is_nan() || !instance.model[node].is_random()
+        };
         let mut reached = vec![false; self.levels.len()];
         let mut pending: Vec<u32> = (0..self.levels.len() as u32).collect();
         pending.retain(|&vertex| {
             let (node, mut elements) = self.draw(vertex);
-            elements.any(|element| marks.has(node, element) || !is_valueless(node, element) && !instance.supplied.has(node, element))
+            elements.any(|element| {
+                marks.has(node, element) || !is_valueless(node, element) && !instance.supplied.has(node, element)
+            })
         });
         while let Some(child) = pending.pop() {
             for parent in self.parents(child) {
@@ -104,10 +109,13 @@ impl Recursion {
                         levels[parent as usize] = OPEN;
                         path.push((parent, self.parents(parent)));
                     }
-                    Some((parent, OPEN)) => return Err(path.iter().map(|step| step.0).skip_while(|&on| on != parent).collect()),
+                    Some((parent, OPEN)) => {
+                        return Err(path.iter().map(|step| step.0).skip_while(|&on| on != parent).collect());
+                    }
                     Some(_) => {}
                     None => {
-                        levels[vertex as usize] = self.parents(vertex).map(|parent| levels[parent as usize] + 1).max().unwrap_or(0);
+                        levels[vertex as usize] =
+                            self.parents(vertex).map(|parent| levels[parent as usize] + 1).max().unwrap_or(0);
                         path.pop();
                     }
                 }
@@ -136,7 +144,10 @@ impl Recursion {
     }
 
     fn vertex(&self, node: NodeId, element: usize) -> Option<u32> {
-        self.members.iter().find(|member| member.node == node).map(|member| (member.first + element / member.width) as u32)
+        self.members
+            .iter()
+            .find(|member| member.node == node)
+            .map(|member| (member.first + element / member.width) as u32)
     }
 
     fn draw(&self, vertex: u32) -> (NodeId, std::ops::Range<usize>) {

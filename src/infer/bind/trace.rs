@@ -84,7 +84,8 @@ impl Tracer<'_> {
     fn check_cover(&self, node: NodeId, statements: &[Statement], covered: &[(Domain, usize)]) -> Result<()> {
         let Instance { model, values, .. } = self.instance;
         let elements = covered.iter().enumerate().flat_map(|(statement, (domain, width))| {
-            (0..domain.len()).flat_map(move |row| (0..*width).map(move |at| (domain.element(row) * width + at, statement)))
+            (0..domain.len())
+                .flat_map(move |row| (0..*width).map(move |at| (domain.element(row) * width + at, statement)))
         });
         let mut elements: Vec<(usize, usize)> = elements.collect();
         elements.sort();
@@ -98,7 +99,10 @@ impl Tracer<'_> {
         match fresh.find(|element| elements.binary_search_by_key(element, |&(element, _)| element).is_err()) {
             None => Ok(()),
             Some(element) => {
-                let message = format!("`{}` is needed, but has no value and no distribution", name_of(model, values, node, element));
+                let message = format!(
+                    "`{}` is needed, but has no value and no distribution",
+                    name_of(model, values, node, element)
+                );
                 Err(Fault::new(message)
                     .at(statements[0].span, "no `where` condition covers it")
                     .help("add a statement for the elements that are left, such as one that ends in `where first(…)`"))
@@ -136,7 +140,9 @@ impl Tracer<'_> {
                 for element in reach.offsets.iter().map(|offset| base + offset) {
                     match model[node].role {
                         _ if !stored[element].is_nan() && !is_scanned => {}
-                        Role::Data => return Err(missing(instance, &name_of(model, values, node, element), read, reader)),
+                        Role::Data => {
+                            return Err(missing(instance, &name_of(model, values, node, element), read, reader));
+                        }
                         _ => _ = self.marks.mark(node, stored.len(), element),
                     }
                 }
@@ -159,7 +165,9 @@ impl Tracer<'_> {
     fn check_matched(&self, read: &Read, reader: Reader, domain: &Domain) -> Result<()> {
         let Instance { model, values, .. } = self.instance;
         let Kind::Unmatched(_, plates) = read.term.kind() else { return Ok(()) };
-        let Some((domain, row, found)) = first_nan(self.instance, read, domain).filter(|_| !self.instance.is_open(&read.term)) else {
+        let Some((domain, row, found)) =
+            first_nan(self.instance, read, domain).filter(|_| !self.instance.is_open(&read.term))
+        else {
             return Ok(());
         };
         let shown = found.iter().zip(plates).map(|(&value, plate)| match plate {
@@ -179,7 +187,8 @@ fn first_nan(instance: &Instance, read: &Read, domain: &Domain) -> Option<(Domai
     let domain = read.widened(&domain.project(term.free()), [&term].into_iter());
     let row = instance.context().evaluate(&domain, &term).iter().position(|value| value.is_nan())?;
     let only = domain.select(&[row as u32]);
-    let operands = read.term.kind().children().into_iter().map(|operand| instance.context().evaluate(&only, operand)[0]);
+    let operands =
+        read.term.kind().children().into_iter().map(|operand| instance.context().evaluate(&only, operand)[0]);
     let operands = operands.collect();
     Some((domain, row, operands))
 }

@@ -27,7 +27,9 @@ pub fn terms(model: &Model, values: &Values) -> Result<Vec<String>> {
         let mut indexed = None;
         if let Kind::Ref(node, at) = term.kind() {
             indexed = Some(*node);
-            for (position, axis) in at.iter().zip(&model[*node].axes).filter(|(at, _)| matches!(at.kind(), Kind::Binary(..))) {
+            for (position, axis) in
+                at.iter().zip(&model[*node].axes).filter(|(at, _)| matches!(at.kind(), Kind::Binary(..)))
+            {
                 let set = model[axis.plate].set;
                 stepped.extend(position.free().iter().any(|index| model[index.plate].set == set).then_some(set));
             }
@@ -45,8 +47,11 @@ fn check(model: &Model, values: &Values, term: &Term, indexed: Option<NodeId>) -
         Kind::Label(plate, label) if values.axis(*plate).position(label).is_none() => {
             let axis = values.axis(*plate);
             let labels: Vec<_> = (0..axis.size().min(10_000)).map(|at| axis.label(at)).collect();
-            let whose = indexed.map_or(String::new(), |node| format!(", so `{}` has no such element", model[node].name));
-            let range = labels.first().map(|first| format!("its labels run from `{first}` to `{}`", axis.label(axis.size() - 1)));
+            let whose =
+                indexed.map_or(String::new(), |node| format!(", so `{}` has no such element", model[node].name));
+            let range = labels
+                .first()
+                .map(|first| format!("its labels run from `{first}` to `{}`", axis.label(axis.size() - 1)));
             Fault::new(format!("`{label}` is not a label of `{}`{whose}", name(plate)))
                 .help(range.unwrap_or_default())
                 .suggest(label, labels.iter().map(AsRef::as_ref).filter(|_| label.parse::<f64>().is_err()))
@@ -57,13 +62,18 @@ fn check(model: &Model, values: &Values, term: &Term, indexed: Option<NodeId>) -
         }
         Kind::Plate(PlateFn::Value, plate, _) => {
             let Labels::Text(labels) = &values.axis(*plate).labels else { return Ok(()) };
-            let Some(label) = labels.iter().find(|label| !label.parse().is_ok_and(f64::is_finite)) else { return Ok(()) };
+            let Some(label) = labels.iter().find(|label| !label.parse().is_ok_and(f64::is_finite)) else {
+                return Ok(());
+            };
             Fault::new(format!("`value` needs numeric labels, but `{}` has the label `{label}`", name(plate)))
         }
         Kind::BSpline(plate, [.., degree]) => {
             let count = values.axis(*plate).size();
             let Some(degree) = model.constant(degree).filter(|&degree| degree >= count as f64) else { return Ok(()) };
-            Fault::new(format!("B-splines of degree {degree} need more than {degree} functions, but `{}` has {count}", name(plate)))
+            Fault::new(format!(
+                "B-splines of degree {degree} need more than {degree} functions, but `{}` has {count}",
+                name(plate)
+            ))
         }
         _ => return Ok(()),
     };
@@ -90,7 +100,8 @@ pub fn known_arguments(instance: &Instance) -> Result<()> {
     let model = instance.model;
     for id in model.factor_ids() {
         laws::check_support(instance.context(), id, &instance.scope.domains[id.0])?;
-        let is_known = |term: &Term| !instance.forms.random_in([term]).iter().any(|&node| instance.scope.unknown.any(node));
+        let is_known =
+            |term: &Term| !instance.forms.random_in([term]).iter().any(|&node| instance.scope.unknown.any(node));
         for place in (0..model[id].arguments.len()).filter(|&place| is_known(&model[id].arguments[place].term)) {
             laws::check_argument(instance.context(), id, place, &instance.scope.domains[id.0])?;
         }

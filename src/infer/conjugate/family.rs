@@ -43,7 +43,9 @@ impl Member {
             second.clone_into(&mut self.second);
             self.is_proper = match &mut self.joint {
                 None => first > 0.0 && second[0] > 0.0,
-                Some(joint) if self.prior == Prior::Wishart => joint.set(0, &[first]).and_then(|()| joint.set_inverse_scale(second)).is_ok(),
+                Some(joint) if self.prior == Prior::Wishart => {
+                    joint.set(0, &[first]).and_then(|()| joint.set_inverse_scale(second)).is_ok()
+                }
                 Some(joint) => joint.set(0, &[first]).and_then(|()| joint.set(1, second)).is_ok(),
             };
         }

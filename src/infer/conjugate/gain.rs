@@ -20,7 +20,11 @@ const ADDRESS: usize = 2;
 #[derive(Clone)]
 pub enum Gain {
     /// Half a sum of squares that a Gaussian block already holds, times the rest of its scale.
-    Squares { squares: Arc<Squares>, times: Evaluator, x: Vec<f64> },
+    Squares {
+        squares: Arc<Squares>,
+        times: Evaluator,
+        x: Vec<f64>,
+    },
     Scalar(Evaluator),
     /// The statistic is a vector, whose outer product is added.
     Outer(Evaluator),
@@ -30,7 +34,13 @@ pub enum Gain {
 
 impl Gain {
     /// `across` are the axes that count the node's draws.
-    pub fn new(site: &Site, conjugate: &Conjugate, contribution: &Contribution, across: &[Index], store: &Store) -> Self {
+    pub fn new(
+        site: &Site,
+        conjugate: &Conjugate,
+        contribution: &Contribution,
+        across: &[Index],
+        store: &Store,
+    ) -> Self {
         let Contribution { factor, rows, guard, at, count, statistic, .. } = contribution;
         let (context, is_scalar) = (site.context(), matches!(conjugate.prior, Prior::Gamma | Prior::InvGamma));
         if let Some(squares) = store.get(factor).filter(|_| is_scalar && guard.is_none() && at.is_empty()) {
@@ -44,19 +54,26 @@ impl Gain {
         }
         let compile = |statistic: Term, inner: &[Index]| {
             let address = (!at.is_empty()).then(|| address(context.values, across.iter().zip(at)));
-            let mut outputs: Vec<Output> = [count.clone(), statistic].into_iter().chain(address).map(|term| term.guarded(guard, 0.0).into()).collect();
+            let mut outputs: Vec<Output> = [count.clone(), statistic]
+                .into_iter()
+                .chain(address)
+                .map(|term| term.guarded(guard, 0.0).into())
+                .collect();
             outputs[STATISTIC].inner = inner.to_vec();
             context.compile(&domain, outputs)
         };
         match statistic {
-            Statistic::Scalar(term) | Statistic::Quadratic { noise: Noise::Scalar { precision: term }, .. } => Self::Scalar(compile(term.clone(), &[])),
+            Statistic::Scalar(term) | Statistic::Quadratic { noise: Noise::Scalar { precision: term }, .. } => {
+                Self::Scalar(compile(term.clone(), &[]))
+            }
             Statistic::Outer { weight, index, vector } => {
                 let root = if weight.is(1.0) { weight.clone() } else { Term::unary(Unary::Sqrt, weight.clone()) };
                 Self::Outer(compile(root * vector.clone(), &[*index]))
             }
-            Statistic::Quadratic { vector, noise: Noise::Matrix { spread, over, matrix } } => {
-                Self::Quadratic(compile(vector.clone(), &over[..1]), Roots::new(context, *factor, &domain, *spread, *over, matrix))
-            }
+            Statistic::Quadratic { vector, noise: Noise::Matrix { spread, over, matrix } } => Self::Quadratic(
+                compile(vector.clone(), &over[..1]),
+                Roots::new(context, *factor, &domain, *spread, *over, matrix),
+            ),
         }
     }
 
@@ -68,13 +85,22 @@ impl Gain {
                 second[0] += 0.5 * times.scalar(values) * squares.sum(model, values, x)?;
             }
             Self::Scalar(evaluator) if first.len() == 1 => {
-                let add = |total: &mut [f64; 2], chunk: &Chunk| *total = [total[0] + sum(chunk.column(COUNT)), total[1] + sum(chunk.column(STATISTIC))];
-                let [count, statistic] = evaluator.fold(values, || [0.0; 2], add, |total, more| *total = [total[0] + more[0], total[1] + more[1]]);
+                let add = |total: &mut [f64; 2], chunk: &Chunk| {
+                    *total = [total[0] + sum(chunk.column(COUNT)), total[1] + sum(chunk.column(STATISTIC))]
+                };
+                let [count, statistic] = evaluator.fold(
+                    values,
+                    || [0.0; 2],
+                    add,
+                    |total, more| *total = [total[0] + more[0], total[1] + more[1]],
+                );
                 first[0] += count;
                 second[0] += statistic;
             }
             Self::Scalar(evaluator) => evaluator.each(values, |chunk| {
-                for ((&draw, count), statistic) in chunk.column(ADDRESS).iter().zip(chunk.column(COUNT)).zip(chunk.column(STATISTIC)) {
+                for ((&draw, count), statistic) in
+                    chunk.column(ADDRESS).iter().zip(chunk.column(COUNT)).zip(chunk.column(STATISTIC))
+                {
                     first[draw as usize] += count;
                     second[draw as usize] += statistic;
                 }
@@ -86,10 +112,15 @@ impl Gain {
                     *count += sum(chunk.column(COUNT));
                     gram.add(columns, stride, chunk.len());
                 };
-                let (count, gram) = evaluator.fold(values, || (0.0, Gram::new(side)), add, |total, more| {
-                    total.0 += more.0;
-                    total.1.merge(&more.1);
-                });
+                let (count, gram) = evaluator.fold(
+                    values,
+                    || (0.0, Gram::new(side)),
+                    add,
+                    |total, more| {
+                        total.0 += more.0;
+                        total.1.merge(&more.1);
+                    },
+                );
                 first[0] += count;
                 second.iter_mut().enumerate().for_each(|(cell, total)| *total += gram.get(cell / side, cell % side));
             }
@@ -111,7 +142,12 @@ impl Gain {
 }
 
 /// Adds each row's count, and visits the row, its draw and its vector.
-fn each_vector(evaluator: &mut Evaluator, values: &Values, counts: &mut [f64], mut visit: impl FnMut(usize, usize, &mut [f64])) {
+fn each_vector(
+    evaluator: &mut Evaluator,
+    values: &Values,
+    counts: &mut [f64],
+    mut visit: impl FnMut(usize, usize, &mut [f64]),
+) {
     let mut vector = vec![0.0; evaluator.width(STATISTIC)];
     evaluator.each(values, |chunk| {
         for (place, row) in chunk.rows.clone().enumerate() {

@@ -45,18 +45,32 @@ impl Tally {
         let mut unknown: Vec<usize> = site.scope.unknown.elements(node).map(|element| element / width).collect();
         unknown.dedup();
         if unknown.len() * width != site.scope.unknown.count(node) {
-            let message = format!("`{}` has values for only part of one draw of its {}", site.model[node].name, conjugate.prior.family().name());
+            let message = format!(
+                "`{}` has values for only part of one draw of its {}",
+                site.model[node].name,
+                conjugate.prior.family().name()
+            );
             return Err(site.declared(Fault::new(message), &[node]).help("give all of its elements, or none"));
         }
         let priors = conjugate.priors.iter().map(|(id, [first, second])| {
             let rows = site.domain(*id);
-            (rows.clone(), [site.context().array(rows, first.clone()), site.context().array(&rows.across(own, values), second.clone())])
+            (
+                rows.clone(),
+                [
+                    site.context().array(rows, first.clone()),
+                    site.context().array(&rows.across(own, values), second.clone()),
+                ],
+            )
         });
         Ok(Self {
             node,
             unknown,
             priors: priors.collect(),
-            gains: conjugate.contributions.iter().map(|contribution| Gain::new(site, conjugate, contribution, across, store)).collect(),
+            gains: conjugate
+                .contributions
+                .iter()
+                .map(|contribution| Gain::new(site, conjugate, contribution, across, store))
+                .collect(),
             totals: Totals { first: vec![0.0; draws], second: vec![0.0; draws * width], width },
             member: Member::new(conjugate.prior, own.first().map_or(1, |&index| values.size(index))),
         })
@@ -68,7 +82,8 @@ impl Tally {
         first.fill(self.member.flat());
         second.fill(0.0);
         for (rows, [firsts, seconds]) in &mut self.priors {
-            for (row, (a, b)) in firsts.array(values).iter().zip(seconds.array(values).chunks_exact(*width)).enumerate() {
+            for (row, (a, b)) in firsts.array(values).iter().zip(seconds.array(values).chunks_exact(*width)).enumerate()
+            {
                 let draw = rows.element(row);
                 first[draw] = *a;
                 second[draw * *width..][..*width].copy_from_slice(b);
@@ -87,7 +102,12 @@ impl Tally {
     }
 
     pub fn mode(&mut self, site: &Site, values: &mut Values) -> Result<()> {
-        self.write(site, values, "has no estimate: the density has no maximum, and keeps rising as it runs to 0 or to infinity", Member::mode)
+        self.write(
+            site,
+            values,
+            "has no estimate: the density has no maximum, and keeps rising as it runs to 0 or to infinity",
+            Member::mode,
+        )
     }
 
     /// Moves the node to the value at which a Gaussian that it scales has the scale of its Student t marginal.
@@ -144,7 +164,13 @@ impl Tally {
         &mut self.member
     }
 
-    fn write(&mut self, site: &Site, values: &mut Values, problem: &str, mut pick: impl FnMut(&mut Member, &mut [f64]) -> bool) -> Result<()> {
+    fn write(
+        &mut self,
+        site: &Site,
+        values: &mut Values,
+        problem: &str,
+        mut pick: impl FnMut(&mut Member, &mut [f64]) -> bool,
+    ) -> Result<()> {
         let Totals { first, second, width } = &self.totals;
         let stored = values.get_mut(self.node);
         let mut fails = |&&draw: &&usize| {
@@ -155,7 +181,8 @@ impl Tally {
         if !second[draw * width..][..*width].iter().chain([&first[draw]]).all(|total| total.is_finite()) {
             return Err(site.overflow(values, &[self.node]));
         }
-        let name = if *width == 1 { name_of(site.model, values, self.node, draw) } else { site.model[self.node].name.clone() };
+        let name =
+            if *width == 1 { name_of(site.model, values, self.node, draw) } else { site.model[self.node].name.clone() };
         let help = "too few observations bear on it, or the rest of the model fits them exactly";
         Err(site.declared(Fault::new(format!("`{name}` {problem}")), &[self.node]).help(help))
     }

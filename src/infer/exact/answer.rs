@@ -35,7 +35,12 @@ impl Answer {
             false => Univariate::new(Family::Normal(Spread::Sd), &[0.0, 1.0]),
         };
         let law = Some(Stretched::new(standard, location, squared_scale.sqrt()));
-        Self { mean: (df > 1.0).then_some(location), variance: inflation(df).map(|by| by * squared_scale), law, probs: Vec::new() }
+        Self {
+            mean: (df > 1.0).then_some(location),
+            variance: inflation(df).map(|by| by * squared_scale),
+            law,
+            probs: Vec::new(),
+        }
     }
 
     /// Of the exponential of a Gaussian or a Student t, which for the latter has no moments.

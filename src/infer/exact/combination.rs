@@ -55,13 +55,25 @@ impl<'a> View<'a> {
     }
 
     /// A term plus the noise of a factor. None also if that noise is neither known nor conjugate to one solved scale.
-    pub fn noisy(&self, solution: &Solution, domain: &Domain, term: &Term, gaussian: &Gaussian) -> Option<Combinations> {
+    pub fn noisy(
+        &self,
+        solution: &Solution,
+        domain: &Domain,
+        term: &Term,
+        gaussian: &Gaussian,
+    ) -> Option<Combinations> {
         let context = crate::eval::Context::once(self.site.model, &self.values);
         let scales = match self.unknowns_in([gaussian.noise.term()])[..] {
             [] => Vec::new(),
             [node] => {
-                let (elements, columns) = (context.evaluate(domain, &self.scale_of(solution, node, gaussian)?), self.columns.of(node));
-                let column = |&at: &f64| columns.get(at as usize).copied().filter(|&column| at >= 0.0 && (column as usize) < self.columns.len());
+                let (elements, columns) =
+                    (context.evaluate(domain, &self.scale_of(solution, node, gaussian)?), self.columns.of(node));
+                let column = |&at: &f64| {
+                    columns
+                        .get(at as usize)
+                        .copied()
+                        .filter(|&column| at >= 0.0 && (column as usize) < self.columns.len())
+                };
                 elements.iter().map(column).collect()
             }
             _ => return None,

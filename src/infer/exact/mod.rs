@@ -81,7 +81,13 @@ impl Solution {
 }
 
 impl Part {
-    fn solve(site: &Site, block: Option<&Block>, conjugate: Option<&Conjugate>, values: &mut Values, store: &mut Store) -> Result<Self> {
+    fn solve(
+        site: &Site,
+        block: Option<&Block>,
+        conjugate: Option<&Conjugate>,
+        values: &mut Values,
+        store: &mut Store,
+    ) -> Result<Self> {
         let mut system = block.map(|block| System::new(site, block, true, store)).transpose()?;
         let mut tally = conjugate.map(|conjugate| Tally::new(site, conjugate, store)).transpose()?;
         if let Some(tally) = &mut tally {

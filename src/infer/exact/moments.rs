@@ -3,9 +3,9 @@
 //! Given its scale, a Gaussian block has a variance that is linear in the scale's inverse. So its variance at the pivot
 //! is the squared scale of a Student t, and the variances of independent parts add.
 
+use super::Solution;
 use super::answer::{Answer, Stretched, inflation};
 use super::combination::Combination;
-use super::Solution;
 use crate::numeric::cholesky::Cholesky;
 use crate::numeric::vector::dot;
 
@@ -48,7 +48,11 @@ impl Solution {
 
         let scale = shares.first().and_then(|share| share.scale);
         if named.is_empty() && shares.iter().all(|share| share.scale == scale) && self.is_rank_one(combination, scale) {
-            return Answer::student(self.degrees_of_freedom(scale), location, shares.iter().map(|share| share.variance).sum());
+            return Answer::student(
+                self.degrees_of_freedom(scale),
+                location,
+                shares.iter().map(|share| share.variance).sum(),
+            );
         }
         for share in &shares {
             let df = self.degrees_of_freedom(share.scale);
@@ -109,12 +113,14 @@ impl Solution {
     /// The offset, and the Gaussian entries at their means.
     fn location(&self, combination: &Combination) -> f64 {
         let gaussian = combination.entries.iter().filter(|&&(column, _)| self.is_gaussian(column as usize));
-        combination.offset + gaussian.map(|&(column, coefficient)| coefficient * self.centre[column as usize]).sum::<f64>()
+        combination.offset
+            + gaussian.map(|&(column, coefficient)| coefficient * self.centre[column as usize]).sum::<f64>()
     }
 
     fn split(&self, combination: &Combination, part: usize) -> Split {
         let mut split = Split::default();
-        for &(column, coefficient) in combination.entries.iter().filter(|entry| self.part_of(entry.0 as usize) == part) {
+        for &(column, coefficient) in combination.entries.iter().filter(|entry| self.part_of(entry.0 as usize) == part)
+        {
             match self.is_gaussian(column as usize) {
                 true => split.gaussian.push((column - self.firsts[part] as u32, coefficient)),
                 false => split.conjugate.push((self.columns.element(column as usize).1, coefficient)),
@@ -143,8 +149,11 @@ impl Solution {
         let element = |column: u32| self.columns.element(column as usize);
         let vector_of = |column: u32| (element(column).0, element(column).1 / side);
         let runs = combination.entries.chunk_by(|a, b| vector_of(a.0) == vector_of(b.0));
-        let along = |run: &[(u32, f64)]| run.iter().map(|entry| (element(entry.0).1 % side, entry.1 / run[0].1)).collect::<Vec<_>>();
-        let mut directions = runs.map(along).chain(combination.scale.map(|column| vec![(element(column).1 % side, 1.0)]));
+        let along = |run: &[(u32, f64)]| {
+            run.iter().map(|entry| (element(entry.0).1 % side, entry.1 / run[0].1)).collect::<Vec<_>>()
+        };
+        let mut directions =
+            runs.map(along).chain(combination.scale.map(|column| vec![(element(column).1 % side, 1.0)]));
         let first = directions.next().unwrap_or_default();
         let is_close = |(a, b): (&(usize, f64), &(usize, f64))| a.0 == b.0 && (a.1 - b.1).abs() <= 1e-12 * a.1.abs();
         directions.all(|other| other.len() == first.len() && first.iter().zip(&other).all(is_close))

@@ -11,11 +11,16 @@ use crate::infer::elements::{Elements, Piece};
 use crate::infer::laws::{self, Laws};
 use crate::infer::predict::Evidence;
 use crate::infer::site::Site;
-use crate::model::ValueType;
+use crate::model::{NodeId, ValueType};
 
 impl Solution {
     /// The answer for each element that has one. `instance` has the unknowns that were solved for.
-    pub fn answers(&mut self, instance: &Instance, asked: &Elements, evidence: &Evidence) -> Result<Vec<Option<Answer>>> {
+    pub fn answers(
+        &mut self,
+        instance: &Instance,
+        asked: &Elements,
+        evidence: &Evidence,
+    ) -> Result<Vec<Option<Answer>>> {
         let (model, solved) = (instance.model, &instance.scope.unknown);
         let mut requests: Vec<Request> = evidence.pieces.iter().map(|piece| piece.request(instance)).collect();
         if model[asked.node].is_random() {
@@ -39,7 +44,9 @@ impl Solution {
         self.reaching(instance, needed, |solution, view| {
             let mut all = Vec::new();
             for elements in asked {
-                let Some(mut rows) = view.linear(&elements.domain, &instance.model.element(elements.node)) else { return Ok(()) };
+                let Some(mut rows) = view.linear(&elements.domain, &instance.model.element(elements.node)) else {
+                    return Ok(());
+                };
                 rows.each(&view.values, |_, combination| all.push(combination.clone()));
             }
             matrix = Some(solution.covariances(&all));
@@ -49,8 +56,15 @@ impl Solution {
     }
 
     /// Calls `ask` with a solution for all the `needed` unknowns, if there is one.
-    fn reaching(&mut self, instance: &Instance, needed: Marks, ask: impl FnOnce(&mut Self, &View) -> Result<()>) -> Result<()> {
-        let is_solved = |node| !instance.model[node].is_random() || needed.count(node) == instance.scope.unknown.count(node);
+    fn reaching(
+        &mut self,
+        instance: &Instance,
+        needed: Marks,
+        ask: impl FnOnce(&mut Self, &View) -> Result<()>,
+    ) -> Result<()> {
+        let is_solved = |node: NodeId| {
+            !instance.model[node].is_random() || needed.count(node) == instance.scope.unknown.count(node)
+        };
         if instance.model.node_ids().all(is_solved) {
             let scope = needed.into();
             let site = Site::new(instance, &scope);
@@ -66,18 +80,30 @@ impl Solution {
         }
     }
 
-    fn fill(&mut self, view: &View, asked: &Elements, evidence: &Evidence, answers: &mut [Option<Answer>]) -> Result<()> {
+    fn fill(
+        &mut self,
+        view: &View,
+        asked: &Elements,
+        evidence: &Evidence,
+        answers: &mut [Option<Answer>],
+    ) -> Result<()> {
         let (model, unknown) = (view.site.model, &view.site.scope.unknown);
         let Some(given) = self.given(view, evidence) else { return Ok(()) };
-        let answer = |solution: &mut Self, place: u32, combination: &Combination| match evidence.group_of_target(place) {
+        let answer = |solution: &mut Self, place: u32, combination: &Combination| match evidence.group_of_target(place)
+        {
             Some(group) if !given[group].is_empty() => solution.conditional(combination, &given[group]),
             _ => Some(solution.marginal(combination)),
         };
 
-        let is_held = |&row: &u32| !model[asked.node].is_random() || unknown.has(asked.node, asked.domain.element(row as usize));
+        let is_held =
+            |&row: &u32| !model[asked.node].is_random() || unknown.has(asked.node, asked.domain.element(row as usize));
         let held: Vec<u32> = (0..asked.len() as u32).filter(is_held).collect();
-        if let Some(mut rows) = (!held.is_empty()).then(|| view.linear(&asked.domain.select(&held), &model.element(asked.node))).flatten() {
-            rows.each(&view.values, |row, combination| answers[held[row] as usize] = answer(self, held[row], combination));
+        if let Some(mut rows) =
+            (!held.is_empty()).then(|| view.linear(&asked.domain.select(&held), &model.element(asked.node))).flatten()
+        {
+            rows.each(&view.values, |row, combination| {
+                answers[held[row] as usize] = answer(self, held[row], combination)
+            });
         }
 
         for piece in asked.pieces(view.site.instance, |element| !unknown.has(asked.node, element)) {
@@ -90,15 +116,24 @@ impl Solution {
             }
             let Some(gaussian) = Gaussian::of(model, piece.factor) else { continue };
             let Some(mut rows) = view.noisy(self, &piece.domain, &gaussian.mean, &gaussian) else { continue };
-            laws::check_argument(Context::once(model, &view.values), piece.factor, 1, &piece.draws(model, &view.values))?;
+            laws::check_argument(
+                Context::once(model, &view.values),
+                piece.factor,
+                1,
+                &piece.draws(model, &view.values),
+            )?;
             let is_logged = matches!(factor.family, Family::LogNormal(_));
             rows.each(&view.values, |row, combination| {
                 let found = answer(self, piece.places[row], combination);
-                answers[piece.places[row] as usize] = if is_logged { found.and_then(Answer::exponential) } else { found };
+                answers[piece.places[row] as usize] =
+                    if is_logged { found.and_then(Answer::exponential) } else { found };
             });
         }
         // A term that is not a number is explained when it is drawn.
-        answers.iter_mut().for_each(|answer| _ = answer.take_if(|answer| answer.mean.is_some_and(f64::is_nan) || answer.variance.is_some_and(f64::is_nan)));
+        answers.iter_mut().for_each(|answer| {
+            _ = answer
+                .take_if(|answer| answer.mean.is_some_and(f64::is_nan) || answer.variance.is_some_and(f64::is_nan))
+        });
         Ok(())
     }
 
@@ -107,7 +142,8 @@ impl Solution {
         let mut given = vec![Vec::new(); evidence.n_groups];
         for (piece, groups) in evidence.pieces.iter().zip(&evidence.groups) {
             let factor = &view.site.model[piece.factor];
-            let gaussian = Gaussian::of(view.site.model, piece.factor).filter(|gaussian| gaussian.own().is_none() && factor.bounds.is_none())?;
+            let gaussian = Gaussian::of(view.site.model, piece.factor)
+                .filter(|gaussian| gaussian.own().is_none() && factor.bounds.is_none())?;
             let mut rows = view.noisy(self, &piece.domain, &gaussian.residual(), &gaussian)?;
             rows.each(&view.values, |row, combination| given[groups[row] as usize].push(combination.clone()));
         }
@@ -125,10 +161,14 @@ fn fill_named(view: &View, piece: &Piece, answers: &mut [Option<Answer>]) -> Res
         ValueType::Label(plate) => 1..values.axis(plate).size() + 1,
     };
     let width = values.count(&factor.own);
-    Laws::new(Context::once(model, values), piece.factor, &piece.draws(model, values)).each(model, values, |row, mut law| {
-        let probs: Vec<f64> = labels.clone().map(|label| law.log_density(&[label as f64]).exp()).collect();
-        let marginal: Marginal = law.marginal(piece.domain.element(row) % width);
-        answers[piece.places[row] as usize] = Some(Answer { probs, ..Answer::named(marginal) });
-        Ok(())
-    })
+    Laws::new(Context::once(model, values), piece.factor, &piece.draws(model, values)).each(
+        model,
+        values,
+        |row, mut law| {
+            let probs: Vec<f64> = labels.clone().map(|label| law.log_density(&[label as f64]).exp()).collect();
+            let marginal: Marginal = law.marginal(piece.domain.element(row) % width);
+            answers[piece.places[row] as usize] = Some(Answer { probs, ..Answer::named(marginal) });
+            Ok(())
+        },
+    )
 }

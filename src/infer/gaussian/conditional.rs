@@ -36,7 +36,15 @@ impl Conditional {
             definite = root.factor(&cov).map(|()| root.inverse(&mut cov)).is_ok();
         }
         if !(definite && factor_with_jitter(&mut root, &cov, true)) {
-            return Err(bad_argument(model, values, laws.factor, 1, &laws.domain, row, "must be positive definite, but is not"));
+            return Err(bad_argument(
+                model,
+                values,
+                laws.factor,
+                1,
+                &laws.domain,
+                row,
+                "must be positive definite, but is not",
+            ));
         }
         let n_given = wanted.iter().filter(|&&wanted| !wanted).count();
         *self = Self { matrix: matrix.to_vec(), wanted: wanted.to_vec(), order, n_given, root: Some(root) };
@@ -61,8 +69,14 @@ impl Conditional {
     /// Of each element: zero for a given one.
     pub fn variances(&self) -> Vec<f64> {
         let mut variances = vec![0.0; self.order.len()];
-        for (place, column) in self.root.iter().flat_map(|root| root.lower().column_iter().enumerate()).skip(self.n_given) {
-            self.order.iter().zip(column.iter()).skip(place).for_each(|(&element, entry)| variances[element] += entry * entry);
+        for (place, column) in
+            self.root.iter().flat_map(|root| root.lower().column_iter().enumerate()).skip(self.n_given)
+        {
+            self.order
+                .iter()
+                .zip(column.iter())
+                .skip(place)
+                .for_each(|(&element, entry)| variances[element] += entry * entry);
         }
         variances
     }

@@ -66,7 +66,8 @@ impl Design {
     /// Each row is multiplied by the square root of `weight`.
     pub fn new(context: Context, domain: &Domain, affine: &Affine, weight: &Term, columns: &Arc<Columns>) -> Self {
         let (model, values, weighted) = (context.model, context.values, !weight.is(1.0));
-        let mut layout = Layout { columns: columns.clone(), weighted, fixed: Vec::new(), standing: Vec::new(), moving: Vec::new() };
+        let mut layout =
+            Layout { columns: columns.clone(), weighted, fixed: Vec::new(), standing: Vec::new(), moving: Vec::new() };
         let mut outputs = vec![Output::from(-affine.offset.clone())];
         outputs.extend(weighted.then(|| Term::unary(crate::model::Unary::Sqrt, weight.clone()).into()));
         let mut places = FxHashMap::default();
@@ -84,7 +85,9 @@ impl Design {
             let addresses = context.array(&Domain::grid(&[], values), over_sums(address)).into_vec(values);
             let of_element = columns.of(node);
             // An address outside the node lies under a guard that fails.
-            for (inner, &at) in addresses.iter().enumerate().filter(|(_, at)| (0.0..of_element.len() as f64).contains(at)) {
+            for (inner, &at) in
+                addresses.iter().enumerate().filter(|(_, at)| (0.0..of_element.len() as f64).contains(at))
+            {
                 let (element, known) = (at as usize, places.len());
                 let column = Some(of_element[element]).filter(|&column| column != NO_COLUMN);
                 let place = column.map(|column| *places.entry(column).or_insert(known));
@@ -122,7 +125,12 @@ impl Design {
         merge: impl Fn(&mut T, T),
     ) -> T {
         let layout = &self.layout;
-        self.evaluator.fold(values, start, |total, chunk| layout.with_rows(chunk, values, |rows| visit(total, rows)), merge)
+        self.evaluator.fold(
+            values,
+            start,
+            |total, chunk| layout.with_rows(chunk, values, |rows| visit(total, rows)),
+            merge,
+        )
     }
 
     /// Visits each row as its non-zero coefficients, sorted by column, and its target.
@@ -157,7 +165,9 @@ impl Layout {
         let (dense, targets) = rows.dense.split_at_mut(self.fixed.len() * len);
         targets.copy_from_slice(chunk.column(0));
         // A known element goes into the target. One that nothing needs is NaN, and has no weight.
-        let absorb = |target: &mut f64, coefficient: f64, value: f64| *target -= if coefficient == 0.0 { 0.0 } else { coefficient * value };
+        let absorb = |target: &mut f64, coefficient: f64, value: f64| {
+            *target -= if coefficient == 0.0 { 0.0 } else { coefficient * value }
+        };
         for standing in &self.standing {
             let coefficients = chunk.inner(standing.output, standing.inner);
             match standing.place {
@@ -165,7 +175,10 @@ impl Layout {
                 Some(place) => dense[place * len..][..len].copy_from_slice(coefficients),
                 None => {
                     let value = values.get(standing.node)[standing.element];
-                    targets.iter_mut().zip(coefficients).for_each(|(target, &coefficient)| absorb(target, coefficient, value));
+                    targets
+                        .iter_mut()
+                        .zip(coefficients)
+                        .for_each(|(target, &coefficient)| absorb(target, coefficient, value));
                 }
             }
         }
@@ -174,16 +187,19 @@ impl Layout {
         for moving in &self.moving {
             let (of_element, stored) = (self.columns.of(moving.node), values.get(moving.node));
             for inner in 0..moving.width {
-                let (coefficients, addresses) = (chunk.inner(moving.output, inner), chunk.inner(moving.output + 1, inner));
+                let (coefficients, addresses) =
+                    (chunk.inner(moving.output, inner), chunk.inner(moving.output + 1, inner));
                 rows.coefficients.extend_from_slice(coefficients);
-                rows.columns.extend(addresses.iter().zip(coefficients).zip(targets.iter_mut()).map(|((&at, &coefficient), target)| {
-                    let element = if at >= 0.0 { at as u32 as usize } else { usize::MAX };
-                    let column = of_element.get(element).copied().unwrap_or(NO_COLUMN);
-                    if column == NO_COLUMN {
-                        absorb(target, coefficient, stored.get(element).copied().unwrap_or(f64::NAN));
-                    }
-                    column
-                }));
+                rows.columns.extend(addresses.iter().zip(coefficients).zip(targets.iter_mut()).map(
+                    |((&at, &coefficient), target)| {
+                        let element = if at >= 0.0 { at as u32 as usize } else { usize::MAX };
+                        let column = of_element.get(element).copied().unwrap_or(NO_COLUMN);
+                        if column == NO_COLUMN {
+                            absorb(target, coefficient, stored.get(element).copied().unwrap_or(f64::NAN));
+                        }
+                        column
+                    },
+                ));
             }
         }
         if self.weighted {
@@ -211,7 +227,8 @@ impl Rows {
 
     /// A row's coefficients, in any order and with repeats.
     pub fn entries(&self, row: usize) -> impl Iterator<Item = (u32, f64)> {
-        let fixed = self.fixed.iter().enumerate().map(move |(place, &column)| (column, self.dense[place * self.len + row]));
+        let fixed =
+            self.fixed.iter().enumerate().map(move |(place, &column)| (column, self.dense[place * self.len + row]));
         let moving = self.moving().map(move |(columns, coefficients)| (columns[row], coefficients[row]));
         fixed.chain(moving.filter(|&(column, _)| column != NO_COLUMN))
     }

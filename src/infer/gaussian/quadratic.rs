@@ -119,7 +119,9 @@ impl Quadratic {
 
     fn add_moving(&mut self, rows: &Rows) {
         for (place, (columns, coefficients)) in rows.moving().enumerate() {
-            for (row, (&column, &coefficient)) in columns.iter().zip(coefficients).enumerate().filter(|(_, (column, _))| **column != NO_COLUMN) {
+            for (row, (&column, &coefficient)) in
+                columns.iter().zip(coefficients).enumerate().filter(|(_, (column, _))| **column != NO_COLUMN)
+            {
                 let first = self.border(column, &rows.fixed);
                 self.values[first] += coefficient * coefficient;
                 self.shift[column as usize] += coefficient * rows.targets()[row];

@@ -84,7 +84,14 @@ fn unknown_part(site: &Site, term: &Term) -> (Term, Term) {
 
 impl Residuals {
     /// With `may_average`, the sum of squares is right only up to a constant.
-    pub fn new(site: &Site, context: Context, linear: &Linear, noise: &Noise, columns: &Arc<Columns>, may_average: bool) -> Self {
+    pub fn new(
+        site: &Site,
+        context: Context,
+        linear: &Linear,
+        noise: &Noise,
+        columns: &Arc<Columns>,
+        may_average: bool,
+    ) -> Self {
         let (gaussian, one) = (&linear.gaussian, Term::number(1.0));
         // The mean less the value, so that a child's coefficients need no negating.
         let affine = linear.residual.clone().negated();
@@ -115,8 +122,10 @@ impl Residuals {
         };
         roots.update(model, values)?;
         let side = roots.side();
-        let average = self.offsets.as_mut().map(|offsets| (offsets.domain().len() as f64, column_sums(offsets, values)));
-        let (mut vector, mut entries, mut targets, mut row) = (Rows { len: side, ..Rows::default() }, Vec::new(), Vec::new(), 0);
+        let average =
+            self.offsets.as_mut().map(|offsets| (offsets.domain().len() as f64, column_sums(offsets, values)));
+        let (mut vector, mut entries, mut targets, mut row) =
+            (Rows { len: side, ..Rows::default() }, Vec::new(), Vec::new(), 0);
         self.design.each(values, |rows| {
             for at in 0..rows.len {
                 entries.extend(rows.entries(at).map(|(column, coefficient)| (column, targets.len(), coefficient)));

@@ -23,7 +23,14 @@ pub struct Roots {
 }
 
 impl Roots {
-    pub fn new(context: Context, factor: FactorId, domain: &Domain, spread: MatrixSpread, over: [Index; 2], matrix: &Term) -> Self {
+    pub fn new(
+        context: Context,
+        factor: FactorId,
+        domain: &Domain,
+        spread: MatrixSpread,
+        over: [Index; 2],
+        matrix: &Term,
+    ) -> Self {
         let values = context.values;
         let rows = if matrix.has_any(domain.indices()) { domain.clone() } else { Domain::grid(&[], values) };
         let matrices = context.array(&rows.across(&over, values), matrix.clone());
@@ -49,7 +56,15 @@ impl Roots {
         for (row, (root, matrix)) in self.roots.iter_mut().zip(matrices).enumerate() {
             if !factor_with_jitter(root, matrix, self.may_jitter) {
                 self.matrices.invalidate();
-                return Err(bad_argument(model, values, self.factor, 1, &self.rows, row, "must be positive definite, but is not"));
+                return Err(bad_argument(
+                    model,
+                    values,
+                    self.factor,
+                    1,
+                    &self.rows,
+                    row,
+                    "must be positive definite, but is not",
+                ));
             }
         }
         Ok(())

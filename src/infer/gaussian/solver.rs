@@ -124,8 +124,13 @@ impl Solver {
             }
             Self::Sparse { root, .. } => {
                 images.chunks_exact_mut(order).for_each(|image| root.solve(image));
-                let against = |image: &[f64], form: &[(u32, f64)]| form.iter().map(|&(column, c)| c * image[column as usize]).sum::<f64>();
-                images.chunks_exact(order).flat_map(|image| forms.iter().map(move |form| against(image, form))).collect()
+                let against = |image: &[f64], form: &[(u32, f64)]| {
+                    form.iter().map(|&(column, c)| c * image[column as usize]).sum::<f64>()
+                };
+                images
+                    .chunks_exact(order)
+                    .flat_map(|image| forms.iter().map(move |form| against(image, form)))
+                    .collect()
             }
         }
     }

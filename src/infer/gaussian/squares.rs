@@ -65,7 +65,13 @@ impl Squares {
         match self.quadratic.at(x) {
             (sum, size) if sum >= CANCELLATION * size => Ok(sum),
             (_, size) => {
-                let sum = self.residuals.clone().fold(model, values, || 0.0, |sum, rows| *sum += rows.sum_of_squares(x), |sum, more| *sum += more)?;
+                let sum = self.residuals.clone().fold(
+                    model,
+                    values,
+                    || 0.0,
+                    |sum, rows| *sum += rows.sum_of_squares(x),
+                    |sum, more| *sum += more,
+                )?;
                 Ok(if sum < ROUNDING * size { 0.0 } else { sum })
             }
         }
@@ -81,7 +87,12 @@ impl Squares {
         let (gaussian, values) = (&self.linear.gaussian, &site.instance.values);
         let total = |term: Term| {
             let mut evaluator = site.instance.context().compile(&site.cells(gaussian), [term]);
-            evaluator.fold(values, || 0.0, |sum, chunk| *sum += crate::numeric::vector::sum(chunk.column(0)), |sum, more| *sum += more)
+            evaluator.fold(
+                values,
+                || 0.0,
+                |sum, chunk| *sum += crate::numeric::vector::sum(chunk.column(0)),
+                |sum, more| *sum += more,
+            )
         };
         let log_det = match (&self.residuals.roots, self.rest.term()) {
             (Some(roots), _) => (0..site.domain(gaussian.factor).len()).map(|row| roots.log_det(row)).sum(),
@@ -99,6 +110,9 @@ pub(super) fn check_width(site: &Site, linear: &Linear, residuals: &Residuals) -
         return Ok(());
     }
     let factor = &site.model[linear.gaussian.factor];
-    let message = format!("the mean of `{}` ties {tied} unknowns together, and the limit is {MOST_TIED}", site.model[factor.node].name);
+    let message = format!(
+        "the mean of `{}` ties {tied} unknowns together, and the limit is {MOST_TIED}",
+        site.model[factor.node].name
+    );
     Err(Fault::new(message).at(factor.arguments[0].span, "this needs a dense matrix with a row for each"))
 }

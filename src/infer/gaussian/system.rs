@@ -60,14 +60,19 @@ struct Factor {
 enum Source {
     /// With its QR triangle, once that has been needed.
     Fixed(Arc<Squares>, Option<DMatrix<f64>>),
-    Live { residuals: Box<Residuals>, quadratic: Box<Quadratic>, fixed_matrix: bool },
+    Live {
+        residuals: Box<Residuals>,
+        quadratic: Box<Quadratic>,
+        fixed_matrix: bool,
+    },
 }
 
 impl System {
     /// An `exact` system gives answers, which need more digits than draws do.
     pub fn new(site: &Site, block: &Block, exact: bool, store: &mut Store) -> Result<Self> {
         let columns = Arc::new(Columns::new(site, &block.nodes));
-        let factors = block.factors.iter().map(|linear| Factor::new(site, linear, &columns, store)).collect::<Result<_>>()?;
+        let factors =
+            block.factors.iter().map(|linear| Factor::new(site, linear, &columns, store)).collect::<Result<_>>()?;
         let rows: usize = block.factors.iter().map(|linear| site.cells(&linear.gaussian).len()).sum();
         let qr_below = match rows.saturating_mul(columns.len().pow(2)) {
             _ if !exact => QR_FOR_DRAWS,
@@ -98,7 +103,8 @@ impl System {
 
     /// The log density at the mean.
     pub fn log_peak(&self) -> f64 {
-        0.5 * (self.solver.as_ref().map_or(0.0, Solver::log_det) - self.columns.len() as f64 * std::f64::consts::TAU.ln())
+        0.5 * (self.solver.as_ref().map_or(0.0, Solver::log_det)
+            - self.columns.len() as f64 * std::f64::consts::TAU.ln())
     }
 
     pub fn variance(&mut self, form: &[(u32, f64)], inverse: &mut Inverse) -> f64 {
@@ -121,7 +127,9 @@ impl System {
             match &mut factor.source {
                 Source::Fixed(..) => continue,
                 Source::Live { .. } if self.uses_qr => {}
-                Source::Live { residuals, quadratic, fixed_matrix: true } if !is_first => quadratic.accumulate_shift(site.model, values, residuals)?,
+                Source::Live { residuals, quadratic, fixed_matrix: true } if !is_first => {
+                    quadratic.accumulate_shift(site.model, values, residuals)?
+                }
                 Source::Live { residuals, quadratic, .. } => {
                     quadratic.accumulate(site.model, values, residuals)?;
                     new_matrix = true;
@@ -148,15 +156,23 @@ impl System {
     /// False if the matrix is too ill-conditioned for Cholesky.
     fn factor(&mut self, site: &Site, values: &Values, is_first: bool) -> Result<bool> {
         let (order, factors) = (self.columns.len(), &self.factors);
-        let addends = || factors.iter().map(|factor| Addend { scale: factor.held, entries: &factor.quadratic().entries, values: &factor.quadratic().values });
+        let addends = || {
+            factors.iter().map(|factor| Addend {
+                scale: factor.held,
+                entries: &factor.quadratic().entries,
+                values: &factor.quadratic().values,
+            })
+        };
         let n_entries = addends().map(|addend| addend.entries.len()).sum();
         let solver = match &mut self.solver {
             Some(solver) if n_entries == self.n_entries => solver,
-            solver => solver.insert(Solver::new(order, addends()).map_err(|fill| too_large(site, &self.columns, fill.entries))?),
+            solver => solver
+                .insert(Solver::new(order, addends()).map_err(|fill| too_large(site, &self.columns, fill.entries))?),
         };
         self.n_entries = n_entries;
         let (weakest, share) = solver.factor(addends());
-        if share == 0.0 && !addends().all(|addend| addend.values.iter().all(|value| (addend.scale * value).is_finite())) {
+        if share == 0.0 && !addends().all(|addend| addend.values.iter().all(|value| (addend.scale * value).is_finite()))
+        {
             return Err(site.overflow(values, &self.columns.nodes()));
         }
         match solver.dense_root() {
@@ -173,7 +189,9 @@ impl System {
         for factor in &mut self.factors {
             let mut upper = match &mut factor.source {
                 Source::Fixed(_, Some(upper)) => upper.clone(),
-                Source::Fixed(squares, kept) => kept.insert(triangle(site, values, &mut squares.residuals.clone(), order)?).clone(),
+                Source::Fixed(squares, kept) => {
+                    kept.insert(triangle(site, values, &mut squares.residuals.clone(), order)?).clone()
+                }
                 Source::Live { residuals, .. } => triangle(site, values, residuals, order)?,
             } * factor.held.sqrt();
             total.add(upper.as_mut_slice(), order + 1, order + 1);
@@ -204,9 +222,14 @@ pub(super) fn improper(site: &Site, elements: &[(NodeId, usize)]) -> Fault {
     const SHOWN: usize = 4;
     let (mut names, mut nodes) = (Vec::new(), Vec::new());
     for of_node in elements.chunk_by(|a, b| a.0 == b.0) {
-        let name = |&(node, element): &(NodeId, usize)| format!("`{}`", name_of(site.model, &site.instance.values, node, element));
+        let name = |&(node, element): &(NodeId, usize)| {
+            format!("`{}`", name_of(site.model, &site.instance.values, node, element))
+        };
         names.extend(of_node.iter().take(SHOWN).map(name));
-        names.extend((of_node.len() > SHOWN).then(|| format!("{} more of `{}`", of_node.len() - SHOWN, site.model[of_node[0].0].name)));
+        names.extend(
+            (of_node.len() > SHOWN)
+                .then(|| format!("{} more of `{}`", of_node.len() - SHOWN, site.model[of_node[0].0].name)),
+        );
         nodes.push(of_node[0].0);
     }
     let what = if elements.len() > 1 { "a combination of " } else { "" };
@@ -218,7 +241,10 @@ pub(super) fn improper(site: &Site, elements: &[(NodeId, usize)]) -> Fault {
 
 fn too_large(site: &Site, columns: &Columns, entries: usize) -> Fault {
     let nodes = columns.nodes();
-    let message = format!("the Cholesky factor for {} would have {entries} entries, and the limit is {MOST_FILL}", site.names(&nodes));
+    let message = format!(
+        "the Cholesky factor for {} would have {entries} entries, and the limit is {MOST_FILL}",
+        site.names(&nodes)
+    );
     site.declared(Fault::new(message), &nodes).help("`--method sample` updates them in smaller blocks")
 }
 

@@ -61,7 +61,15 @@ impl Blend {
     pub fn new(len: usize) -> Self {
         let zeros = || vec![0.0; len];
         let sums = LogSums { peaks: vec![NOTHING; len], sums: zeros(), shares: zeros(), gaps: zeros() };
-        Self { draws: 0.0, weights: sums.clone(), densities: sums, mean: zeros(), variance: zeros(), below: zeros(), concentration: zeros() }
+        Self {
+            draws: 0.0,
+            weights: sums.clone(),
+            densities: sums,
+            mean: zeros(),
+            variance: zeros(),
+            below: zeros(),
+            concentration: zeros(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -74,7 +82,8 @@ impl Blend {
 
     pub fn merge(&mut self, other: &Self) {
         let Self { mean, variance, below, .. } = other.clone();
-        let component = Component { log_weight: other.weights.logs(), mean, variance, below, log_density: other.densities.logs() };
+        let component =
+            Component { log_weight: other.weights.logs(), mean, variance, below, log_density: other.densities.logs() };
         self.absorb(&component, other.draws, |place| other.concentration[place]);
     }
 
@@ -84,7 +93,11 @@ impl Blend {
         let cell = |place: usize| Blended {
             moments: (finite(self.mean[place]), finite(self.variance[place].sqrt())),
             below: self.below[place],
-            log_density: if densities[place] <= NOTHING { f64::NEG_INFINITY } else { densities[place] - weights[place] },
+            log_density: if densities[place] <= NOTHING {
+                f64::NEG_INFINITY
+            } else {
+                densities[place] - weights[place]
+            },
             is_possible: weights[place] > NOTHING,
             draws: self.draws,
             effective: 1.0 / self.concentration[place],
@@ -97,8 +110,10 @@ impl Blend {
         self.weights.add(&component.log_weight);
         self.densities.add(&component.log_density);
         let (shares, len) = (&self.weights.shares[..], self.weights.shares.len());
-        let (mean, variance, below, squares) = (&mut self.mean[..len], &mut self.variance[..len], &mut self.below[..len], &mut self.concentration[..len]);
-        let (new_mean, new_variance, new_below) = (&component.mean[..len], &component.variance[..len], &component.below[..len]);
+        let (mean, variance, below, squares) =
+            (&mut self.mean[..len], &mut self.variance[..len], &mut self.below[..len], &mut self.concentration[..len]);
+        let (new_mean, new_variance, new_below) =
+            (&component.mean[..len], &component.variance[..len], &component.below[..len]);
         vectorize(
             #[inline(always)]
             || {
@@ -125,7 +140,9 @@ impl LogSums {
         vectorize(
             #[inline(always)]
             || {
-                for (((share, &log), peak), sum) in shares.iter_mut().zip(logs).zip(peaks.iter_mut()).zip(sums.iter_mut()) {
+                for (((share, &log), peak), sum) in
+                    shares.iter_mut().zip(logs).zip(peaks.iter_mut()).zip(sums.iter_mut())
+                {
                     let (kept, new) = if log > *peak { (*share, 1.0) } else { (1.0, *share) };
                     (*sum, *peak) = (*sum * kept + new, if log > *peak { log } else { *peak });
                     *share = if *sum > 0.0 { new / *sum } else { 0.0 };

@@ -48,7 +48,8 @@ impl Mixture {
         let site = Site::new(instance, &scope);
         let new = target.needed.without(fitted);
 
-        let ancestors = model.ancestors(target.evidence.pieces.iter().map(|piece| model[piece.factor].node), |parent| new.any(parent));
+        let ancestors = model
+            .ancestors(target.evidence.pieces.iter().map(|piece| model[piece.factor].node), |parent| new.any(parent));
         let is_cause = new.any(node) && ancestors.contains(&node);
         let spans_rows = target.extension.spans_rows(node);
         let is_drawn = |element| fitted.has(node, element) || (is_cause || spans_rows) && new.has(node, element);
@@ -63,7 +64,9 @@ impl Mixture {
             values: instance.values.clone(),
             forward: Forward::new(instance, &new),
             sources: target.pieces.iter().map(|piece| Source::new(site.context(), piece)).collect(),
-            drawn: (0..target.held.len() as u32).filter(|&row| is_drawn(target.elements.domain.element(row as usize))).collect(),
+            drawn: (0..target.held.len() as u32)
+                .filter(|&row| is_drawn(target.elements.domain.element(row as usize)))
+                .collect(),
             weighers: target.evidence.pieces.iter().map(weigher).collect(),
             again: can_pin.then(|| Forward::new(instance, &new.only(|other| other != node))),
             component: Component::new(target.held.len()),
@@ -115,16 +118,22 @@ impl Mixture {
             match source {
                 Source::Gaussian(evaluator) => {
                     let mut is_valid = true;
-                    evaluator.each(values, |chunk| is_valid &= describe_gaussian(chunk, &piece.places, &target.held, component, scratch));
+                    evaluator.each(values, |chunk| {
+                        is_valid &= describe_gaussian(chunk, &piece.places, &target.held, component, scratch)
+                    });
                     if !is_valid || self.blend.is_empty() {
                         let draws = piece.draws(model, values);
-                        (0..2).try_for_each(|place| laws::check_argument(Context::once(model, values), piece.factor, place, &draws))?;
+                        (0..2).try_for_each(|place| {
+                            laws::check_argument(Context::once(model, values), piece.factor, place, &draws)
+                        })?;
                     }
                 }
                 Source::Laws(laws) => {
-                    let (width, is_cut) = (values.count(&model[piece.factor].own), model[piece.factor].bounds.is_some());
+                    let (width, is_cut) =
+                        (values.count(&model[piece.factor].own), model[piece.factor].bounds.is_some());
                     laws.each(model, values, |row, mut law| {
-                        let (place, mut marginal) = (piece.places[row] as usize, law.marginal(piece.domain.element(row) % width));
+                        let (place, mut marginal) =
+                            (piece.places[row] as usize, law.marginal(piece.domain.element(row) % width));
                         // A truncated distribution has no formula for its moments.
                         if let (true, Law::One(law), Pick::Draw(rng)) = (is_cut, &law, &mut *pick) {
                             (marginal.mean, marginal.variance) = (Some(law.draw(rng)), Some(0.0));
@@ -163,24 +172,37 @@ impl Source {
         let factor = &context.model[piece.factor];
         let is_plain = factor.bounds.is_none() && !matches!(factor.family, Family::LogNormal(_));
         match Gaussian::of(context.model, piece.factor).filter(|_| is_plain) {
-            Some(gaussian) => Self::Gaussian(context.compile(&piece.domain, [gaussian.mean.clone(), gaussian.variance()])),
+            Some(gaussian) => {
+                Self::Gaussian(context.compile(&piece.domain, [gaussian.mean.clone(), gaussian.variance()]))
+            }
             None => Self::Laws(Laws::new(context, piece.factor, &piece.draws(context.model, context.values))),
         }
     }
 }
 
 /// False if a mean or a variance is out of range.
-fn describe_gaussian(chunk: &Chunk, places: &[u32], held: &[f64], component: &mut Component, scratch: &mut Vec<f64>) -> bool {
+fn describe_gaussian(
+    chunk: &Chunk,
+    places: &[u32],
+    held: &[f64],
+    component: &mut Component,
+    scratch: &mut Vec<f64>,
+) -> bool {
     let (means, variances, places) = (chunk.column(0), chunk.column(1), &places[chunk.rows.clone()]);
     scratch.resize(3 * chunk.len(), 0.0);
     let (scores, rest) = scratch.split_at_mut(chunk.len());
     let (below, log_variances) = rest.split_at_mut(chunk.len());
     scores.iter_mut().zip(places).for_each(|(score, &place)| *score = held[place as usize]);
-    scores.iter_mut().zip(means).zip(variances).for_each(|((score, mean), variance)| *score = (*score - mean) / variance.sqrt());
+    scores
+        .iter_mut()
+        .zip(means)
+        .zip(variances)
+        .for_each(|((score, mean), variance)| *score = (*score - mean) / variance.sqrt());
     vector::normal_cdf(scores, below);
     vector::ln(variances, log_variances);
     for (row, place) in places.iter().map(|&place| place as usize).enumerate() {
-        (component.mean[place], component.variance[place], component.below[place]) = (means[row], variances[row], below[row]);
+        (component.mean[place], component.variance[place], component.below[place]) =
+            (means[row], variances[row], below[row]);
         component.log_density[place] = -0.5 * (scores[row] * scores[row] + log_variances[row] + TAU.ln());
     }
     (vector::sum(means) + vector::sum(log_variances)).is_finite()

@@ -34,7 +34,12 @@ pub struct Target<'m> {
 }
 
 /// The node that was named, or else every observed node that the new rows index.
-pub fn targets<'m>(fitted: &Instance<'m>, new: &NewRows, named: Option<&str>, warnings: &mut Vec<String>) -> Result<Vec<Target<'m>>> {
+pub fn targets<'m>(
+    fitted: &Instance<'m>,
+    new: &NewRows,
+    named: Option<&str>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Target<'m>>> {
     let model = fitted.model;
     let is_indexed = |&node: &NodeId| model[node].is_observed() && new.cells[node.0].is_some();
     let mut nodes: Vec<NodeId> = model.node_ids().filter(is_indexed).collect();
@@ -42,7 +47,9 @@ pub fn targets<'m>(fitted: &Instance<'m>, new: &NewRows, named: Option<&str>, wa
         let node = model.named(name, "--target")?;
         if !nodes.contains(&node) {
             let why = if model[node].is_observed() { "the new rows do not index" } else { "is not an observed node" };
-            return Err(Fault::new(format!("--target names `{name}`, which {why}")).at(model[node].span, "declared here"));
+            return Err(
+                Fault::new(format!("--target names `{name}`, which {why}")).at(model[node].span, "declared here")
+            );
         }
         nodes = vec![node];
     }
@@ -59,7 +66,8 @@ impl<'m> Target<'m> {
         let elements = Elements { node, domain: own.domain.clone() };
         let pieces = elements.pieces(instance, |element| !instance.scope.unknown.has(node, element));
         let evidence = Evidence::new(&extension, &pieces)?;
-        let requests: Vec<Request> = pieces.iter().chain(&evidence.pieces).map(|piece| piece.request(instance)).collect();
+        let requests: Vec<Request> =
+            pieces.iter().chain(&evidence.pieces).map(|piece| piece.request(instance)).collect();
         let needed = instance.trace(Some(&instance.scope.unknown), &requests)?;
         let (held, inputs) = (own.values.clone(), inputs(instance, new, own));
         Ok(Self { answers: vec![None; elements.len()], extension, elements, held, pieces, evidence, needed, inputs })
@@ -75,7 +83,9 @@ impl<'m> Target<'m> {
     }
 
     pub fn needs_draws(&self) -> bool {
-        let suffices = |(answer, held): (&Option<Answer>, &f64)| answer.as_ref().is_some_and(|answer| answer.law.is_some() || held.is_nan());
+        let suffices = |(answer, held): (&Option<Answer>, &f64)| {
+            answer.as_ref().is_some_and(|answer| answer.law.is_some() || held.is_nan())
+        };
         !self.answers.iter().zip(&self.held).all(suffices)
     }
 
@@ -88,7 +98,10 @@ impl<'m> Target<'m> {
         let name = |row| row_name(instance.model, &instance.values, self.node(), &self.elements.domain, row);
         let blended: Vec<Blended> = mixture.map_or_else(Vec::new, |mixture| mixture.blend.finish());
         if let Some(row) = blended.iter().position(|cell| !cell.is_possible) {
-            return Err(Fault::new(format!("the other values in the new row of `{}` have probability zero", name(row))));
+            return Err(Fault::new(format!(
+                "the other values in the new row of `{}` have probability zero",
+                name(row)
+            )));
         }
         let starved = |cell: &Blended| cell.effective < FEWEST_EFFECTIVE.min(0.5 * cell.draws);
         if let Some(row) = blended.iter().position(starved) {
@@ -115,7 +128,12 @@ impl<'m> Target<'m> {
             squares += (held - moments.0.unwrap_or(f64::NAN)).powi(2);
         }
         let per_row = |total: f64| Some(total / rows as f64).filter(|mean| mean.is_finite());
-        let score = per_row(inside as f64).map(|coverage_90| Score { rows, rmse: per_row(squares).map(f64::sqrt), log_density: per_row(density), coverage_90 });
+        let score = per_row(inside as f64).map(|coverage_90| Score {
+            rows,
+            rmse: per_row(squares).map(f64::sqrt),
+            log_density: per_row(density),
+            coverage_90,
+        });
         Ok(Prediction { name: instance.model[self.node()].name.clone(), inputs: self.inputs.clone(), mean, sd, score })
     }
 
@@ -134,12 +152,17 @@ fn inputs(instance: &Instance, new: &NewRows, own: &Held) -> Vec<(String, Vec<St
     for (place, axis) in model[own.node].axes.iter().enumerate() {
         let labels = values.axis(axis.plate);
         let positions = (0..own.domain.len()).map(|row| own.domain.position(row, place));
-        if !positions.clone().eq(labels.fitted..labels.fitted + own.domain.len()) || !matches!(labels.labels, crate::model::Labels::Count(_)) {
+        if !positions.clone().eq(labels.fitted..labels.fitted + own.domain.len())
+            || !matches!(labels.labels, crate::model::Labels::Count(_))
+        {
             columns.push((model[axis.plate].name.clone(), positions.map(|at| labels.label(at).into_owned()).collect()));
         }
     }
     for node in model.node_ids().filter(|&node| matches!(model[node].role, Role::Data)) {
-        let Some(cells) = new.cells[node.0].as_ref().filter(|cells| cells.row.iter().copied().eq(0..new.rows as u32)) else { continue };
+        let Some(cells) = new.cells[node.0].as_ref().filter(|cells| cells.row.iter().copied().eq(0..new.rows as u32))
+        else {
+            continue;
+        };
         let shown = |&row: &u32| match (cells.values[row as usize], model[node].values) {
             (value, _) if value.is_nan() => String::new(),
             (value, ValueType::Label(plate)) => values.axis(plate).label(value as usize - 1).into_owned(),

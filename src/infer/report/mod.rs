@@ -45,9 +45,14 @@ enum Known {
 /// The nodes that were named, or else the latent nodes and the scalar `let`s that depend on one.
 pub fn choose(instance: &Instance, only: Option<&[String]>) -> Result<Vec<NodeId>> {
     let model = instance.model;
-    let is_latent = |node: NodeId| model[node].is_random() && !model[node].is_observed() && instance.is_open(&model.element(node));
+    let is_latent =
+        |node: NodeId| model[node].is_random() && !model[node].is_observed() && instance.is_open(&model.element(node));
     let Some(names) = only else {
-        let follows = |node: NodeId| model[node].axes.is_empty() && model[node].body().is_some() && instance.forms.random_in([&model.element(node)]).into_iter().any(is_latent);
+        let follows = |node: NodeId| {
+            model[node].axes.is_empty()
+                && model[node].body().is_some()
+                && instance.forms.random_in([&model.element(node)]).into_iter().any(is_latent)
+        };
         return Ok(model.node_ids().filter(|&node| is_latent(node) || follows(node)).collect());
     };
     let mut nodes = Vec::new();
@@ -69,7 +74,12 @@ pub fn choose(instance: &Instance, only: Option<&[String]>) -> Result<Vec<NodeId
 }
 
 impl Report {
-    pub fn new(instance: &Instance, nodes: &[NodeId], wants_covariance: bool, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn new(
+        instance: &Instance,
+        nodes: &[NodeId],
+        wants_covariance: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
         let (model, mut subjects) = (instance.model, Vec::new());
         for &node in nodes {
             let mut elements = Elements { node, domain: Domain::grid(&model[node].axes, &instance.values) };
@@ -81,7 +91,8 @@ impl Report {
                 elements.domain = elements.domain.select(&places);
             }
             match elements.len() {
-                0 => warnings.push(format!("`{}` has no element without a value, so it is not reported", model[node].name)),
+                0 => warnings
+                    .push(format!("`{}` has no element without a value, so it is not reported", model[node].name)),
                 _ => subjects.push(Subject { elements, known: Vec::new() }),
             }
         }
@@ -98,7 +109,10 @@ impl Report {
         for Subject { elements, known } in &mut self.subjects {
             let labels = labels(instance, elements.node);
             let answers = solution.answers(instance, elements, &Evidence::default())?;
-            *known = answers.into_iter().map(|answer| answer.map_or(Known::Nothing, |answer| Known::from(answer, &labels))).collect();
+            *known = answers
+                .into_iter()
+                .map(|answer| answer.map_or(Known::Nothing, |answer| Known::from(answer, &labels)))
+                .collect();
         }
         if self.wants_covariance {
             let all: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
@@ -112,14 +126,16 @@ impl Report {
     }
 
     pub fn recorder(&self, site: &Site, plan: &Plan, sampling: Sampling) -> Result<Recorder> {
-        let drawn: Vec<&Elements> = self.subjects.iter().filter(|subject| self.is_drawn(subject)).map(|subject| &subject.elements).collect();
+        let drawn: Vec<&Elements> =
+            self.subjects.iter().filter(|subject| self.is_drawn(subject)).map(|subject| &subject.elements).collect();
         Recorder::new(site.instance, &drawn, verdict::products(site, plan), sampling)
     }
 
     /// Reports the values at a mode.
     pub fn estimates(self, instance: &Instance, values: &mut Values, posterior: &mut Posterior) -> Result<()> {
         let all: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
-        let mut recorder = Recorder::new(instance, &all, Vec::new(), Sampling { chains: 1, warmup: 0, draws: 1, thin: 1 })?;
+        let mut recorder =
+            Recorder::new(instance, &all, Vec::new(), Sampling { chains: 1, warmup: 0, draws: 1, thin: 1 })?;
         recorder.record(instance.model, values, &mut Pick::Mode)?;
         let mut found = recorder.last().iter();
         for elements in all {
@@ -143,11 +159,15 @@ impl Report {
                 Known::Moments(mean, sd) => drawn(&described[first + place], Some((mean, sd))),
                 Known::Nothing => drawn(&described[first + place], None),
             };
-            let mut variable = variable(instance, &elements, known.into_iter().enumerate().map(summary), &mut posterior.warnings);
+            let mut variable =
+                variable(instance, &elements, known.into_iter().enumerate().map(summary), &mut posterior.warnings);
             variable.rotates = plan.rotations.iter().any(|rotation| rotation.nodes.contains(&elements.node));
             posterior.variables.push(variable);
             let listed = 0..if self.wants_covariance { elements.len() } else { 0 };
-            names.extend(listed.map(|row| name_of(instance.model, &instance.values, elements.node, elements.domain.element(row))));
+            names.extend(
+                listed
+                    .map(|row| name_of(instance.model, &instance.values, elements.node, elements.domain.element(row))),
+            );
             first += if is_drawn { elements.len() } else { 0 };
         }
         if self.wants_covariance {
@@ -162,14 +182,17 @@ impl Report {
     }
 
     fn is_drawn(&self, subject: &Subject) -> bool {
-        self.wants_covariance && self.covariance.is_none() || subject.known.iter().any(|known| !matches!(known, Known::All(_)))
+        self.wants_covariance && self.covariance.is_none()
+            || subject.known.iter().any(|known| !matches!(known, Known::All(_)))
     }
 }
 
 impl Known {
     fn from(answer: Answer, labels: &[(f64, String)]) -> Self {
         if !answer.probs.is_empty() {
-            return Self::All(Summary::Probs(labels.iter().map(|(_, label)| label.clone()).zip(answer.probs).collect()));
+            return Self::All(Summary::Probs(
+                labels.iter().map(|(_, label)| label.clone()).zip(answer.probs).collect(),
+            ));
         }
         let (mean, sd) = answer.moments();
         let quantiles = answer.law.map(|law| [0.05, 0.5, 0.95].map(|p| law.quantile(p).clamp(f64::MIN, f64::MAX)));
@@ -208,10 +231,16 @@ fn drawn(description: &Description, exact: Option<(Option<f64>, Option<f64>)>) -
 }
 
 /// Leaves out, with a warning, the elements that have no summary.
-fn variable(instance: &Instance, elements: &Elements, summaries: impl Iterator<Item = Option<Summary>>, warnings: &mut Vec<String>) -> Variable {
+fn variable(
+    instance: &Instance,
+    elements: &Elements,
+    summaries: impl Iterator<Item = Option<Summary>>,
+    warnings: &mut Vec<String>,
+) -> Variable {
     let node = &instance.model[elements.node];
     let axes = node.axes.iter().map(|axis| instance.values.axis(axis.plate).clone()).collect();
-    let mut variable = Variable { name: node.name.clone(), axes, elements: Vec::new(), summaries: Vec::new(), rotates: false };
+    let mut variable =
+        Variable { name: node.name.clone(), axes, elements: Vec::new(), summaries: Vec::new(), rotates: false };
     let mut lost = Vec::new();
     for (row, summary) in summaries.enumerate() {
         if summary.is_some() { &mut variable.elements } else { &mut lost }.push(elements.domain.element(row));
@@ -219,7 +248,8 @@ fn variable(instance: &Instance, elements: &Elements, summaries: impl Iterator<I
     }
     if let Some(&element) = lost.first() {
         let name = name_of(instance.model, &instance.values, elements.node, element);
-        let others = if lost.len() > 1 { format!(", as are {} more of its elements", lost.len() - 1) } else { String::new() };
+        let others =
+            if lost.len() > 1 { format!(", as are {} more of its elements", lost.len() - 1) } else { String::new() };
         warnings.push(format!(
             "`{name}` is left out{others}: it is not always a finite number, as happens with the logarithm or the root \
              of a negative value, or a division by zero"

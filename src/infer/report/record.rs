@@ -43,25 +43,43 @@ pub struct Draws<'a>(pub &'a [Recorder]);
 
 impl Recorder {
     /// Records the elements, and after them the `extra` terms.
-    pub fn new(instance: &Instance, elements: &[&Elements], extra: Vec<(Domain, Term)>, sampling: Sampling) -> Result<Self> {
+    pub fn new(
+        instance: &Instance,
+        elements: &[&Elements],
+        extra: Vec<(Domain, Term)>,
+        sampling: Sampling,
+    ) -> Result<Self> {
         let (model, solved) = (instance.model, &instance.scope.unknown);
         let requests: Vec<Request> = elements.iter().map(|elements| elements.request(model)).collect();
         let needed = instance.trace(Some(solved), &requests)?;
         let forward = Forward::new(instance, &needed.without(solved));
         let scope = needed.into();
         let site = Site::new(instance, &scope);
-        let terms = elements.iter().map(|elements| (elements.domain.clone(), model.element(elements.node))).chain(extra);
+        let terms =
+            elements.iter().map(|elements| (elements.domain.clone(), model.element(elements.node))).chain(extra);
         let sources: Vec<Evaluator> = terms.map(|(domain, term)| site.context().array(&domain, term)).collect();
 
         let width: usize = sources.iter().map(|source| source.domain().len()).sum();
         let each_draw = width.saturating_mul(sampling.chains).max(1);
         if each_draw.saturating_mul(FEWEST_KEPT.min(sampling.draws)) > MOST_HELD {
-            let message = format!("the draws of {width} elements in {} chains do not fit the limit of {MOST_HELD} numbers", sampling.chains);
+            let message = format!(
+                "the draws of {width} elements in {} chains do not fit the limit of {MOST_HELD} numbers",
+                sampling.chains
+            );
             return Err(Fault::new(message).help("name fewer nodes with --only, or run fewer chains"));
         }
         let stride = sampling.draws.div_ceil((BUDGET / each_draw).max(FEWEST_KEPT));
         let running = vec![[0.0; 2]; if stride > 1 { width } else { 0 }];
-        Ok(Self { forward, sources, width, stride, to_keep: sampling.draws.div_ceil(stride), seen: 0, kept: Vec::new(), running })
+        Ok(Self {
+            forward,
+            sources,
+            width,
+            stride,
+            to_keep: sampling.draws.div_ceil(stride),
+            seen: 0,
+            kept: Vec::new(),
+            running,
+        })
     }
 
     pub fn record(&mut self, model: &Model, values: &mut Values, pick: &mut Pick) -> Result<()> {
@@ -103,7 +121,10 @@ impl Draws<'_> {
             for (draw, row) in self.rows().enumerate() {
                 row[places.clone()].iter().enumerate().for_each(|(place, &x)| columns[place * count + draw] = x);
             }
-            places.zip(columns.chunks_exact(count)).map(|(place, column)| self.with_dropped(place, diagnoser.describe(column))).collect::<Vec<_>>()
+            places
+                .zip(columns.chunks_exact(count))
+                .map(|(place, column)| self.with_dropped(place, diagnoser.describe(column)))
+                .collect::<Vec<_>>()
         };
         let starts = (0..first.width).into_par_iter().step_by(TILE);
         starts.map_init(|| (Diagnoser::new(self.0.len(), first.to_keep), Vec::new()), tile).flatten_iter().collect()
@@ -111,7 +132,8 @@ impl Draws<'_> {
 
     /// How often an element took each of these values.
     pub fn frequencies(&self, place: usize, labels: &[(f64, String)]) -> Summary {
-        let share = |value: f64| self.rows().filter(|row| row[place] == value).count() as f64 / self.rows().count() as f64;
+        let share =
+            |value: f64| self.rows().filter(|row| row[place] == value).count() as f64 / self.rows().count() as f64;
         Summary::Probs(labels.iter().map(|(value, label)| (label.clone(), share(*value))).collect())
     }
 

@@ -29,7 +29,10 @@ pub fn products(site: &Site, plan: &Plan) -> Vec<(Domain, Term)> {
         let cells = spread_over(site.domain(rotation.factor), WATCHED).across(&factor.own, &site.instance.values);
         // A short domain repeats its cells, so that every rotation has the same number.
         let cells = spread_over(&cells, WATCHED);
-        (cells.select(&(0..WATCHED).map(|row| (row % cells.len()) as u32).collect::<Vec<_>>()), factor.arguments[0].term.clone())
+        (
+            cells.select(&(0..WATCHED).map(|row| (row % cells.len()) as u32).collect::<Vec<_>>()),
+            factor.arguments[0].term.clone(),
+        )
     };
     plan.rotations.iter().map(product).collect()
 }
@@ -55,13 +58,18 @@ pub fn judge(model: &Model, plan: &Plan, products: &[Description], posterior: &m
         figures().for_each(|found| look(found.rhat, found.ess_bulk, &|| format!("a cell of the mean of `{child}`")));
         let rhat = figures().filter_map(|found| found.rhat).reduce(f64::max);
         let ess = figures().filter_map(|found| found.ess_bulk).reduce(f64::min);
-        let found = rhat.zip(ess).map(|(rhat, ess)| format!(": R-hat is at most {rhat:.3} and the bulk ESS at least {ess:.0}"));
+        let found =
+            rhat.zip(ess).map(|(rhat, ess)| format!(": R-hat is at most {rhat:.3} and the bulk ESS at least {ess:.0}"));
         let names = |nodes: &[NodeId]| listed(nodes.iter().map(|&node| &model[node].name));
         posterior.notes.push(format!(
             "{} can rotate or change sign without changing the product of {}, so their own means and R-hat say little. \
              Convergence is judged on cells of the mean of {child}{}.",
             names(&rotation.nodes),
-            if rotation.nodes.len() == rotation.factors.len() { "the two".to_owned() } else { names(&rotation.factors) },
+            if rotation.nodes.len() == rotation.factors.len() {
+                "the two".to_owned()
+            } else {
+                names(&rotation.factors)
+            },
             found.unwrap_or_default()
         ));
     }

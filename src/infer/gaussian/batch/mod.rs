@@ -76,7 +76,9 @@ impl Batch {
         let outcome = batch::solve(&problem, rng.map(|rng| rng.random()), &mut self.workspace, &mut self.solved);
         match outcome {
             Ok(()) if sum(&self.solved).is_finite() => {}
-            Err(singular) if self.parts.iter().all(Part::is_finite) => return Err(improper(site, &self.shape.elements_of(singular.block))),
+            Err(singular) if self.parts.iter().all(Part::is_finite) => {
+                return Err(improper(site, &self.shape.elements_of(singular.block)));
+            }
             _ => return Err(site.overflow(values, &nodes())),
         }
         for Member { node, places, .. } in members {
@@ -126,7 +128,8 @@ impl Shape {
                 ABSENT => ABSENT,
                 block => (block as usize * dim + member.first + coordinate) as u32,
             };
-            member.places = (0..site.instance.len(member.node)).map(|element| place(member.locate(site, element))).collect();
+            member.places =
+                (0..site.instance.len(member.node)).map(|element| place(member.locate(site, element))).collect();
         }
         unknowns.iter().all(|&count| count == 0 || count == dim).then_some(Self { members, block_of, blocks, dim })
     }
@@ -135,7 +138,11 @@ impl Shape {
         let range = block * self.dim..(block + 1) * self.dim;
         let of_member = |member: &Member| -> Vec<(NodeId, usize)> {
             let found = member.places.iter().enumerate().filter(|(_, place)| range.contains(&(**place as usize)));
-            let elements: Vec<usize> = if member.places.is_empty() { range.clone().collect() } else { found.map(|(element, _)| element).collect() };
+            let elements: Vec<usize> = if member.places.is_empty() {
+                range.clone().collect()
+            } else {
+                found.map(|(element, _)| element).collect()
+            };
             elements.into_iter().map(|element| (member.node, element)).collect()
         };
         self.members.iter().flat_map(of_member).collect()

@@ -73,7 +73,8 @@ impl Part {
         let (weight, roots) = match rest {
             Noise::Scalar { precision } => (precision, None),
             Noise::Matrix { spread, over, matrix } => {
-                let roots = Roots::new(site.context(), gaussian.factor, site.domain(gaussian.factor), spread, over, &matrix);
+                let roots =
+                    Roots::new(site.context(), gaussian.factor, site.domain(gaussian.factor), spread, over, &matrix);
                 (Term::number(1.0), Some(Some(roots).filter(Roots::is_shared)?))
             }
         };
@@ -85,16 +86,21 @@ impl Part {
         for piece in &mut keyed {
             (piece.coefficient, piece.coordinate) = (keys.rewrite(&piece.coefficient), keys.rewrite(&piece.coordinate));
         }
-        let is_used = |index: &Index| keyed.iter().any(|piece| piece.coefficient.has_any(&[*index]) || piece.coordinate.has_any(&[*index]));
+        let is_used = |index: &Index| {
+            keyed.iter().any(|piece| piece.coefficient.has_any(&[*index]) || piece.coordinate.has_any(&[*index]))
+        };
         let plain = cells.indices().iter().filter(|index| is_used(index) || gaussian.own() == Some(**index));
-        let axes: Vec<(Index, Term)> = plain.map(|&index| (index, Term::index(index))).chain(keys.found.clone()).collect();
+        let axes: Vec<(Index, Term)> =
+            plain.map(|&index| (index, Term::index(index))).chain(keys.found.clone()).collect();
         let indices: Vec<Index> = axes.iter().map(|(index, _)| *index).collect();
         let is_tabular = |term: &Term| term.free().iter().all(|index| indices.contains(index));
 
         // A weight that goes with the table's row is folded into it.
         let (mut target, mut weight) = (-affine.offset, Some(weight).filter(|weight| !weight.is(1.0)));
         let by_rows = values.count(&indices) > 2 * cells.len();
-        if let Some(root) = weight.take_if(|weight| is_tabular(weight) && !by_rows).map(|weight| Term::unary(Unary::Sqrt, weight)) {
+        if let Some(root) =
+            weight.take_if(|weight| is_tabular(weight) && !by_rows).map(|weight| Term::unary(Unary::Sqrt, weight))
+        {
             keyed.iter_mut().for_each(|piece| piece.coefficient = piece.coefficient.clone() * root.clone());
             target = target * root;
         }
@@ -111,7 +117,9 @@ impl Part {
                 true => (0..order.len() as u32).collect(),
                 false => row_ids(site, &sorted, &axes)?,
             };
-            let is_whole = |run: &[u32]| ids[run[0] as usize..run[1] as usize].iter().copied().eq(0..values.count(&indices) as u32);
+            let is_whole = |run: &[u32]| {
+                ids[run[0] as usize..run[1] as usize].iter().copied().eq(0..values.count(&indices) as u32)
+            };
             if by_rows || weight.is_some() || !starts.windows(2).all(is_whole) {
                 let weights = weight.map(|weight| Series::new(site, &sorted, weight));
                 route = Some(Route::Rows { starts: Arc::new(starts), ids: Arc::new(ids), weights });
@@ -234,7 +242,8 @@ impl Series {
 fn piece(site: &Site, shape: &Shape, atom: &Atom) -> Option<Piece> {
     let (member, axes) = (shape.members.iter().find(|member| member.node == atom.node)?, &site.model[atom.node].axes);
     let within = address(&site.instance.values, member.within.iter().map(|&place| (&axes[place], &atom.at[place])));
-    let (coefficient, coordinate) = (atom.coefficient.clone().guarded(atom.guard.as_ref(), 0.0), within + Term::number(member.first as f64));
+    let (coefficient, coordinate) =
+        (atom.coefficient.clone().guarded(atom.guard.as_ref(), 0.0), within + Term::number(member.first as f64));
     (!site.varies(&coordinate)).then(|| Piece { coefficient, coordinate, summed: atom.summed.clone() })
 }
 
@@ -247,7 +256,9 @@ fn block_of(site: &Site, shape: &Shape, atom: &Atom) -> Option<(Vec<Term>, Term)
 
 /// A stable counting sort. It gives where each block starts, and the rows, without those of no block.
 fn sort_by_block(shape: &Shape, combinations: &[f64]) -> (Vec<u32>, Vec<u32>) {
-    let block = |&at: &f64| shape.block_of.get(at as usize).filter(|&&block| at >= 0.0 && block != ABSENT).map(|&block| block as usize);
+    let block = |&at: &f64| {
+        shape.block_of.get(at as usize).filter(|&&block| at >= 0.0 && block != ABSENT).map(|&block| block as usize)
+    };
     let mut starts = vec![0; shape.blocks + 1];
     combinations.iter().filter_map(block).for_each(|block| starts[block + 1] += 1);
     (0..shape.blocks).for_each(|block| starts[block + 1] += starts[block]);

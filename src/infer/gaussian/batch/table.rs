@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::eval::{Domain, Evaluator, Values};
 use crate::infer::site::Site;
-use crate::model::{Index, Kind, Term, ValueType};
+use crate::model::{Index, Kind, NodeId, Term, ValueType};
 use crate::numeric::batch::{self, padded};
 
 /// `Σ over summed of coefficient · block[coordinate]`, where the coordinate counts from 0.
@@ -36,13 +36,17 @@ enum Placement {
 impl Table {
     pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize) -> Self {
         let (values, stride) = (&site.instance.values, padded(dim));
-        let coordinates = |piece: &Piece, rows: &Domain| site.instance.context().evaluate(&rows.across(&piece.summed, values), &piece.coordinate);
+        let coordinates = |piece: &Piece, rows: &Domain| {
+            site.instance.context().evaluate(&rows.across(&piece.summed, values), &piece.coordinate)
+        };
         let mut used = vec![false; dim];
         let mut run_of = |piece: &Piece| {
-            let found = (!piece.coordinate.has_any(rows.indices())).then(|| coordinates(piece, &Domain::grid(&[], values)))?;
+            let found =
+                (!piece.coordinate.has_any(rows.indices())).then(|| coordinates(piece, &Domain::grid(&[], values)))?;
             let (first, len) = (*found.first()? as usize, found.len());
             let is_free = used.get_mut(first..first + len)?.iter_mut().all(|used| !std::mem::replace(used, true));
-            (is_free && found.iter().zip(first..).all(|(&found, wanted)| found == wanted as f64)).then_some(Placement::Run { first, len })
+            (is_free && found.iter().zip(first..).all(|(&found, wanted)| found == wanted as f64))
+                .then_some(Placement::Run { first, len })
         };
         let scattered = |piece: &Piece| {
             let width = values.count(&piece.summed);
@@ -52,8 +56,15 @@ impl Table {
         };
         let runs: Option<Vec<Placement>> = pieces.iter().map(&mut run_of).collect();
         let placements = runs.unwrap_or_else(|| pieces.iter().map(scattered).collect());
-        let evaluators = pieces.iter().map(|piece| site.context().array(&rows.across(&piece.summed, values), piece.coefficient.clone()));
-        Self { rows: rows.len(), cells: batch::Table::zeros(rows.len() * stride), stride, pieces: evaluators.zip(placements).collect() }
+        let evaluators = pieces
+            .iter()
+            .map(|piece| site.context().array(&rows.across(&piece.summed, values), piece.coefficient.clone()));
+        Self {
+            rows: rows.len(),
+            cells: batch::Table::zeros(rows.len() * stride),
+            stride,
+            pieces: evaluators.zip(placements).collect(),
+        }
     }
 
     /// Tells whether anything has changed.
@@ -106,9 +117,11 @@ impl<'a> Keys<'a> {
             return known.clone();
         }
         let is_key = term.free().iter().all(|index| self.rows.contains(index)) && !self.site.varies(term);
-        let label_of = |node| if let ValueType::Label(plate) = model[node].values { Some(plate) } else { None };
+        let label_of = |node: NodeId| if let ValueType::Label(plate) = model[node].values { Some(plate) } else { None };
         let result = match term.kind() {
-            kind if !term.has_any(self.rows) || kind.bound().iter().any(|index| self.rows.contains(index)) => term.clone(),
+            kind if !term.has_any(self.rows) || kind.bound().iter().any(|index| self.rows.contains(index)) => {
+                term.clone()
+            }
             &Kind::Ref(node, _) if is_key && let Some(plate) = label_of(node) => {
                 let index = Index { plate, copy: Self::FIRST_COPY + self.found.len() as u32 };
                 self.found.push((index, term.clone()));
