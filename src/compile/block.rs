@@ -3,7 +3,7 @@
 use super::facts::Facts;
 use super::form::{Affine, Forms};
 use super::gaussian::Gaussian;
-use super::refusal::Refusal;
+use super::refusal::{Refusal, argument_name, with_article};
 use crate::distribution::Family;
 use crate::model::{FactorId, Index, Model, NodeId, Term};
 
@@ -31,7 +31,7 @@ impl Block {
     pub(super) fn new(forms: &Forms, nodes: Vec<NodeId>, factors: &[FactorId]) -> Result<Self, Refusal> {
         let mut linear = Vec::new();
         for &id in factors {
-            Refusal::if_constrained(forms.model, &forms.model[id])?;
+            Refusal::if_constrained(forms.model, &forms.model[id], &nodes)?;
             if forms.model[id].family != Family::Flat {
                 linear.push(Linear::new(forms, id, &nodes)?);
             }
@@ -59,18 +59,18 @@ impl Block {
 impl Linear {
     pub fn new(forms: &Forms, id: FactorId, nodes: &[NodeId]) -> Result<Self, Refusal> {
         let factor = &forms.model[id];
-        let (name, family) = (&forms.model[factor.node].name, factor.family.name());
+        let (name, family) = (&forms.model[factor.node].name, with_article(factor.family));
         let Some(gaussian) = Gaussian::of(forms.model, id) else {
             return Err(if nodes.contains(&factor.node) {
-                Refusal::new(format!("part of its prior is a {family}"), factor.family_span, "this is not Gaussian")
+                Refusal::new(format!("part of its prior is {family}"), factor.family_span, "this is not Gaussian")
             } else {
-                let reason = format!("its child `{name}` is a {family}");
+                let reason = format!("its child `{name}` is {family}");
                 Refusal::new(reason, factor.family_span, "a Gaussian prior is conjugate only to Gaussian children")
             });
         };
         let (mean_span, noise_span) = (factor.arguments[0].span, factor.arguments[1].span);
         if forms.mentions(gaussian.noise.term(), nodes) {
-            let reason = format!("it is part of the {} of `{name}`", factor.family.parameters()[1].name);
+            let reason = format!("it is part of the {} of `{name}`", argument_name(factor.family, 1));
             return Err(Refusal::new(reason, noise_span, "a Gaussian node may enter only the mean of a child")
                 .help("a precision is conjugate with a Gamma prior, and a variance with an InvGamma prior"));
         }
@@ -80,7 +80,7 @@ impl Linear {
         })?;
         let value = forms
             .affine(&gaussian.value, nodes, &scope)
-            .map_err(|_| Refusal::new(format!("it is a {family}"), factor.family_span, "this is not Gaussian"))?;
+            .map_err(|_| Refusal::new(format!("it is {family}"), factor.family_span, "this is not Gaussian"))?;
         Ok(Self { residual: value.plus(mean.clone().negated()), mean, gaussian })
     }
 

@@ -4,7 +4,7 @@
 
 use super::form::{Forms, Monomial};
 use super::gaussian::{Gaussian, Noise, inverse};
-use super::refusal::Refusal;
+use super::refusal::{Refusal, argument_name, with_article};
 use crate::distribution::{Family, MatrixSpread, Pace};
 use crate::model::{FactorId, Index, Model, NodeId, Term};
 
@@ -179,7 +179,7 @@ impl Conjugate {
         let mut conjugate = Self { node, prior, priors: Vec::new(), contributions: Vec::new() };
         for &id in factors {
             let factor = &model[id];
-            Refusal::if_constrained(model, factor)?;
+            Refusal::if_constrained(model, factor, &[node])?;
             if factor.node != node {
                 conjugate.add_child(forms, id).map_err(|refusal| refusal.help(prior.advice()))?;
             } else if Prior::of(factor.family) != Some(prior) {
@@ -187,7 +187,7 @@ impl Conjugate {
                 return Err(Refusal::new(
                     reason,
                     factor.family_span,
-                    format!("this is not a {}", prior.family().name()),
+                    format!("this is not {}", with_article(prior.family())),
                 ));
             } else if let Some(argument) = factor.arguments.iter().find(|found| forms.mentions(&found.term, &[node])) {
                 return Err(Refusal::new(
@@ -204,11 +204,11 @@ impl Conjugate {
 
     fn add_child(&mut self, forms: &Forms, id: FactorId) -> Result<(), Refusal> {
         let factor = &forms.model[id];
-        let (name, prior) = (&forms.model[factor.node].name, self.prior.family().name());
+        let (name, prior) = (&forms.model[factor.node].name, with_article(self.prior.family()));
         let mut places =
             (0..factor.arguments.len()).filter(|&at| forms.mentions(&factor.arguments[at].term, &[self.node]));
         let Some(place) = places.next() else { return Ok(()) };
-        let (argument, keyword) = (&factor.arguments[place], factor.family.parameters()[place].name);
+        let (argument, keyword) = (&factor.arguments[place], argument_name(factor.family, place));
         if let Some(second) = places.next() {
             let reason = format!("it is in two arguments of `{name}`");
             return Err(Refusal::new(reason, factor.arguments[second].span, format!("it is in the {keyword} as well")));
@@ -223,7 +223,7 @@ impl Conjugate {
         let unpaired =
             |label: String| Refusal::new(format!("it is in the {keyword} of `{name}`"), argument.span, label);
         let rule = RULES.iter().find(|rule| rule.prior == self.prior && rule.slot == slot).ok_or_else(|| {
-            unpaired(format!("no rule pairs a {prior} with this {keyword} of a {}", factor.family.name()))
+            unpaired(format!("no rule pairs {prior} with the {keyword} of {}", with_article(factor.family)))
         })?;
         let cases = forms.monomials(term, self.node).map_err(|blame| {
             Refusal::blaming(format!("the {} of `{name}` is not a multiple of it", rule.role), &blame, argument.span)
@@ -232,8 +232,8 @@ impl Conjugate {
         for Monomial { guard, coefficient, at, power } in cases {
             let Some(at) = at else { continue };
             if power != rule.power {
-                let found = power / rule.power;
-                return Err(unpaired(format!("this makes the {} go as its power {found}, not 1", rule.role)));
+                let (role, node, found) = (rule.role, &forms.model[self.node].name, power / rule.power);
+                return Err(unpaired(format!("this makes the {role} a multiple of `{node}^{found}`, not of `{node}`")));
             }
             let noise = gaussian.as_ref().map(|gaussian| gaussian.noise.clone());
             let Some(at) = self.whole_draw(at, noise.as_ref(), guard.as_ref(), &coefficient) else {

@@ -8,7 +8,7 @@ use super::conjugacy::{Conjugate, Prior};
 use super::facts::Facts;
 use super::form::Forms;
 use super::plan::{Goal, Method, Plan, Step, Update};
-use super::refusal::Refusal;
+use super::refusal::{Refusal, with_article};
 use super::symmetry;
 use crate::distribution::Family;
 use crate::fault::Fault;
@@ -216,9 +216,11 @@ impl<'a> Planner<'a> {
             gaussian.push(node);
             let carries = |id: FactorId| {
                 let factor = &self.model[id];
-                let known = |parent: &NodeId| gaussian.contains(parent) || !(self.facts.is_unknown(*parent) || is_barren(*parent));
+                let known = |parent: &NodeId| {
+                    gaussian.contains(parent) || !(self.facts.is_unknown(*parent) || is_barren(*parent))
+                };
                 self.forms.random_in(factor.terms()).iter().all(known)
-                    && Refusal::if_constrained(self.model, factor).is_ok()
+                    && Refusal::if_constrained(self.model, factor, &[node]).is_ok()
                     && Linear::new(self.forms, id, &gaussian).is_ok()
             };
             let exact = goal == Goal::Posterior && self.model.factors_of(node).all(carries);
@@ -249,14 +251,14 @@ impl<'a> Planner<'a> {
     fn conjugate(&self, node: NodeId) -> Result<Conjugate, Refusal> {
         let factor = &self.model[self.first_factor(node)];
         let Some(prior) = Prior::of(factor.family) else {
-            let reason = format!("its prior is a {}", factor.family.name());
+            let reason = format!("its prior is {}", with_article(factor.family));
             return Err(Refusal::new(reason, factor.family_span, "no rule pairs this prior with a child").help(
                 "the conjugate priors are Normal, MvNormal and Flat for a mean, Gamma and Wishart for a precision, \
                  and InvGamma and InvWishart for a variance",
             ));
         };
         if self.facts.ragged[node.0] {
-            let label = format!("given part of a matrix, the rest is not a {}", factor.family.name());
+            let label = format!("given part of a matrix, the rest is not {}", with_article(factor.family));
             return Err(Refusal::new("only some of its elements have values", factor.span, label));
         }
         Conjugate::new(self.forms, node, prior, &self.touching[node.0])

@@ -1,6 +1,7 @@
 //! Why a node has no conjugate update, as a message that points at the term to blame.
 
 use super::form::Blame;
+use crate::distribution::Family;
 use crate::fault::{Fault, Span};
 use crate::model::{Factor, Model, NodeId};
 
@@ -29,12 +30,15 @@ impl Refusal {
     }
 
     /// A bound or an order changes the density of a factor in a way that no rule covers.
-    pub fn if_constrained(model: &Model, factor: &Factor) -> Result<(), Self> {
-        let name = &model[factor.node].name;
+    pub fn if_constrained(model: &Model, factor: &Factor, refused: &[NodeId]) -> Result<(), Self> {
+        let subject = match refused.contains(&factor.node) {
+            true => "it".into(),
+            false => format!("its child `{}`", model[factor.node].name),
+        };
         if factor.bounds.is_some() {
-            Err(Self::new(format!("`{name}` is truncated"), factor.span, "`within` changes this density"))
+            Err(Self::new(format!("{subject} is truncated"), factor.span, "`within` changes this density"))
         } else if factor.ordered {
-            Err(Self::new(format!("`{name}` is ordered"), factor.span, "`ordered` ties these elements together"))
+            Err(Self::new(format!("{subject} is ordered"), factor.span, "`ordered` ties these elements together"))
         } else {
             Ok(())
         }
@@ -44,5 +48,24 @@ impl Refusal {
         let message = format!("`{}` has no conjugate update: {}", model[node].name, self.reason);
         let general = "bn needs a closed form or a conjugate full conditional for every unknown node";
         Fault::new(message).at(self.span, self.label).help(self.help.unwrap_or(general))
+    }
+}
+
+/// "a Gamma", "an InvGamma".
+pub fn with_article(family: Family) -> String {
+    let name = family.name();
+    let is_vowel = name.starts_with(['E', 'I']) || name.starts_with("Mv");
+    format!("{} {name}", if is_vowel { "an" } else { "a" })
+}
+
+/// What a sentence calls an argument of the family, where its keyword is too short to read as a word.
+pub fn argument_name(family: Family, place: usize) -> &'static str {
+    match family.parameters()[place].name {
+        "var" => "variance",
+        "cov" => "covariance",
+        "lo" => "lower bound",
+        "hi" => "upper bound",
+        "df" => "degrees of freedom",
+        name => name,
     }
 }
