@@ -28,7 +28,7 @@ pub fn style(prior: Prior) -> Style {
         Prior::Gamma => Style {
             symbols: SCALAR,
             law: |a, b| Expr::Call("Gamma", vec![a, b.keyed("rate")]),
-            kernel: |x, a, b| a * log(x.clone()) - b * x,
+            kernel: |x, a, b| a * log(x.clone()) - times(b, x),
             offset: |_| -Expr::ONE,
             peak: |a, b| a / b,
             statistics: |x| [log(x.clone()), x],
@@ -68,8 +68,19 @@ fn log_det(x: Expr) -> Expr {
     Expr::Call("log det", vec![x])
 }
 
+/// `a · x`, with `x` ahead of a ∑ that would otherwise need brackets.
+fn times(a: Expr, x: Expr) -> Expr {
+    if matches!(a.clone().factors().last(), Some(Expr::Over(..))) { x * a } else { a * x }
+}
+
+/// `½ tr(a b)`, where 1 stands for the identity.
 fn half_trace(a: Expr, b: Expr) -> Expr {
-    Expr::HALF * Expr::Call("tr", vec![Expr::chain([a, b])])
+    let product = match a.clone().factors().last() {
+        None => b,
+        Some(Expr::Over(..)) => Expr::chain([b, a]),
+        Some(_) => Expr::chain([a, b]),
+    };
+    Expr::HALF * Expr::Call("tr", vec![product])
 }
 
 /// The parameters of one draw of a node, factor by factor.
@@ -97,7 +108,7 @@ pub fn derive(setting: &Setting, conjugate: &Conjugate) -> Derivation {
     results.extend(setting.evidence_by_ratio());
     let working = setting.shows_working.then(|| Working {
         subject: tally.node.clone(),
-        kept: tally.kernels(),
+        kept: tally.kernels(&sheet),
         action: phrase("Collect the terms in {} and in {}.", (tally.style.statistics)(tally.node.clone())),
         collected: vec![(tally.style.kernel)(tally.node.clone(), a + tally.offset.clone(), b)],
     });
@@ -147,7 +158,8 @@ impl Tally {
     /// A new draw of an observed Gaussian child, whose mean is known.
     fn prediction(&self, sheet: &mut Sheet, child: &Contribution) -> Option<Formula> {
         let model = sheet.model;
-        let mut gaussian = Gaussian::of(model, child.factor).filter(|_| model[model[child.factor].node].is_observed())?;
+        let mut gaussian =
+            Gaussian::of(model, child.factor).filter(|_| model[model[child.factor].node].is_observed())?;
         let mut rows = sheet.rows(child.factor, &child.rows, child.guard.as_ref(), &child.at);
         rows.scope = rows.scope.within(gaussian.own().as_slice());
         let along = gaussian.own().filter(|_| matches!(child.statistic, Statistic::Outer { .. }));
@@ -159,8 +171,9 @@ impl Tally {
     }
 
     /// The log density of each factor, as far as it involves the node.
-    pub fn kernels(&self) -> Expr {
-        let prior = add(self.priors.clone(), [self.offset.clone(), Expr::ZERO]);
+    pub fn kernels(&self, sheet: &Sheet) -> Expr {
+        let [first, second] = self.priors.clone();
+        let prior = [first + self.offset.clone(), if second == sheet.scope().identity() { Expr::ONE } else { second }];
         let parts = std::iter::once(prior).chain(self.children.iter().map(|(_, part)| part.clone()));
         parts.filter(|part| *part != NOTHING).map(|[a, b]| (self.style.kernel)(self.node.clone(), a, b)).sum()
     }
@@ -203,5 +216,6 @@ fn of_child(sheet: &mut Sheet, child: &Contribution) -> [Expr; 2] {
             Expr::HALF * residual(sheet, vector, &sheet.model[child.factor].own).quadratic(precision)
         }
     };
-    [rows.show(&child.count), statistic].map(|part| sheet.total(&rows, part))
+    let [count, statistic] = [rows.show(&child.count), statistic].map(|part| sheet.total(&rows, part));
+    [if count == Expr::HALF { Expr::ONE / Expr::Number(2.0) } else { count }, statistic]
 }

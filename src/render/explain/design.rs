@@ -29,7 +29,8 @@ impl Equations {
     pub fn of(sheet: &mut Sheet, block: &Block) -> Self {
         let designs: Vec<Design> = block.factors.iter().map(|linear| Design::new(sheet, block, linear)).collect();
         let is_apart = |design: &&Design| {
-            block.nodes.len() == 1 || design.is_prior && design.atoms.iter().all(|atom| atom.node == design.atoms[0].node)
+            block.nodes.len() == 1
+                || design.is_prior && design.atoms.iter().all(|atom| atom.node == design.atoms[0].node)
         };
         let (apart, joint): (Vec<_>, Vec<_>) = designs.iter().partition(is_apart);
         let alone = |&node: &NodeId| {
@@ -242,7 +243,8 @@ impl<'m> Design<'m> {
         let Expr::Element(matrix, at) = row else { return None };
         let index = [self.rows.scope.within(&[index]).index(index)];
         let leading = at.strip_suffix(&index)?;
-        let is_plain = **matrix != unit_symbol(sheet.model) && !leading.iter().any(|position| position.mentions(&index));
+        let is_plain =
+            **matrix != unit_symbol(sheet.model) && !leading.iter().any(|position| position.mentions(&index));
         is_plain.then(|| (**matrix).clone().at(leading.to_vec()))
     }
 

@@ -5,8 +5,9 @@ use unicode_width::UnicodeWidthStr;
 use super::design::{Design, Equations, precision_matrix, square, unit_symbol};
 use super::sheet::Sheet;
 use super::{Derivation, Setting, Working};
-use crate::compile::{Block, Linear};
-use crate::model::{Index, NodeId};
+use crate::compile::{Block, Linear, Noise};
+use crate::distribution::{Family, Spread};
+use crate::model::{Binary, Index, Kind, Model, NodeId, Term};
 use crate::render::math::{Expr, Fence, Formula, Glyph, Notation, phrase};
 
 /// A shift wider than this gets a line of its own.
@@ -34,7 +35,9 @@ pub struct Prediction {
 
 pub fn derive(setting: &Setting, block: &Block) -> Derivation {
     let mut sheet = Sheet::new(setting.model, &setting.plan.facts);
-    let solution = Solution::new(&mut sheet, block, setting.is_exact());
+    let block = &as_written(setting.model, block);
+    let labelled = if setting.is_exact() { block.batch[0].len() } else { 0 };
+    let solution = Solution::new(&mut sheet, block, setting.is_exact(), labelled);
     let law = match solution.is_scalar {
         true => vec![solution.mean.clone(), solution.precision.clone().keyed("precision")],
         false => vec![solution.mean.clone(), solution.covariance.clone()],
@@ -53,6 +56,26 @@ pub fn derive(setting: &Setting, block: &Block) -> Derivation {
     let independent = sheet.scope().indices(&sheet.focus);
     let remarks = remarks(&sheet, block);
     Derivation { head, independent, parameters, results, definitions: sheet.definitions, remarks, working }
+}
+
+/// The compiler folds `sd = 22` into a precision of 1/484, which a reader could not trace to the model.
+fn as_written(model: &Model, block: &Block) -> Block {
+    let unfolded = |op, a, b| Term::new(Kind::Binary(op, a, b), None);
+    let mut block = block.clone();
+    for gaussian in block.factors.iter_mut().map(|linear| &mut linear.gaussian) {
+        let factor = &model[gaussian.factor];
+        let width = factor.arguments[1].term.clone();
+        let variance = match factor.family {
+            _ if width.as_number().is_none_or(|width| width == 1.0) => continue,
+            Family::Normal(Spread::Sd) | Family::LogNormal(Spread::Sd) => {
+                unfolded(Binary::Pow, width, Term::number(2.0))
+            }
+            Family::Normal(Spread::Var) | Family::LogNormal(Spread::Var) => width,
+            _ => continue,
+        };
+        gaussian.noise = Noise::Scalar { precision: unfolded(Binary::Div, Term::number(1.0), variance) };
+    }
+    block
 }
 
 /// What a reader must be told to read the formulas of a block rightly.
@@ -77,8 +100,9 @@ fn coupled_axes(sheet: &Sheet, block: &Block, node: NodeId) -> Vec<Index> {
 }
 
 impl Solution {
-    /// An exact posterior is known by its covariance, and a full conditional by its precision.
-    pub fn new(sheet: &mut Sheet, block: &Block, by_covariance: bool) -> Self {
+    /// An exact posterior is known by its covariance, and a full conditional by its precision. The symbols carry the
+    /// first `labelled` indices in focus, which they need if a later formula sums over those.
+    pub fn new(sheet: &mut Sheet, block: &Block, by_covariance: bool, labelled: usize) -> Self {
         let model = sheet.model;
         sheet.focus_on(block.batch[0].iter().map(|&place| model[block.nodes[0]].axes[place]));
         let scope = sheet.scope();
@@ -101,18 +125,23 @@ impl Solution {
                 Some(phrase("end to end, as one vector", [])),
             ),
         };
-        let mean = sheet.symbol(&["ψ", "μ", "m"]);
+        let mut symbol = |wishes| sheet.symbol(wishes).at(scope.indices(&sheet.focus[..labelled]));
+        let mean = symbol(&["ψ", "μ", "m"]);
         let (precision, covariance) = if is_scalar {
-            let precision = sheet.symbol(&["λ", "κ", "ρ"]);
+            let precision = symbol(&["λ", "κ", "ρ"]);
             (precision.clone(), Expr::ONE / precision)
         } else if by_covariance {
-            let covariance = sheet.symbol(&["Σ", "V", "Ω"]);
+            let covariance = symbol(&["Σ", "V", "Ω"]);
             (covariance.clone().inverse(), covariance)
         } else {
-            let precision = sheet.symbol(&["Λ", "Q", "Ω"]);
+            let precision = symbol(&["Λ", "Q", "Ω"]);
             (precision.clone(), precision.inverse())
         };
-        Self { members, theta, is_scalar, mean, precision, covariance, equations: Equations::of(sheet, block) }
+        let mut equations = Equations::of(sheet, block);
+        if !is_scalar {
+            equations.precision = equations.precision.gathered();
+        }
+        Self { members, theta, is_scalar, mean, precision, covariance, equations }
     }
 
     pub fn parameters(&self, sheet: &mut Sheet) -> Vec<Formula> {
@@ -142,8 +171,11 @@ impl Solution {
     fn prediction(&self, sheet: &mut Sheet, block: &Block, linear: &Linear) -> Prediction {
         let design = Design::new(sheet, block, linear);
         let (rows, gaussian) = (&design.rows, &linear.gaussian);
-        let [mut value, offset, noise] =
-            [&gaussian.value, &linear.mean.offset, &gaussian.variance()].map(|term| rows.show(term));
+        let [mut value, offset] = [&gaussian.value, &linear.mean.offset].map(|term| rows.show(term));
+        let noise = match gaussian.own() {
+            None => rows.show(&gaussian.variance()),
+            Some(own) => precision_matrix(sheet, rows, &gaussian.noise).inverse().at(rows.scope.indices(&[own, own])),
+        };
         let mut note = rows.reach.clone().map(|reach| phrase("where {}", [reach]));
         let (mean, spread) = match design.scalar(&block.nodes) {
             Some(coefficient) => (

@@ -1,8 +1,10 @@
 //! The joint distribution: a factor for each statement, repeated over its plates.
 
+use std::collections::BTreeMap;
+
 use crate::compile::{Forms, Plan};
 use crate::distribution::Family;
-use crate::model::{Argument, Factor, Model, NodeId, Role, Score};
+use crate::model::{Argument, Factor, Model, NodeId, Role, Score, Term};
 use crate::render::math::{Expr, Formula, Glyph, Scope, glyph, phrase, spare_name};
 
 /// The factorisation, one factor a line.
@@ -28,10 +30,32 @@ pub fn factorisation(model: &Model) -> Vec<Formula> {
     lines
 }
 
+/// The `let`s through which a factor depends on a random node, without which the factorisation would hide its edges.
+pub fn links(forms: &Forms) -> Vec<Formula> {
+    let model = forms.model;
+    let mut pending: Vec<&Term> = model.factors.iter().flat_map(Factor::terms).collect();
+    let mut found = BTreeMap::new();
+    while let Some(term) = pending.pop() {
+        for &node in term.nodes() {
+            if let Some(body) = model[node].body().filter(|&body| !forms.random_in([body]).is_empty())
+                && found.insert(node, body).is_none()
+            {
+                pending.push(body);
+            }
+        }
+    }
+    let definition = |(node, body): (NodeId, &Term)| {
+        let scope = Scope::new(model).within(&model[node].axes);
+        Formula::equation(scope.term(&model.element(node)), scope.term(body))
+    };
+    found.into_iter().map(definition).collect()
+}
+
 /// The log of the product of the factors that the plan uses.
 pub fn log_joint(forms: &Forms, plan: &Plan) -> Formula {
     let (model, scope) = (forms.model, Scope::new(forms.model));
-    let factors: Vec<&Factor> = model.factor_ids().filter(|&id| plan.facts.is_active(id)).map(|id| &model[id]).collect();
+    let factors: Vec<&Factor> =
+        model.factor_ids().filter(|&id| plan.facts.is_active(id)).map(|id| &model[id]).collect();
     let mut nodes: Vec<NodeId> = factors.iter().map(|factor| factor.node).collect();
     nodes.sort();
     nodes.dedup();

@@ -7,6 +7,8 @@ mod joint;
 mod reasons;
 mod scaled;
 mod sheet;
+#[cfg(test)]
+mod tests;
 
 pub use super::math::Notation;
 use super::math::{Expr, Formula, Glyph, Page, Scope, phrase, table};
@@ -19,10 +21,11 @@ pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> S
     let mut page = Page::default();
     page.heading("Joint distribution");
     page.formulas(1, joint::factorisation(model));
+    page.formulas(1, joint::links(&Forms::new(model)));
 
     let pairs = reasons::pairs(model, plan);
     if !pairs.is_empty() {
-        page.heading("Conjugate pairs");
+        page.heading(if plan.goal == Goal::Mle { "Why each maximum has a formula" } else { "Conjugate pairs" });
         page.formulas(1, pairs);
     }
 
@@ -42,7 +45,10 @@ pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> S
     }
 
     page.gap();
-    [reasons::legend(model, &page), reasons::notes(model, plan)].concat().into_iter().for_each(|note| page.prose(0, note));
+    [reasons::legend(model, &page), reasons::notes(model, plan)]
+        .concat()
+        .into_iter()
+        .for_each(|note| page.prose(0, note));
     page.print(notation)
 }
 
@@ -150,8 +156,9 @@ impl<'a> Setting<'a> {
     fn write(&self, page: &mut Page, is_first: bool) {
         let derivation = self.derive();
         page.formulas(1, [self.headline(&derivation)]);
-        let Derivation { parameters, results, mut definitions, remarks, working, .. } = derivation;
-        let depth = if working.is_some() { 4 } else { 2 };
+        let Derivation { head, parameters, results, mut definitions, remarks, working, .. } = derivation;
+        let is_worked = working.is_some();
+        let depth = if is_worked { 4 } else { 2 };
         if let Some(Working { subject, kept, action, collected }) = working {
             let (whole, left) = match self.plan.goal {
                 Goal::Mle => ("log likelihood", Expr::Call("log L", vec![subject.clone()])),
@@ -173,6 +180,12 @@ impl<'a> Setting<'a> {
             page.prose(2, phrase("4. Read off the parameters.", []));
         }
         page.formulas(depth, defined(parameters, &mut definitions));
+        if is_worked && self.plan.goal.is_estimate() {
+            page.prose(2, phrase("5. Set the derivative to zero.", []));
+            page.formulas(depth, [head]);
+        } else if is_worked && !results.is_empty() {
+            page.prose(2, phrase("5. Integrate over the posterior.", []));
+        }
         page.formulas(depth, defined(results, &mut definitions));
         remarks.into_iter().for_each(|remark| page.prose(depth, remark));
     }

@@ -3,7 +3,7 @@
 use super::design::unit_symbol;
 use crate::compile::{Block, Conjugate, Goal, Linear, Method, Plan, Step, Update};
 use crate::distribution::Family;
-use crate::model::{Factor, Model, NodeId};
+use crate::model::{Factor, FactorId, Model, NodeId};
 use crate::render::math::{Expr, Fence, Formula, Glyph, Page, Scope, glyph, phrase};
 
 /// A line for each parent and child that the plan treats as conjugate.
@@ -11,9 +11,11 @@ pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
     let mut pairs: Vec<Formula> = Vec::new();
     for step in &plan.steps {
         let found = match &step.update {
-            Update::Gaussian(block) => linear_pairs(model, block),
-            Update::Conjugate(conjugate) => table_pairs(model, conjugate),
-            Update::Scaled(block, scale) => [linear_pairs(model, block), table_pairs(model, scale)].concat(),
+            Update::Gaussian(block) => linear_pairs(model, plan, block),
+            Update::Conjugate(conjugate) => table_pairs(model, plan, conjugate),
+            Update::Scaled(block, scale) => {
+                [linear_pairs(model, plan, block), table_pairs(model, plan, scale)].concat()
+            }
             Update::Barren(_) => Vec::new(),
         };
         for pair in found {
@@ -25,7 +27,7 @@ pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
     pairs
 }
 
-fn linear_pairs(model: &Model, block: &Block) -> Vec<Formula> {
+fn linear_pairs(model: &Model, plan: &Plan, block: &Block) -> Vec<Formula> {
     let scope = Scope::new(model);
     let of_factor = |linear: &Linear| {
         let child = &model[linear.gaussian.factor];
@@ -34,13 +36,18 @@ fn linear_pairs(model: &Model, block: &Block) -> Vec<Formula> {
         parents.dedup();
         let (first, parents) = (*parents.first()?, scope.nodes(&parents));
         let prior = model.factors_of(first).next().map_or(Family::Flat, |id| model[id].family);
-        let reason = phrase("the mean of {} is linear in {}", [variate(&scope, child), Expr::listed(parents.clone())]);
-        Some(pair(Expr::list(parents), scope.node(child.node), [prior, child.family], reason))
+        let name = |parent: &Expr| match *parent == scope.node(child.node) {
+            true => phrase("its other elements", []),
+            false => parent.clone(),
+        };
+        let names = Expr::listed(parents.iter().map(name).collect());
+        let reason = phrase("the mean of {} is linear in {}", [variate(&scope, child), names]);
+        Some(pair(plan, Expr::list(parents), scope.node(child.node), [prior, child.family], reason))
     };
     block.factors.iter().filter_map(of_factor).collect()
 }
 
-fn table_pairs(model: &Model, conjugate: &Conjugate) -> Vec<Formula> {
+fn table_pairs(model: &Model, plan: &Plan, conjugate: &Conjugate) -> Vec<Formula> {
     let scope = Scope::new(model);
     let pairs = conjugate.contributions.iter().map(|contribution| {
         let factor = &model[contribution.factor];
@@ -51,7 +58,7 @@ fn table_pairs(model: &Model, conjugate: &Conjugate) -> Vec<Formula> {
         if let Some(guard) = &contribution.guard {
             reason = phrase("{} where {}", [reason, scope.term(guard)]);
         }
-        pair(parent, child, [conjugate.prior.family(), factor.family], reason)
+        pair(plan, parent, child, [conjugate.prior.family(), factor.family], reason)
     });
     pairs.collect()
 }
@@ -62,8 +69,11 @@ fn variate(scope: &Scope, factor: &Factor) -> Expr {
     if let Family::LogNormal(_) = factor.family { Expr::Call("log", vec![node]) } else { node }
 }
 
-fn pair(parent: Expr, child: Expr, families: [Family; 2], reason: Expr) -> Formula {
-    let note = phrase(&format!("{}–{}: {{}}", families[0].name(), families[1].name()), [reason]);
+fn pair(plan: &Plan, parent: Expr, child: Expr, families: [Family; 2], reason: Expr) -> Formula {
+    let note = match plan.goal {
+        Goal::Mle => reason,
+        _ => phrase(&format!("{}–{}: {{}}", families[0].name(), families[1].name()), [reason]),
+    };
     Formula::new(parent, glyph("→", r"\to"), child).noting(note)
 }
 
@@ -71,10 +81,14 @@ fn pair(parent: Expr, child: Expr, families: [Family; 2], reason: Expr) -> Formu
 pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
     let (scope, facts, mut notes) = (Scope::new(model), &plan.facts, Vec::new());
     let names = |nodes: &[NodeId]| Expr::listed(scope.nodes(nodes));
-    let is_dropped = |&node: &NodeId| facts.is_unknown(node) && !model.factors_of(node).any(|id| facts.is_active(id));
-    let dropped: Vec<NodeId> = model.node_ids().filter(is_dropped).collect();
+    let is_dropped = |&id: &FactorId| facts.is_unknown(model[id].node) && !facts.is_active(id);
+    let elements = |id: FactorId| {
+        let node = scope.node(model[id].node);
+        model[id].guard.as_ref().map_or(node.clone(), |guard| phrase("{} where {}", [node, scope.term(guard)]))
+    };
+    let dropped: Vec<Expr> = model.factor_ids().filter(is_dropped).map(elements).collect();
     if plan.goal == Goal::Mle && !dropped.is_empty() {
-        notes.push(phrase("Maximum likelihood drops the prior on {}.", [names(&dropped)]));
+        notes.push(phrase("Maximum likelihood drops the prior on {}.", [Expr::listed(dropped)]));
     }
     for rotation in &plan.rotations {
         let note = "The data fix only the product of {}, which can rotate. Convergence is judged on the mean of {}.";
@@ -86,8 +100,11 @@ pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
         Some(_) => "Sums, counts and products leave out any missing value of {} on which nothing observed depends.",
     };
     notes.extend((!observed.is_empty()).then(|| phrase(note, [names(&observed)])));
+    let may_split = |block: &Block| {
+        block.nodes.len() > 1 && !block.is_batched() && block.nodes.iter().any(|&node| !model[node].axes.is_empty())
+    };
     let is_joint = |step: &Step| {
-        step.method != Method::ClosedForm && matches!(&step.update, Update::Gaussian(block) if block.nodes.len() > 1)
+        step.method != Method::ClosedForm && matches!(&step.update, Update::Gaussian(block) if may_split(block))
     };
     if facts.sizes.is_none() && plan.steps.iter().any(is_joint) {
         notes.push(phrase("With large plates, nodes that share a step here may be updated one after another.", []));
@@ -100,18 +117,21 @@ pub fn legend(model: &Model, page: &Page) -> Vec<Expr> {
     let unit = unit_symbol(model);
     let entries: [&dyn Fn(&Expr) -> Option<Expr>; 4] = [
         &|part| match part {
-            Expr::Fenced(Fence::Bars, plate) => Some(phrase("{} is the size of the plate {}.", [part.clone(), plate[0].clone()])),
+            Expr::Fenced(Fence::Bars, plate) => {
+                Some(phrase("{} is the size of the plate {}.", [part.clone(), plate[0].clone()]))
+            }
             _ => None,
         },
         &|part| match part {
-            Expr::Element(array, at) if **array == unit => {
-                Some(phrase("{} is the vector with 1 at position {} and 0 elsewhere.", [part.clone(), Expr::tuple(at.clone())]))
-            }
+            Expr::Element(array, at) if **array == unit => Some(phrase(
+                "{} is the vector with 1 at position {} and 0 elsewhere.",
+                [part.clone(), Expr::tuple(at.clone())],
+            )),
             _ => None,
         },
         &|part| (*part == Expr::Glyph(Glyph::ONES)).then(|| phrase("{} is a vector of ones.", [part.clone()])),
         &|part| match part {
-            Expr::Fenced(Fence::Square, items) if items.len() == 1 && items[0].clone().numeric() == *part => {
+            Expr::Fenced(Fence::Square, items) if items.len() == 1 && items[0].is_condition() => {
                 Some(phrase("A condition in square brackets is 1 where it holds and 0 elsewhere.", []))
             }
             _ => None,

@@ -14,7 +14,7 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
     let tally = Tally::new(&mut sheet, scale);
     let [a, b] = tally.symbols.clone();
     let unscaled = without_scale(&sheet, block, scale);
-    let mut solution = Solution::new(&mut sheet, &unscaled, false);
+    let mut solution = Solution::new(&mut sheet, &unscaled, false, block.batch[0].len());
     let (scope, data) = (sheet.scope(), setting.blanket());
 
     // Under a matrix scale the solution is for one element of every vector, the last index in focus.
@@ -24,7 +24,8 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
     let vectors =
         Expr::tuple(if is_matrix { block.nodes.iter().map(whole).collect() } else { solution.members.clone() });
     let centre = solution.mean.clone();
-    solution.mean = centre.clone().at(scope.indices(element.as_slice()));
+    let column = (is_matrix && !solution.is_scalar).then_some(Expr::Glyph(Glyph::ALL));
+    solution.mean = centre.clone().at(column.into_iter().chain(scope.indices(element.as_slice())).collect());
 
     // Integrating out a proper node takes back just what its own density gave.
     let is_proper = |node: NodeId| !sheet.facts.pinned[node.0] && setting.has_proper_prior(node);
@@ -72,8 +73,7 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
 
     let mut remarks = remarks(&sheet, &unscaled);
     if is_matrix && !solution.is_scalar {
-        let remark = "{} is a column of {}. The Normal is that of the columns of {}, end to end.";
-        remarks.push(phrase(remark, [solution.mean.clone(), centre.clone(), vectors.clone()]));
+        remarks.push(phrase("The Normal is that of the columns of {}, end to end.", [vectors.clone()]));
     }
 
     let subject = Expr::list(scope.nodes(&setting.step.update.nodes()));
@@ -88,7 +88,7 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
         let action = "Complete the square in {}. The last two terms are the log density of a Normal.";
         Working {
             subject: subject.clone(),
-            kept: tally.kernels(),
+            kept: tally.kernels(&sheet),
             action: phrase(action, [vectors]),
             collected: vec![kernel(a + tally.offset.clone(), b) + kernel(dimension, square.over(Glyph::SUM, batch))],
         }

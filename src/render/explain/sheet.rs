@@ -101,7 +101,8 @@ impl<'m> Sheet<'m> {
         }
         let factor = &self.model[id];
         // A statement for the first element alone is one term, and no sum.
-        let first = factor.guard.as_ref().and_then(|guard| self.first_of(guard)).filter(|index| indices.contains(index));
+        let first =
+            factor.guard.as_ref().and_then(|guard| self.first_of(guard)).filter(|index| indices.contains(index));
         indices.retain(|&index| Some(index) != first);
         pinned.extend(first.map(|index| (index, Term::number(1.0))));
         let scope = self.scope().within(&indices);

@@ -108,11 +108,17 @@ impl Expr {
         if value < 0.0 { -Self::Number(-value) } else { Self::Number(value.abs()) }
     }
 
-    /// With these further subscripts.
+    /// With these further subscripts, in the place of a `:` if there is one.
     pub fn at(self, subscripts: Vec<Expr>) -> Self {
         match self {
             _ if subscripts.is_empty() => self,
-            Self::Element(array, first) => Self::Element(array, [first, subscripts].concat()),
+            Self::Element(array, mut known) => {
+                match known.iter().position(|subscript| *subscript == Self::Glyph(Glyph::ALL)) {
+                    Some(place) => drop(known.splice(place..=place, subscripts)),
+                    None => known.extend(subscripts),
+                }
+                Self::Element(array, known)
+            }
             _ => Self::Element(Box::new(self), subscripts),
         }
     }
@@ -182,7 +188,10 @@ impl Expr {
                 Some(condition) if sign == Glyph::PRODUCT => self.power(condition.indicator()),
                 Some(condition) => condition.indicator() * self,
             },
-            _ => Self::Over(sign, Box::new(domain), Box::new(self)),
+            _ => match self {
+                Self::Neg(inner) if sign == Glyph::SUM => -inner.over(sign, domain),
+                _ => Self::Over(sign, Box::new(domain), Box::new(self)),
+            },
         }
     }
 
@@ -202,10 +211,33 @@ impl Expr {
 
     /// A condition that stands for a number shows that it is 0 or 1.
     pub fn numeric(self) -> Self {
-        match self {
-            Self::Infix(_, Level::Or | Level::And | Level::Relation, ..) | Self::Not(_) => self.indicator(),
-            _ => self,
+        if self.is_condition() { self.indicator() } else { self }
+    }
+
+    pub fn is_condition(&self) -> bool {
+        matches!(
+            self,
+            Self::Infix(_, Level::Or | Level::And | Level::Relation, ..)
+                | Self::Not(_)
+                | Self::Call("first" | "last", _)
+        )
+    }
+
+    /// `self − other`, a term at a time: `y − a − b`.
+    pub fn less_each(self, other: Expr) -> Self {
+        other.terms().into_iter().fold(self, Sub::sub)
+    }
+
+    /// A sum of matrices, with the multiples of each gathered: `(a + b)·M`.
+    pub fn gathered(self) -> Self {
+        let mut gathered: Vec<(Expr, Expr)> = Vec::new();
+        for (scalar, array) in self.terms().into_iter().map(Self::split_scalar) {
+            match gathered.iter_mut().find(|known| known.1 == array) {
+                Some(known) => known.0 = known.0.clone() + scalar,
+                None => gathered.push((scalar, array)),
+            }
         }
+        gathered.into_iter().map(|(scalar, array)| scalar * array).sum()
     }
 
     pub fn power(self, exponent: Expr) -> Self {
@@ -221,6 +253,9 @@ impl Expr {
     }
 
     pub fn transposed(self) -> Self {
+        if self == Self::ZERO {
+            return self;
+        }
         let (scalar, array) = self.split_scalar();
         scalar * array.power(Self::Glyph(Glyph::TRANSPOSE))
     }

@@ -18,6 +18,10 @@ const LONG_LEFT: usize = 30;
 const SHORT_CONDITION: usize = 14;
 /// About as many characters of a formula as fit across a printed page.
 const LATEX_WIDTH: usize = 72;
+/// A left side wider than this stands right of the alignment in LaTeX, or it would push every other row off the page.
+const LATEX_LEFT: usize = 14;
+/// Where a formula may be broken.
+const JOINTS: &[&str] = &[" + ", " − ", ", ", ") (", " then ", " else "];
 
 #[derive(Clone, Debug)]
 pub struct Formula {
@@ -182,8 +186,7 @@ impl Paragraph {
             Self::Gap => vec![String::new()],
             Self::Prose(_, sentence) => vec![format!(r"\noindent {}\par", latex_prose(sentence))],
             Self::Display(formulas) => {
-                let lines = formulas.iter().flat_map(|(_, formula)| formula.broken(LATEX_WIDTH));
-                let rows: Vec<String> = lines.map(|line| latex_row(&line)).collect();
+                let rows: Vec<String> = formulas.iter().flat_map(|(_, formula)| latex_rows(formula)).collect();
                 vec![r"\begin{align*}".into(), rows.join(" \\\\\n"), r"\end{align*}".into()]
             }
         }
@@ -216,16 +219,15 @@ fn text_lines(formulas: &[(usize, Formula)]) -> Vec<(String, Option<String>)> {
             lines.extend(fold(indent(*depth) + &long, 2 * depth + 4, &[", "]).into_iter().map(|text| (text, None)));
             (formula.left, margin) = (None, 2 * depth + 2);
         } else if let Some(left) = &left {
-            margin = 2 * depth + left.width().max(short_width(*depth).filter(|_| is_definition(&formula)).unwrap_or(0)) + 1;
+            margin =
+                2 * depth + left.width().max(short_width(*depth).filter(|_| is_definition(&formula)).unwrap_or(0)) + 1;
         }
         for line in formula.broken(WIDTH.saturating_sub(margin + 2) + left.map_or(0, |left| left.width()) + 3) {
             let noted = Some(line.conditions()).filter(|domains| domains.len() == 1).map(|domains| domains[0]);
             let start = indent(*depth) + &left_of(&line).unwrap_or_default();
             let tail = line.tail(&Printer { notation: Notation::Text, noted });
             let hang = if line.relation == Glyph::PLUS { margin + 2 } else { margin };
-            lines.extend(
-                fold(pad(start, hang) + &tail, hang + 4, &[" + ", " − ", ", ", " else "]).into_iter().map(|text| (text, None)),
-            );
+            lines.extend(fold(pad(start, hang) + &tail, hang + 4, JOINTS).into_iter().map(|text| (text, None)));
 
             let domain = noted.and_then(|domain| Some([Expr::list(domain.indices.clone()), domain.condition.clone()?]));
             let notes: Vec<Expr> =
@@ -269,7 +271,7 @@ fn fold(mut line: String, hang: usize, joints: &[&str]) -> Vec<String> {
             depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
             let joint = joints.iter().find(|joint| line[place..].starts_with(**joint));
             if let Some(space) = joint.and_then(|joint| joint.find(' '))
-                && line[..place].width() > (hang + WIDTH) / 2
+                && line[..place].width() > hang + (WIDTH.saturating_sub(hang)) / 4
                 && best.is_none_or(|(least, _)| depth <= least)
             {
                 best = Some((depth, place + space));
@@ -292,14 +294,33 @@ fn pad(text: String, width: usize) -> String {
     text + &" ".repeat(missing)
 }
 
-fn latex_row(line: &Formula) -> String {
+fn latex_rows(formula: &Formula) -> Vec<String> {
     let printer = Printer { notation: Notation::Latex, noted: None };
-    let left = line.left.as_ref().map_or_else(String::new, |left| printer.print(left) + " ");
-    let hang = if [Glyph::PLUS, Glyph::TIMES].contains(&line.relation) { r"\quad {}" } else { "" };
-    let before_note =
-        if line.print(Notation::Text).width() <= LATEX_WIDTH { r" \qquad " } else { " \\\\\n  &\\qquad " };
-    let note = line.note.as_ref().map_or_else(String::new, |note| before_note.to_string() + &printer.print(note));
-    format!("  {left}&{hang}{}{note}", line.tail(&printer))
+    let width = |formula: &Formula| formula.print(Notation::Text).width();
+    let (mut formula, mut rows) = (formula.clone(), Vec::new());
+    let mut is_aligned = true;
+    if formula.left.as_ref().is_some_and(|left| left.print(Notation::Text).width() > LATEX_LEFT) {
+        is_aligned = false;
+        if width(&Formula { note: None, ..formula.clone() }) > LATEX_WIDTH {
+            rows.extend(formula.left.take().map(|left| format!("  &{}", printer.print(&left))));
+        }
+    }
+    for line in formula.broken(LATEX_WIDTH) {
+        let left = line.left.as_ref().map_or_else(String::new, |left| printer.print(left) + " ");
+        let hang = if line.relation == Glyph::PLUS { r"\quad {}" } else { "" };
+        let mut row = match is_aligned || line.left.is_none() {
+            true => format!("  {left}&{hang}{}", line.tail(&printer)),
+            false => format!("  &{left}{}", line.tail(&printer)),
+        };
+        if let Some(note) = line.note.as_ref().map(|note| printer.print(note)) {
+            if width(&line) > LATEX_WIDTH {
+                rows.push(std::mem::replace(&mut row, "  &".into()));
+            }
+            row += &format!(r" \qquad {note}");
+        }
+        rows.push(row);
+    }
+    rows
 }
 
 fn latex_prose(sentence: &Expr) -> String {

@@ -118,7 +118,9 @@ impl Printer<'_> {
         for (place, factor) in factors.iter().enumerate() {
             let is_last_and_open = place + 1 == factors.len() && self.level(factor) == Level::Open;
             let next = match factor {
-                _ if *factor == Expr::HALF || *factor == Expr::ONE / Expr::Number(2.0) => self.sign(glyph("½", r"\tfrac{1}{2}")).into(),
+                _ if *factor == Expr::HALF || *factor == Expr::ONE / Expr::Number(2.0) => {
+                    self.sign(glyph("½", r"\tfrac{1}{2}")).into()
+                }
                 _ => self.tight(factor, if is_last_and_open { Level::Open } else { Level::Chain }),
             };
             // Set side by side, 2 and 3 would read as 23, and 2 and a fraction as their sum.
@@ -153,14 +155,16 @@ impl Printer<'_> {
     fn call(&self, name: &str, arguments: &[Expr]) -> String {
         let inside = self.list(arguments);
         match (self.notation, name) {
-            (Notation::Text, "sqrt") => format!("√{}", self.tight(&arguments[0], Level::Atom)),
+            (Notation::Text, "sqrt") if inside.chars().count() == 1 => format!("√{inside}"),
+            (Notation::Text, "sqrt") => format!("√({inside})"),
             (Notation::Latex, "sqrt") => format!(r"\sqrt{{{inside}}}"),
-            (Notation::Latex, _) if name.len() > 1 => {
-                format!(
-                    r"\operatorname{{{}}}{}",
-                    latex_words(name).replace(' ', r"\,"),
-                    self.fenced(Fence::Round, &inside)
-                )
+            (Notation::Latex, _) => {
+                let word = |word: &str| match word {
+                    "log" | "det" | "exp" | "sin" | "cos" | "tanh" | "min" | "max" => format!(r"\{word}"),
+                    _ if word.len() == 1 => word.into(),
+                    _ => format!(r"\operatorname{{{}}}", latex_words(word)),
+                };
+                name.split(' ').map(word).collect::<Vec<_>>().join(" ") + &self.fenced(Fence::Round, &inside)
             }
             _ => format!("{name}{}", self.fenced(Fence::Round, &inside)),
         }

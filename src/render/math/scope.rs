@@ -4,6 +4,9 @@ use super::expr::{Domain, Expr, Fence, Glyph, Level, glyph, phrase};
 use super::names::spare_name;
 use crate::model::{Binary, Index, Kind, MatrixOp, Model, NodeId, PlateFn, PlateId, Reduction, Term, Unary};
 
+/// Shared `let`s can double a coefficient's length at each level, so one with more parts than this is elided.
+const MAX_PARTS: usize = 5000;
+
 /// The indices in force, outermost first. One takes a prime for each earlier one that has its name.
 #[derive(Clone)]
 pub struct Scope<'m> {
@@ -67,7 +70,10 @@ impl<'m> Scope<'m> {
     }
 
     pub fn term(&self, term: &Term) -> Expr {
+        // What the compiler put together has no span, and is free to be tidied.
+        let is_derived = term.span().is_none();
         match term.kind() {
+            _ if is_derived && is_endless(term) => Expr::Glyph(Glyph::REST).at(self.indices(term.free())),
             Kind::Number(value) => Expr::number(*value),
             Kind::Index(index) => self.index(*index),
             Kind::Label(_, label) => {
@@ -84,7 +90,12 @@ impl<'m> Scope<'m> {
                 a => Expr::Not(Box::new(a)),
             },
             Kind::Unary(op, a) => Expr::Call(op.name(), vec![self.term(a)]),
+            Kind::Binary(Binary::Sub, a, b) if is_derived => self.term(a).numeric().less_each(self.term(b).numeric()),
             Kind::Binary(op, a, b) => binary(*op, self.term(a), self.term(b)),
+            Kind::If(condition, a, b) if is_derived && b.is(0.0) && self.term(condition).is_condition() => {
+                self.term(condition).indicator() * self.term(a).numeric()
+            }
+            Kind::Pick(_, items, _) if is_derived && items.iter().all(|item| item.is(0.0)) => Expr::ZERO,
             Kind::If(condition, a, b) => phrase("if {} then {} else {}", [condition, a, b].map(|part| self.term(part))),
             Kind::Pick(position, items, _) => {
                 Expr::Fenced(Fence::Square, self.terms(items)).at(vec![self.term(position)])
@@ -111,7 +122,9 @@ impl<'m> Scope<'m> {
         let is_scalar = |part: &Term| !part.has_any(axes);
         let are_axes = |at: &[Term]| at.iter().map(Term::as_index).eq(axes.iter().copied().map(Some));
         let array = |part: &Term| self.array(part, axes);
+        let is_derived = term.span().is_none();
         Some(match term.kind() {
+            _ if is_derived && is_endless(term) => return None,
             Kind::Ref(node, at) => {
                 let (leading, trailing) = at.split_at(at.len().checked_sub(axes.len())?);
                 (are_axes(trailing) && leading.iter().all(is_scalar))
@@ -119,6 +132,7 @@ impl<'m> Scope<'m> {
             }
             Kind::Unary(Unary::Neg, a) => -array(a)?,
             Kind::Binary(Binary::Add, a, b) => array(a)? + array(b)?,
+            Kind::Binary(Binary::Sub, a, b) if is_derived => array(a)?.less_each(array(b)?),
             Kind::Binary(Binary::Sub, a, b) => array(a)? - array(b)?,
             Kind::Binary(Binary::Mul, a, b) if is_scalar(a) => self.term(a) * array(b)?,
             Kind::Binary(Binary::Mul, a, b) if is_scalar(b) => self.term(b) * array(a)?,
@@ -130,6 +144,7 @@ impl<'m> Scope<'m> {
             Kind::If(condition, a, b) if is_scalar(a) && b.is(0.0) => {
                 self.term(a) * array(condition).filter(|mask| *mask == self.identity())?
             }
+            Kind::Pick(_, items, _) if is_derived && items.iter().all(|item| item.is(0.0)) => Expr::ZERO,
             Kind::Pick(position, items, _) if position.as_index() == Some(axes[0]) => {
                 let item = |item: &Term| self.array(item, &axes[1..]).filter(|_| !item.has_any(&axes[..1]));
                 Expr::Fenced(Fence::Square, items.iter().map(item).collect::<Option<_>>()?)
@@ -142,7 +157,8 @@ impl<'m> Scope<'m> {
                 let Kind::Binary(Binary::Mul, a, b) = body.kind() else { return None };
                 let (matrix, vector) = if is_scalar(a) { (b, a) } else { (a, b) };
                 let vector = self.array(vector, &[*index]).filter(|_| is_scalar(vector))?;
-                Expr::chain([self.array(matrix, &[axes[0], *index])?, vector])
+                let transposed = || self.array(matrix, &[*index, axes[0]]).map(Expr::transposed);
+                Expr::chain([self.array(matrix, &[axes[0], *index]).or_else(transposed)?, vector])
             }
             _ => return None,
         })
@@ -189,6 +205,15 @@ impl<'m> Scope<'m> {
         let inner = self.within(&[index]);
         inner.term(body).over(sign, inner.domain(&[index], None))
     }
+}
+
+fn is_endless(term: &Term) -> bool {
+    let mut pending = vec![term];
+    for _ in 0..MAX_PARTS {
+        let Some(part) = pending.pop() else { return false };
+        pending.extend(part.kind().children());
+    }
+    true
 }
 
 const UNEQUAL: Glyph = glyph("≠", r"\ne");
