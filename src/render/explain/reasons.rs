@@ -112,10 +112,13 @@ pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
     notes
 }
 
+/// The sentence that explains a part of a formula, if it is one kind of sign.
+type Gloss<'a> = &'a dyn Fn(&Expr) -> Option<Expr>;
+
 /// The signs on the page that a reader may not know.
 pub fn legend(model: &Model, page: &Page) -> Vec<Expr> {
     let unit = unit_symbol(model);
-    let entries: [&dyn Fn(&Expr) -> Option<Expr>; 4] = [
+    let entries: [Gloss; 4] = [
         &|part| match part {
             Expr::Fenced(Fence::Bars, plate) => {
                 Some(phrase("{} is the size of the plate {}.", [part.clone(), plate[0].clone()]))
