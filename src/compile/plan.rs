@@ -24,8 +24,6 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// What the plan rests on. The priors that maximum likelihood drops are not active.
     pub facts: Facts,
-    /// The unknown nodes, in sets that are independent of one another given the data.
-    pub parts: Vec<Vec<NodeId>>,
     pub rotations: Vec<Rotation>,
 }
 

@@ -29,8 +29,7 @@ pub fn plan(model: &Model, mut facts: Facts, goal: Goal) -> Result<Plan, Vec<Fau
     }
     let planner = Planner::new(&forms, &facts);
     let (mut steps, mut faults, mut jointly_gaussian) = (Vec::new(), Vec::new(), Vec::new());
-    let parts = planner.independent_parts();
-    for part in &parts {
+    for part in &planner.independent_parts() {
         match planner.closed_form(part, goal) {
             Some(Update::Gaussian(_)) => jointly_gaussian.extend(part),
             Some(update) => steps.push(Step { method: Method::ClosedForm, update }),
@@ -53,7 +52,7 @@ pub fn plan(model: &Model, mut facts: Facts, goal: Goal) -> Result<Plan, Vec<Fau
     }
     planner.add_barren(&mut steps, goal);
     let rotations = symmetry::rotations(&forms, &facts, &steps);
-    Ok(Plan { goal, steps, facts, parts, rotations })
+    Ok(Plan { goal, steps, facts, rotations })
 }
 
 fn check_directed(model: &Model) -> Result<(), Fault> {

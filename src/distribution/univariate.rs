@@ -74,6 +74,7 @@ impl Univariate {
         self.family
     }
 
+    #[cfg(test)]
     pub fn arguments(&self) -> &[f64] {
         &self.arguments[..self.family.parameters().len()]
     }

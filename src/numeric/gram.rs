@@ -30,10 +30,6 @@ impl Gram {
         Self { size, lower: vec![0.0; row_start(size)] }
     }
 
-    pub fn clear(&mut self) {
-        self.lower.fill(0.0);
-    }
-
     /// Adds XᵀX, where column j of X is `columns[j * stride..][..rows]`.
     pub fn add(&mut self, columns: &[f64], stride: usize, rows: usize) {
         PANELS.with_borrow_mut(|panels| {
@@ -131,8 +127,6 @@ mod tests {
             (0..size).for_each(|j| fill_normal(&mut stream(seed, &[j as u64]), &mut x[j * stride..][..rows]));
             let grams = on_every_level(1, || {
                 let (mut gram, mut other) = (Gram::new(size), Gram::new(size));
-                gram.add(&x, stride, rows);
-                gram.clear();
                 gram.add(&x, stride, rows / 4);
                 other.add(&x[rows / 4..], stride, rows - rows / 4);
                 gram.merge(&other);

@@ -129,7 +129,6 @@ fn independent_parts_get_methods_of_their_own() {
     let case = Case::new(&format!("{UNKNOWN_NOISE}; a ~ Normal(0, sd = 1); observe z[n] ~ Normal(a, sd = 1)"));
     let plan = case.plan(Goal::Posterior);
     assert_eq!(case.outline(&plan), "closed-form Normal(a); gibbs Normal(w); gibbs Gamma(tau)");
-    assert_eq!(plan.parts, [vec![case.node("w"), case.node("tau")], vec![case.node("a")]]);
 }
 
 #[test]

@@ -15,10 +15,6 @@ impl Marks {
         !self.0[node.0].is_empty()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.iter().all(Vec::is_empty)
-    }
-
     pub fn has(&self, node: NodeId, element: usize) -> bool {
         self.0[node.0].get(element) == Some(&true)
     }

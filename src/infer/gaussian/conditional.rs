@@ -65,19 +65,4 @@ impl Conditional {
         root.mul_lower(&mut white);
         wanted.iter().zip(&white[self.n_given..]).for_each(|(&element, shift)| vector[element] = mean[element] + shift);
     }
-
-    /// Of each element: zero for a given one.
-    pub fn variances(&self) -> Vec<f64> {
-        let mut variances = vec![0.0; self.order.len()];
-        for (place, column) in
-            self.root.iter().flat_map(|root| root.lower().column_iter().enumerate()).skip(self.n_given)
-        {
-            self.order
-                .iter()
-                .zip(column.iter())
-                .skip(place)
-                .for_each(|(&element, entry)| variances[element] += entry * entry);
-        }
-        variances
-    }
 }

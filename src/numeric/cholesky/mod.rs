@@ -75,6 +75,7 @@ impl Cholesky {
     }
 
     /// x ← A⁻¹x
+    #[cfg(test)]
     pub fn solve(&self, x: &mut [f64]) {
         self.solve_lower(x);
         self.solve_upper(x);

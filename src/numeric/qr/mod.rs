@@ -33,10 +33,6 @@ impl StreamedQr {
         Self { p, triangle: vec![0.0; p * p] }
     }
 
-    pub fn clear(&mut self) {
-        self.triangle.fill(0.0);
-    }
-
     /// Folds in the rows whose column j is `columns[j * stride..][..rows]`, and destroys them.
     pub fn add(&mut self, columns: &mut [f64], stride: usize, rows: usize) {
         for first in (0..rows).step_by(CHUNK) {

@@ -12,8 +12,6 @@ use super::StreamedQr;
 fn triangle(mut x: DMatrix<f64>, batch: usize) -> DMatrix<f64> {
     let (n, p) = x.shape();
     let mut halves = [StreamedQr::new(p), StreamedQr::new(p)];
-    halves[0].add(&mut vec![1.0; p], 1, 1);
-    halves[0].clear();
     for first in (0..n).step_by(batch) {
         halves[usize::from(first > n / 2)].add(&mut x.as_mut_slice()[first..], n, batch.min(n - first));
     }

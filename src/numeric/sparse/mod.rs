@@ -47,11 +47,6 @@ impl SparseCholesky {
         Ok(Self { values: vec![0.0; pattern.storage()], diagonal: vec![0.0; n], work: vec![0.0; n], pattern })
     }
 
-    /// The arithmetic in one factorisation: the sum of the squared lengths of the factor's columns.
-    pub fn flops(&self) -> f64 {
-        self.pattern.flops
-    }
-
     /// Factors the matrix that has one of `values` at each analysed entry.
     pub fn factor(&mut self, values: &[f64]) -> Result<(), NotPositive> {
         let pattern = &*self.pattern;

@@ -27,7 +27,6 @@ pub struct Pattern {
     pub into_tail: Vec<(u32, u32)>,
     /// Where each of the caller's entries is stored.
     pub slots: Vec<u32>,
-    pub flops: f64,
 }
 
 impl Pattern {
@@ -51,9 +50,8 @@ impl Pattern {
         let located = (0..).zip(in_head.iter().cloned()).flat_map(|(j, span)| span.map(move |at| (j, at)));
         let by_row = Lists::group(head, located.map(|(j, at)| (rows[at as usize], (j, at))));
 
-        let flops = elimination.flops();
         let Elimination { order, position, .. } = elimination;
-        let mut pattern = Self { order, position, head, tail, rows, starts, by_row, into_tail, slots: vec![], flops };
+        let mut pattern = Self { order, position, head, tail, rows, starts, by_row, into_tail, slots: vec![] };
         let slot = |&(i, j)| pattern.slot(i as usize, j as usize).expect("the factor covers the matrix") as u32;
         pattern.slots = entries.iter().map(slot).collect();
         Ok(pattern)

@@ -131,5 +131,5 @@ fn an_empty_matrix_has_a_factor() {
     let mut factor = SparseCholesky::analyse(0, &[], 0).unwrap();
     factor.factor(&[]).unwrap();
     factor.sample(&mut [], &[]);
-    assert_eq!((factor.log_det(), factor.flops()), (0.0, 0.0));
+    assert_eq!(factor.log_det(), 0.0);
 }
