@@ -33,7 +33,7 @@ struct Sample {
 enum Mean {
     Argument(Evaluator),
     /// With the place of each element in its draw.
-    Law(Laws, Vec<usize>),
+    Law(Box<Laws>, Vec<usize>),
 }
 
 impl Fit {
@@ -116,7 +116,7 @@ impl Sample {
             _ => {
                 let places = (0..domain.len()).map(|row| domain.element(row) % width).collect();
                 let draws = Piece { factor: id, places: Vec::new(), domain }.draws(site.model, values);
-                Mean::Law(Laws::new(site.context(), id, &draws), places)
+                Mean::Law(Laws::new(site.context(), id, &draws).into(), places)
             }
         };
         Self {

@@ -48,7 +48,7 @@ struct Source {
 #[derive(Clone)]
 enum Rule {
     Let(Evaluator),
-    Factor(Laws, Box<Conditional>),
+    Factor(Box<Laws>, Box<Conditional>),
 }
 
 impl Forward {
@@ -119,7 +119,7 @@ impl Source {
         let (count, sum) = known.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
         let centre = if count > 0.0 { Some(sum / count) } else { context.scanned.contains(&node).then_some(0.0) };
         let rule = match statement.factor {
-            Some(id) => Rule::Factor(Laws::new(context, id, &domain), Box::default()),
+            Some(id) => Rule::Factor(Laws::new(context, id, &domain).into(), Box::default()),
             None => Rule::Let(context.compile(&domain, [statement.terms[0].0.clone()])),
         };
         Self { node, domain, width, wanted, centre, rule }

@@ -177,7 +177,7 @@ fn check_reports_every_error_on_the_editors_line() {
     for end in ["\n", "\r\n", "\r"] {
         let model = "\u{feff}slope ~ Normal(0, sd = 1)\n\nb ~ Normal(slpoe, sd = 1)\n\n\nc ~ Nromal(0, sd = 1)\n";
         let outcome = Project::new(model.replace('\n', end)).bn("check model.bn");
-        outcome.fails(1, &["model.bn:3:12", "`slope`", "model.bn:6:5", "`Normal`", "2 errors"]);
+        outcome.fails(1, &["model.bn:3:12", "`slope`", "model.bn:6:5", "`Normal(mean", "2 errors"]);
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Mixture {
 enum Source {
     /// The mean and the variance.
     Gaussian(Evaluator),
-    Laws(Laws),
+    Laws(Box<Laws>),
 }
 
 impl Mixture {
@@ -175,7 +175,7 @@ impl Source {
             Some(gaussian) => {
                 Self::Gaussian(context.compile(&piece.domain, [gaussian.mean.clone(), gaussian.variance()]))
             }
-            None => Self::Laws(Laws::new(context, piece.factor, &piece.draws(context.model, context.values))),
+            None => Self::Laws(Laws::new(context, piece.factor, &piece.draws(context.model, context.values)).into()),
         }
     }
 }

@@ -6,7 +6,7 @@ mod page;
 mod print;
 mod scope;
 
-pub use expr::{Domain, Expr, Fence, Glyph, Level, glyph, phrase};
+pub use expr::{Domain, Expr, Fence, Glyph, glyph, phrase};
 pub use names::spare_name;
 pub use page::{Formula, Page, table};
 pub use scope::Scope;
