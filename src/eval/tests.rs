@@ -14,7 +14,7 @@ use reference::expected;
 #[test]
 fn random_terms_agree_with_the_interpreter() {
     let (mut n_elements, mut n_finite) = (0, 0);
-    for seed in 0..std::env::var("SEEDS").map_or(1500, |n| n.parse().unwrap()) {
+    for seed in 0..1500 {
         let mut world = World::new(seed);
         let domain = world.domain();
         let outputs: Vec<Output> = (0..world.rng.random_range(1..4)).map(|_| world.output(&domain)).collect();
