@@ -183,15 +183,15 @@ impl<'m> Forms<'m> {
                 pairs.take(MAX_CASES + 1).collect::<Result<_, _>>().map_err(blame)?
             }
             Kind::If(condition, a, b) if free(condition) => {
-                let under = |cases: Vec<Monomial>, guard: Term| cases.into_iter().map(move |case| case.under(&guard));
-                under(of(a)?, condition.clone()).chain(under(of(b)?, condition.negated_condition())).collect()
+                let guards = [condition.clone(), condition.negated_condition()];
+                branched(vec![of(a)?, of(b)?], guards, |by| {
+                    Term::select(condition.clone(), by[0].clone(), by[1].clone())
+                })
             }
-            Kind::Pick(position, items, _) if free(position) => {
-                let mut cases = Vec::new();
-                for (place, item) in items.iter().enumerate() {
-                    cases.extend(of(item)?.into_iter().map(|case| case.under(&is_at(position, place))));
-                }
-                cases
+            Kind::Pick(position, items, plate) if free(position) => {
+                let guards = (0..items.len()).map(|place| is_at(position, place));
+                let items = items.iter().map(of).collect::<Result<_, _>>()?;
+                branched(items, guards, |by| Term::new(Kind::Pick(position.clone(), by, *plate), None))
             }
             Kind::If(..) | Kind::Pick(..) => return Err(blame("chooses a branch by its value")),
             Kind::Reduce(Reduction::Sum, index, body) => match of(body)?.as_slice() {
@@ -208,6 +208,22 @@ impl<'m> Forms<'m> {
         done.insert(term.clone(), cases.clone());
         Ok(cases)
     }
+}
+
+/// Branches that differ only in their coefficients are one case, in which `choose` picks the coefficient.
+fn branched(
+    branches: Vec<Vec<Monomial>>,
+    guards: impl IntoIterator<Item = Term>,
+    choose: impl FnOnce(Vec<Term>) -> Term,
+) -> Vec<Monomial> {
+    let first = &branches[0][0];
+    if branches.iter().flatten().all(|case| case.guard.is_none() && (&case.at, case.power) == (&first.at, first.power))
+    {
+        let coefficient = choose(branches.iter().flatten().map(|case| case.coefficient.clone()).collect());
+        return vec![Monomial { coefficient, ..first.clone() }];
+    }
+    let under = |(cases, guard): (Vec<Monomial>, Term)| cases.into_iter().map(move |case| case.under(&guard));
+    branches.into_iter().zip(guards).flat_map(under).collect()
 }
 
 fn is_at(position: &Term, place: usize) -> Term {
