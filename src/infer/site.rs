@@ -9,7 +9,7 @@ use crate::distribution::Range;
 use crate::eval::{Context, Domain, Values};
 use crate::fault::{Fault, Result};
 use crate::model::{FactorId, Index, Model, NodeId, Term};
-use crate::numeric::random::Rng;
+use crate::numeric::random::{Rng, stream};
 
 /// An instance, and the part of it that takes part in inference.
 pub struct Site<'a> {
@@ -111,8 +111,21 @@ impl<'a> Site<'a> {
             let factor = &self.model[id];
             nodes.contains(&factor.node) || factor.terms().any(|term| self.instance.forms.mentions(term, nodes))
         };
-        let mut factors = self.model.factor_ids().filter(touches);
-        factors.find_map(|id| laws::log_density(self.model, values, id, self.domain(id)).err()).unwrap_or_else(|| {
+        // An unknown that has no value yet would take the blame, so a starting value stands in for it.
+        let mut values = values.clone();
+        let start = match self.start(&mut stream(0, &[])) {
+            Ok(start) => start,
+            Err(fault) => return fault,
+        };
+        for node in self.model.node_ids().filter(|node| self.varying[node.0]) {
+            let unset = values.get_mut(node).iter_mut().zip(start.get(node)).filter(|(value, _)| value.is_nan());
+            unset.for_each(|(value, start)| *value = *start);
+        }
+        let bad_argument = |id: FactorId| {
+            let check = |place| laws::check_argument(Context::once(self.model, &values), id, place, self.domain(id));
+            (0..self.model[id].arguments.len()).try_for_each(check).err()
+        };
+        self.model.factor_ids().filter(touches).find_map(bad_argument).unwrap_or_else(|| {
             let fault = Fault::new(format!("the update of {} overflows", self.names(nodes)));
             let help = "rescale the data or the priors, so that their squares stay between 1e-300 and 1e300";
             self.declared(fault, nodes).help(help)
