@@ -34,6 +34,8 @@ impl Answer {
             true => Univariate::new(Family::StudentT, &[df, 0.0, 1.0]),
             false => Univariate::new(Family::Normal(Spread::Sd), &[0.0, 1.0]),
         };
+        // An empty sum is −0, which would be printed with its sign.
+        let (location, squared_scale) = (location + 0.0, squared_scale + 0.0);
         let law = Some(Stretched::new(standard, location, squared_scale.sqrt()));
         Self {
             mean: (df > 1.0).then_some(location),
@@ -74,6 +76,9 @@ impl Stretched {
     }
 
     pub fn log_density(&self, y: f64) -> f64 {
+        if self.is_exponential && y <= 0.0 {
+            return f64::NEG_INFINITY;
+        }
         let (x, ln_slope) = if self.is_exponential { (y.ln(), y.ln()) } else { (y, 0.0) };
         self.standard.log_density((x - self.location) / self.stretch) - self.stretch.abs().ln() - ln_slope
     }

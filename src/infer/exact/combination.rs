@@ -22,6 +22,15 @@ pub struct Combination {
     pub scale: Option<u32>,
 }
 
+/// The evidence of one new row, or of one new sequence.
+#[derive(Clone, Default)]
+pub struct Given {
+    /// Each is known to be zero.
+    pub residuals: Vec<Combination>,
+    /// The places of two residuals of one vector, and the covariance of their noise.
+    pub shared_noise: Vec<(usize, usize, f64)>,
+}
+
 /// A solution, seen from an instance that has the same unknowns and may have longer plates.
 pub struct View<'a> {
     pub site: &'a Site<'a>,

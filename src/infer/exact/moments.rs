@@ -5,7 +5,7 @@
 
 use super::Solution;
 use super::answer::{Answer, Stretched, inflation};
-use super::combination::Combination;
+use super::combination::{Combination, Given};
 use crate::numeric::cholesky::Cholesky;
 use crate::numeric::vector::dot;
 
@@ -62,9 +62,9 @@ impl Solution {
         Answer { mean, variance, law, probs: Vec::new() }
     }
 
-    /// Given that each of `evidence` is zero. None unless they all have one multivariate Gaussian or Student t.
-    pub(super) fn conditional(&mut self, target: &Combination, evidence: &[Combination]) -> Option<Answer> {
-        let all: Vec<&Combination> = evidence.iter().chain([target]).collect();
+    /// None unless the target and the evidence have one multivariate Gaussian or Student t.
+    pub(super) fn conditional(&mut self, target: &Combination, given: &Given) -> Option<Answer> {
+        let all: Vec<&Combination> = given.residuals.iter().chain([target]).collect();
         let (count, mut scales) = (all.len(), Vec::new());
         let mut matrix = vec![0.0; count * count];
         for part in 0..self.parts.len() {
@@ -79,6 +79,10 @@ impl Solution {
         for (place, combination) in all.iter().enumerate().filter(|(_, combination)| combination.noise != 0.0) {
             matrix[place * (count + 1)] += combination.noise;
             scales.push(self.scale_of_noise(combination));
+        }
+        for &(a, b, covariance) in &given.shared_noise {
+            matrix[a * count + b] += covariance;
+            matrix[b * count + a] += covariance;
         }
         let (scale, mut root) = (*scales.first()?, Cholesky::new(count));
         if scales.iter().any(|&other| other != scale) || self.side(scale) > 1 || root.factor(&matrix).is_err() {

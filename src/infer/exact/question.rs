@@ -1,9 +1,11 @@
 //! From elements of a node to their answers, with a second solution where the first does not reach.
 
-use super::combination::{Combination, View};
+use rustc_hash::FxHashMap;
+
+use super::combination::{Combination, Given, View};
 use super::{Answer, Solution};
-use crate::compile::{self, Gaussian, Goal};
-use crate::distribution::{Family, Marginal};
+use crate::compile::{self, Gaussian, Goal, Noise};
+use crate::distribution::{Family, Marginal, MatrixSpread};
 use crate::eval::Context;
 use crate::fault::Result;
 use crate::infer::bind::{Instance, Marks, Request};
@@ -37,22 +39,23 @@ impl Solution {
         Ok(answers)
     }
 
-    /// Row by row. None unless every element is linear in unknowns that have a closed form together.
-    pub fn covariance(&mut self, instance: &Instance, asked: &[&Elements]) -> Result<Option<Vec<Option<f64>>>> {
+    /// Which of the `asked` are linear in unknowns that have a closed form together, and their covariances row by row.
+    pub fn covariance(&mut self, instance: &Instance, asked: &[&Elements]) -> Result<(Vec<bool>, Vec<Option<f64>>)> {
         let requests: Vec<Request> = asked.iter().map(|elements| elements.request(instance.model)).collect();
-        let (needed, mut matrix) = (instance.trace(Some(&instance.scope.unknown), &requests)?, None);
+        let needed = instance.trace(Some(&instance.scope.unknown), &requests)?;
+        let (mut is_linear, mut matrix) = (vec![false; asked.len()], Vec::new());
         self.reaching(instance, needed, |solution, view| {
             let mut all = Vec::new();
-            for elements in asked {
-                let Some(mut rows) = view.linear(&elements.domain, &instance.model.element(elements.node)) else {
-                    return Ok(());
-                };
-                rows.each(&view.values, |_, combination| all.push(combination.clone()));
+            for (elements, is_linear) in asked.iter().zip(&mut is_linear) {
+                if let Some(mut rows) = view.linear(&elements.domain, &instance.model.element(elements.node)) {
+                    rows.each(&view.values, |_, combination| all.push(combination.clone()));
+                    *is_linear = true;
+                }
             }
-            matrix = Some(solution.covariances(&all));
+            matrix = solution.covariances(&all);
             Ok(())
         })?;
-        Ok(matrix)
+        Ok((is_linear, matrix))
     }
 
     /// Calls `ask` with a solution for all the `needed` unknowns, if there is one.
@@ -91,7 +94,7 @@ impl Solution {
         let Some(given) = self.given(view, evidence) else { return Ok(()) };
         let answer = |solution: &mut Self, place: u32, combination: &Combination| match evidence.group_of_target(place)
         {
-            Some(group) if !given[group].is_empty() => solution.conditional(combination, &given[group]),
+            Some(group) if !given[group].residuals.is_empty() => solution.conditional(combination, &given[group]),
             _ => Some(solution.marginal(combination)),
         };
 
@@ -137,15 +140,32 @@ impl Solution {
         Ok(())
     }
 
-    /// By group: the residual of each piece of evidence, noise included. None unless they are all linear and Gaussian.
-    fn given(&self, view: &View, evidence: &Evidence) -> Option<Vec<Vec<Combination>>> {
-        let mut given = vec![Vec::new(); evidence.n_groups];
+    /// By group. None unless all the evidence is linear and Gaussian.
+    fn given(&self, view: &View, evidence: &Evidence) -> Option<Vec<Given>> {
+        let (model, values) = (view.site.model, &view.values);
+        let mut given = vec![Given::default(); evidence.n_groups];
         for (piece, groups) in evidence.pieces.iter().zip(&evidence.groups) {
-            let factor = &view.site.model[piece.factor];
-            let gaussian = Gaussian::of(view.site.model, piece.factor)
-                .filter(|gaussian| gaussian.own().is_none() && factor.bounds.is_none())?;
-            let mut rows = view.noisy(self, &piece.domain, &gaussian.residual(), &gaussian)?;
-            rows.each(&view.values, |row, combination| given[groups[row] as usize].push(combination.clone()));
+            let gaussian = Gaussian::of(model, piece.factor).filter(|_| model[piece.factor].bounds.is_none())?;
+            let (mut rows, mut places) =
+                (view.noisy(self, &piece.domain, &gaussian.residual(), &gaussian)?, Vec::new());
+            rows.each(values, |row, combination| {
+                let residuals = &mut given[groups[row] as usize].residuals;
+                places.push(residuals.len());
+                residuals.push(combination.clone());
+            });
+
+            let Noise::Matrix { spread, over, matrix } = gaussian.noise else { continue };
+            let cov = if spread == MatrixSpread::Cov { matrix } else { matrix.inverse(over) };
+            let cov = Context::once(model, values).evaluate(&piece.domain.across(&over[1..], values), &cov);
+            let (width, mut vectors) = (values.size(over[0]), FxHashMap::<_, Vec<usize>>::default());
+            for (row, &group) in groups.iter().enumerate() {
+                let earlier = vectors.entry((group, piece.domain.element(row) / width)).or_default();
+                let pair = |&other: &usize| {
+                    (places[row], places[other], cov[row * width + piece.domain.element(other) % width])
+                };
+                given[group as usize].shared_noise.extend(earlier.iter().map(pair));
+                earlier.push(row);
+            }
         }
         Some(given)
     }

@@ -25,8 +25,10 @@ const MOST_FOR_COVARIANCE: usize = 2_000;
 pub struct Report {
     subjects: Vec<Subject>,
     wants_covariance: bool,
-    /// Present once a formula has given it.
-    covariance: Option<Vec<Option<f64>>>,
+    /// The places, among all the elements, of those whose covariances have a formula.
+    covered: Vec<usize>,
+    /// Among those, row by row.
+    covariances: Vec<Option<f64>>,
 }
 
 struct Subject {
@@ -101,7 +103,7 @@ impl Report {
             let message = format!("--cov would cover {count} elements, and the limit is {MOST_FOR_COVARIANCE}");
             return Err(Fault::new(message).help("name fewer nodes with --only"));
         }
-        Ok(Self { subjects, wants_covariance, covariance: None })
+        Ok(Self { subjects, wants_covariance, covered: Vec::new(), covariances: Vec::new() })
     }
 
     /// Takes whatever a formula can give.
@@ -114,10 +116,21 @@ impl Report {
                 .map(|answer| answer.map_or(Known::Nothing, |answer| Known::from(answer, &labels)))
                 .collect();
         }
-        if self.wants_covariance {
-            let all: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
-            self.covariance = solution.covariance(instance, &all)?;
+        if self.wants_covariance { self.ask_covariances(instance, solution) } else { Ok(()) }
+    }
+
+    fn ask_covariances(&mut self, instance: &Instance, solution: &mut Solution) -> Result<()> {
+        let (mut asked, mut places, mut first) = (Vec::new(), Vec::new(), 0);
+        for Subject { elements, known } in &self.subjects {
+            if !known.iter().any(|known| matches!(known, Known::Nothing)) {
+                asked.push(elements);
+                places.push(first..first + elements.len());
+            }
+            first += elements.len();
         }
+        let (is_linear, covariances) = solution.covariance(instance, &asked)?;
+        self.covered = places.into_iter().zip(is_linear).filter(|pair| pair.1).flat_map(|pair| pair.0).collect();
+        self.covariances = covariances;
         Ok(())
     }
 
@@ -171,7 +184,10 @@ impl Report {
             first += if is_drawn { elements.len() } else { 0 };
         }
         if self.wants_covariance {
-            let mut values = self.covariance.unwrap_or_else(|| draws.covariances(names.len()));
+            let side = names.len();
+            let mut values = if self.covered.len() < side { draws.covariances(side) } else { vec![None; side * side] };
+            let cells = self.covered.iter().flat_map(|row| self.covered.iter().map(move |column| row * side + column));
+            cells.zip(self.covariances).for_each(|(cell, exact)| values[cell] = exact);
             values.iter_mut().for_each(|value| *value = value.filter(|value| value.is_finite()));
             posterior.covariance = Some(Covariance { names, values });
         }
@@ -182,7 +198,7 @@ impl Report {
     }
 
     fn is_drawn(&self, subject: &Subject) -> bool {
-        self.wants_covariance && self.covariance.is_none()
+        self.wants_covariance && self.covered.len() < self.subjects.iter().map(|each| each.elements.len()).sum()
             || subject.known.iter().any(|known| !matches!(known, Known::All(_)))
     }
 }
