@@ -17,8 +17,9 @@ mod sweep;
 
 pub use bind::Instance;
 
-use crate::compile::Plan;
+use crate::compile::{self, Goal, Plan};
 use crate::data::NewRows;
+use crate::eval::Values;
 use crate::fault::Result;
 use crate::posterior::{Posterior, Sampling};
 use chain::Watchers;
@@ -67,31 +68,48 @@ pub fn run(
         None => Vec::new(),
     };
     site.check_known_factors()?;
-    if plan.goal.is_estimate() {
-        find_estimate(&site, plan, settings, report, &targets, meter, &mut posterior)?;
-    } else {
-        find_posterior(&site, plan, settings, report, targets, meter, &mut posterior)?;
+    if !plan.goal.is_estimate() {
+        let targets = new.iter().flat_map(|new| targets.iter().map(move |&node| Target::new(instance, new, node)));
+        find_posterior(&site, plan, settings, report, targets.collect::<Result<_>>()?, meter, &mut posterior)?;
+        return Ok(posterior);
     }
+
+    let mut values = estimate::climb(&site, plan, settings.seed, meter, &mut posterior)?;
+    if let Some(new) = &new {
+        let known = instance.with_estimate(&values)?;
+        for node in targets {
+            predict_at_estimate(&known, &values, Target::new(&known, new, node)?, settings, meter, &mut posterior)?;
+        }
+    }
+    posterior.fit = Fit::at(&site, &values, false)?;
+    report.estimates(instance, &mut values, &mut posterior)?;
     Ok(posterior)
 }
 
-fn find_estimate(
-    site: &Site,
-    plan: &Plan,
+/// `known` has the estimate as given values. What a new row still leaves open is inferred as usual.
+fn predict_at_estimate(
+    known: &Instance,
+    values: &Values,
+    target: Target,
     settings: &Settings,
-    report: Report,
-    targets: &[Target],
     meter: Meter,
     posterior: &mut Posterior,
 ) -> Result<()> {
-    let mut values = estimate::climb(site, plan, settings.seed, meter, posterior)?;
-    for target in targets {
+    if target.rests_on_latents() {
         let mut mixture = target.mixture();
-        mixture.add(site.model, target, &values, &mut Pick::Mode)?;
+        mixture.add(known.model, &target, values, &mut Pick::Mode)?;
         posterior.predictions.push(target.finish(Some(&mixture), &mut posterior.warnings)?);
+        return Ok(());
     }
-    posterior.fit = Fit::at(site, &values, false)?;
-    report.estimates(site.instance, &mut values, posterior)
+    let plan = compile::plan(known.model, known.facts(), Goal::Posterior).map_err(|mut faults| faults.remove(0))?;
+    let (name, mut found) = (&known.model[target.node()].name, Posterior::default());
+    let nothing = Report::new(known, &[], false, &mut found.warnings)?;
+    find_posterior(&Site::new(known, &known.scope), &plan, settings, nothing, vec![target], meter, &mut found)?;
+    posterior.predictions.append(&mut found.predictions);
+    posterior.warnings.append(&mut found.warnings);
+    let note = |_| format!("The prediction of {name} averages draws at the estimate, with seed {}.", settings.seed);
+    posterior.notes.extend(found.sampling.map(note));
+    Ok(())
 }
 
 fn find_posterior(

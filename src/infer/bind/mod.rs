@@ -1,6 +1,7 @@
 //! A model bound to data: which elements have values, which are left to infer, and whether every index is in range.
 
 mod extend;
+mod growth;
 mod marks;
 mod pinned;
 mod reads;
@@ -10,6 +11,7 @@ mod trace;
 mod validate;
 
 pub use extend::{Extension, Held};
+pub use growth::check_growth;
 pub use marks::Marks;
 pub use recursion::Recursion;
 pub use statement::Statement;
@@ -178,6 +180,19 @@ impl<'m> Instance<'m> {
         let mut instance = Self::bound(Forms::new(self.model), values, self.supplied.clone())?;
         instance.scope = instance.scope_of(self.scope.unknown.clone());
         Ok(Some(instance))
+    }
+
+    /// The same instance with its latent unknowns given, at these values. Missing observations stay unknown.
+    pub fn with_estimate(&self, estimate: &Values) -> Result<Self> {
+        let (model, mut values) = (self.model, self.values.clone());
+        for node in model.node_ids().filter(|&node| model[node].is_random() && !model[node].is_observed()) {
+            for element in self.scope.unknown.elements(node) {
+                values.get_mut(node)[element] = estimate.get(node)[element];
+            }
+        }
+        let mut instance = Self::bound(Forms::new(model), values, self.supplied.clone())?;
+        instance.scope = instance.scope_of(instance.trace(None, &[])?);
+        Ok(instance)
     }
 }
 

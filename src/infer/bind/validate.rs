@@ -10,6 +10,12 @@ use crate::model::{Axis, Kind, Labels, Model, NodeId, Origin, PlateFn, PlateId, 
 
 /// Checks every literal against its plate, and returns warnings.
 pub fn terms(model: &Model, values: &Values) -> Result<Vec<String>> {
+    subterms(model).into_iter().try_for_each(|(term, indexed)| check(model, values, term, indexed))?;
+    Ok(stepped(model).into_iter().filter_map(|plate| uneven(&model[plate].name, values.axis(plate))).collect())
+}
+
+/// Each distinct term of the model, with the node that it indexes.
+pub fn subterms(model: &Model) -> Vec<(&Term, Option<NodeId>)> {
     let origins = model.nodes.iter().filter_map(|node| match &node.origin {
         Some(Origin::Expression(term)) => Some(term),
         _ => node.body(),
@@ -18,27 +24,32 @@ pub fn terms(model: &Model, values: &Values) -> Result<Vec<String>> {
     let mut pending: Vec<(&Term, Option<NodeId>)> =
         origins.chain(factors).chain(model.givens.iter().map(|given| &given.value)).map(|term| (term, None)).collect();
     pending.reverse();
-    let (mut seen, mut stepped) = (FxHashSet::default(), Vec::new());
+    let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
     while let Some((term, indexed)) = pending.pop() {
-        if !seen.insert(term) {
-            continue;
+        if seen.insert(term) {
+            found.push((term, indexed));
+            let indexed = if let Kind::Ref(node, _) = term.kind() { Some(*node) } else { None };
+            pending.extend(term.kind().children().into_iter().map(|child| (child, indexed)));
         }
-        check(model, values, term, indexed)?;
-        let mut indexed = None;
-        if let Kind::Ref(node, at) = term.kind() {
-            indexed = Some(*node);
-            for (position, axis) in
-                at.iter().zip(&model[*node].axes).filter(|(at, _)| matches!(at.kind(), Kind::Binary(..)))
-            {
-                let set = model[axis.plate].set;
-                stepped.extend(position.free().iter().any(|index| model[index.plate].set == set).then_some(set));
-            }
-        }
-        pending.extend(term.kind().children().into_iter().map(|child| (child, indexed)));
     }
-    stepped.sort();
-    stepped.dedup();
-    Ok(stepped.into_iter().filter_map(|plate| uneven(&model[plate].name, values.axis(plate))).collect())
+    found
+}
+
+/// The plates along which some index is shifted, as in `y[t - 1]`.
+pub fn stepped(model: &Model) -> Vec<PlateId> {
+    let mut plates = Vec::new();
+    for (term, _) in subterms(model) {
+        let Kind::Ref(node, at) = term.kind() else { continue };
+        for (position, axis) in
+            at.iter().zip(&model[*node].axes).filter(|(at, _)| matches!(at.kind(), Kind::Binary(..)))
+        {
+            let set = model[axis.plate].set;
+            plates.extend(position.free().iter().any(|index| model[index.plate].set == set).then_some(set));
+        }
+    }
+    plates.sort();
+    plates.dedup();
+    plates
 }
 
 fn check(model: &Model, values: &Values, term: &Term, indexed: Option<NodeId>) -> Result<()> {
@@ -80,7 +91,7 @@ fn check(model: &Model, values: &Values, term: &Term, indexed: Option<NodeId>) -
     Err(fault.at(term.span(), "here"))
 }
 
-fn uneven(name: &str, axis: &Axis) -> Option<String> {
+pub fn uneven(name: &str, axis: &Axis) -> Option<String> {
     let Labels::Text(labels) = &axis.labels else { return None };
     let numbers: Vec<f64> = labels.iter().map(|label| label.parse().ok()).collect::<Option<_>>()?;
     let gap = |at: usize| numbers[at] - numbers[at - 1];

@@ -7,7 +7,7 @@ mod mixture;
 pub use evidence::Evidence;
 pub use mixture::Mixture;
 
-use super::bind::{Extension, Held, Instance, Marks, Request, row_name};
+use super::bind::{Extension, Held, Instance, Marks, Request, check_growth, row_name};
 use super::elements::{Elements, Piece};
 use super::exact::{Answer, Solution};
 use crate::data::NewRows;
@@ -34,12 +34,12 @@ pub struct Target<'m> {
 }
 
 /// The node that was named, or else every observed node that the new rows index.
-pub fn targets<'m>(
-    fitted: &Instance<'m>,
+pub fn targets(
+    fitted: &Instance,
     new: &NewRows,
     named: Option<&str>,
     warnings: &mut Vec<String>,
-) -> Result<Vec<Target<'m>>> {
+) -> Result<Vec<NodeId>> {
     let model = fitted.model;
     let is_indexed = |&node: &NodeId| model[node].is_observed() && new.cells[node.0].is_some();
     let mut nodes: Vec<NodeId> = model.node_ids().filter(is_indexed).collect();
@@ -56,11 +56,12 @@ pub fn targets<'m>(
     for node in nodes.extract_if(.., |node| matches!(model[*node].values, ValueType::Label(_))) {
         warnings.push(format!("`{}` is not predicted: only numbers are", model[node].name));
     }
-    nodes.into_iter().map(|node| Target::new(fitted, new, node)).collect()
+    warnings.extend(check_growth(fitted, &new.axes)?);
+    Ok(nodes)
 }
 
 impl<'m> Target<'m> {
-    fn new(fitted: &Instance<'m>, new: &NewRows, node: NodeId) -> Result<Self> {
+    pub fn new(fitted: &Instance<'m>, new: &NewRows, node: NodeId) -> Result<Self> {
         let extension = Extension::new(fitted, new, node)?;
         let (instance, own) = (&extension.instance, &extension.target);
         let elements = Elements { node, domain: own.domain.clone() };
@@ -75,6 +76,15 @@ impl<'m> Target<'m> {
 
     pub fn node(&self) -> NodeId {
         self.elements.node
+    }
+
+    /// Whether values for the latent nodes are all that its distribution needs.
+    pub fn rests_on_latents(&self) -> bool {
+        let Instance { model, scope, .. } = &self.extension.instance;
+        let is_open = |node: NodeId| model[node].is_observed() && self.needed.count(node) > scope.unknown.count(node);
+        self.evidence.pieces.is_empty()
+            && !model.node_ids().any(is_open)
+            && !(0..self.held.len()).any(|row| scope.unknown.has(self.node(), self.elements.domain.element(row)))
     }
 
     pub fn ask(&mut self, solution: &mut Solution) -> Result<()> {
@@ -112,7 +122,7 @@ impl<'m> Target<'m> {
             ));
         }
 
-        let (mut mean, mut sd) = (Vec::new(), Vec::new());
+        let (mut mean, mut sd, mut impossible) = (Vec::new(), Vec::new(), None);
         let (mut rows, mut squares, mut density, mut inside) = (0, 0.0, 0.0, 0);
         for (row, (answer, &held)) in self.answers.iter().zip(&self.held).enumerate() {
             let moments = answer.as_ref().map_or_else(|| blended[row].moments, Answer::moments);
@@ -125,8 +135,13 @@ impl<'m> Target<'m> {
                 None => (blended[row].log_density, self.is_inside(&blended[row])),
             };
             (rows, inside, density) = (rows + 1, inside + usize::from(is_inside), density + log_density);
+            impossible = impossible.or((log_density == f64::NEG_INFINITY).then_some(row));
             squares += (held - moments.0.unwrap_or(f64::NAN)).powi(2);
         }
+        warnings.extend(impossible.map(|row| {
+            let (name, value) = (name(row), quote(self.held[row]));
+            format!("`{name}` is {value} in the new rows, which has probability zero, so there is no log density")
+        }));
         let per_row = |total: f64| Some(total / rows as f64).filter(|mean| mean.is_finite());
         let score = per_row(inside as f64).map(|coverage_90| Score {
             rows,
