@@ -1,12 +1,23 @@
 //! Tests of the `bn` binary as a user runs it, and the helpers that they share.
 
 mod commands;
+mod conjugate;
+mod estimates;
+mod exact;
+mod faults;
+mod gibbs;
+mod joint;
+mod predict;
 
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+/// An input, and a response with a gap.
+const X: [f64; 8] = [0.35, 0.82, -0.3, -1.3, 0.91, 0.45, -0.54, 1.58];
+const Y: [f64; 8] = [0.36, 0.99, f64::NAN, -0.74, 0.55, -0.16, -0.48, 1.6];
 
 /// A temporary folder that holds `model.bn` and its data, and in which `bn` runs.
 struct Project {
@@ -76,6 +87,14 @@ fn command(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_bn"));
     command.current_dir(folder).args(arguments.split_whitespace());
     command
+}
+
+/// A CSV file of named columns, in which NaN is a missing value.
+fn table(columns: &[(&str, &[f64])]) -> String {
+    let cell = |value: f64| if value.is_nan() { "NA".to_owned() } else { value.to_string() };
+    let header: Vec<String> = columns.iter().map(|column| column.0.to_owned()).collect();
+    let rows = (0..columns[0].1.len()).map(|row| columns.iter().map(|column| cell(column.1[row])).collect());
+    std::iter::once(header).chain(rows).map(|cells| cells.join(",") + "\n").collect()
 }
 
 /// Asserts that a JSON value is a number within `tolerance` of `expected`.
