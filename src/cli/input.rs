@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::options::{DataOptions, ModelOptions};
-use crate::data::{self, Dataset};
+use crate::data::{self, Dataset, Grid};
 use crate::fault::Fault;
 use crate::infer::Instance;
-use crate::model::{self, Model, Overrides};
+use crate::model::{self, Model, Overrides, Role};
 
 /// Far more than anyone writes, and little enough to refuse a data file given in a model's place at once.
 const LARGEST_MODEL_MB: u64 = 16;
@@ -54,16 +54,30 @@ impl Source {
     }
 
     pub fn check(&self, options: &ModelOptions) -> Result<Model, Vec<Fault>> {
-        model::check(&self.text, &Overrides { sets: options.sets.clone(), givens: options.givens.clone() })
+        model::check(
+            &self.text,
+            &Overrides { sets: options.sets.clone(), givens: options.givens.clone(), inits: options.inits.clone() },
+        )
     }
 }
 
-/// Reads the files of `--data`, or else the sources that the model at `path` names.
-pub fn load(model: &Model, path: &Path, options: &DataOptions) -> Result<Dataset, Vec<Fault>> {
+/// The files of `--data`, or else the sources that the model at `path` names.
+pub fn inputs(model: &Model, path: &Path, options: &DataOptions) -> Vec<data::Input> {
     let folder = path.parent().unwrap_or(Path::new(""));
     let sources = model.sources.iter().map(|source| data::Input { name: None, path: folder.join(source) });
-    let inputs = if options.files.is_empty() { sources.collect() } else { options.files.clone() };
-    data::load(model, &inputs, &options.for_reading())
+    if options.files.is_empty() { sources.collect() } else { options.files.clone() }
+}
+
+pub fn load(model: &Model, path: &Path, options: &DataOptions) -> Result<Dataset, Vec<Fault>> {
+    data::load(model, &inputs(model, path, options), &options.for_reading())
+}
+
+/// For a simulation. A grid replaces the model's sources, and so does a size if the model has no inputs.
+pub fn load_design(model: &Model, path: &Path, options: &DataOptions, grids: &[Grid]) -> Result<Dataset, Vec<Fault>> {
+    let has_inputs = model.nodes.iter().any(|node| matches!(node.role, Role::Data));
+    let needs_sources = grids.is_empty() && (has_inputs || options.sizes.is_empty());
+    let files = if needs_sources { inputs(model, path, options) } else { options.files.clone() };
+    data::load_design(model, &files, grids, &options.for_reading())
 }
 
 /// Checks the data against the model.

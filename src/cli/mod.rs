@@ -6,7 +6,9 @@ mod input;
 mod options;
 mod progress;
 mod run;
+mod simulate;
 mod streams;
+mod verify;
 
 use std::io;
 use std::process::ExitCode;
@@ -43,6 +45,10 @@ enum Command {
     Explain(explain::Explain),
     /// Infer the posterior and summarise it
     Run(Box<run::Run>),
+    /// Draw a data set from the model, with the latent values behind it
+    Simulate(simulate::Simulate),
+    /// Test the compiled sampler against the model itself
+    Verify(verify::Verify),
 }
 
 /// Why a command stopped short.
@@ -55,7 +61,7 @@ pub fn main() -> ExitCode {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) if error.use_stderr() => {
-            streams::complain(&error.to_string());
+            streams::remark(&error.to_string());
             return ExitCode::from(MALFORMED_COMMAND_LINE);
         }
         Err(help) => help.exit(),
@@ -79,6 +85,8 @@ fn execute(command: &Command, source: &mut Source) -> Result<(), Failure> {
         Command::Check(check) => (&check.model, None),
         Command::Explain(explain) => (&explain.model, None),
         Command::Run(run) => (&run.model, run.threads),
+        Command::Simulate(simulate) => (&simulate.model, None),
+        Command::Verify(verify) => (&verify.model, verify.threads),
     };
     *source = Source::read(&model.path)?;
     let source = &*source;
@@ -90,6 +98,8 @@ fn execute(command: &Command, source: &mut Source) -> Result<(), Failure> {
         Command::Check(check) => check.execute(source),
         Command::Explain(explain) => explain.execute(source),
         Command::Run(run) => run.execute(source),
+        Command::Simulate(simulate) => simulate.execute(source),
+        Command::Verify(verify) => verify.execute(source),
     })
 }
 

@@ -10,6 +10,8 @@ use crate::compile::Goal;
 use crate::data::{self, Grid, Input};
 use crate::render::terminal::grouped;
 
+pub const MOST_THREADS: usize = 1_024;
+
 #[derive(Args)]
 pub struct ModelOptions {
     /// The model, a .bn file
@@ -23,6 +25,10 @@ pub struct ModelOptions {
     /// Add evidence on a random node or one of its elements, as in "y[3]=0.5"
     #[arg(long = "given", value_name = "NAME=VALUE", value_parser = pair, help_heading = "Model")]
     pub givens: Vec<(String, String)>,
+
+    /// Start every chain, or the search for a mode, with a node or one of its elements at this value
+    #[arg(long = "init", value_name = "NAME=VALUE", value_parser = pair, help_heading = "Model")]
+    pub inits: Vec<(String, String)>,
 }
 
 #[derive(Args)]
@@ -47,6 +53,18 @@ pub struct DataOptions {
     /// The decimal mark, "." or ",", for a file where 1,250 could be read either way
     #[arg(long, value_name = "MARK", value_parser = decimal)]
     pub decimal: Option<char>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Simulation")]
+pub struct DesignOptions {
+    /// Values for an input, up to and including HI; several grids are crossed
+    #[arg(long, value_name = "NAME=LO:HI:STEP", value_parser = grid)]
+    pub grid: Vec<Grid>,
+
+    /// One seed gives one result [default: drawn and printed]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -77,6 +95,11 @@ impl From<Method> for Goal {
             Method::Mle => Self::Mle,
         }
     }
+}
+
+/// A drawn seed has 32 bits, which are short to retype and survive a JSON reader that holds numbers as doubles.
+pub fn seed(chosen: Option<u64>) -> u64 {
+    chosen.unwrap_or_else(|| rand::random::<u32>().into())
 }
 
 /// Reads a whole number within a range.

@@ -18,7 +18,6 @@ use crate::render::{self, Seconds, json, summary};
 const MOST_CHAINS: usize = 1_000;
 const MOST_SWEEPS: usize = 100_000_000;
 const MOST_THINNING: usize = 1_000_000;
-const MOST_THREADS: usize = 1_024;
 
 const EXAMPLES: &str = "\
 --set, --given, --data, --column, --size and --grid may be repeated.
@@ -61,7 +60,7 @@ pub struct Run {
     seed: Option<u64>,
 
     /// Threads to work on [default: one for each processor]
-    #[arg(long, value_name = "N", value_parser = count(1..=MOST_THREADS), help_heading = "Inference")]
+    #[arg(long, value_name = "N", value_parser = count(1..=options::MOST_THREADS), help_heading = "Inference")]
     pub threads: Option<usize>,
 
     /// Predict the rows of a file, and score those that hold a value
@@ -114,7 +113,10 @@ impl Run {
         seconds.total = source.time_to_read + started.elapsed();
 
         // A search for the mode starts from a random point.
-        let searched = plan.steps.iter().any(|step| step.method == compile::Method::ConditionalMode);
+        let searched = plan
+            .steps
+            .iter()
+            .any(|step| matches!(step.method, compile::Method::ConditionalMode | compile::Method::Lbfgs));
         let seed = (posterior.sampling.is_some() || searched).then_some(settings.seed);
         warnings.extend_from_slice(&posterior.warnings);
         let run = render::Run {
@@ -146,8 +148,7 @@ impl Run {
     fn settings(&self) -> Settings {
         Settings {
             sampling: Sampling { chains: self.chains, warmup: self.warmup, draws: self.draws, thin: self.thin },
-            // 32 bits are short to retype, and survive a JSON reader that holds every number as a double.
-            seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+            seed: options::seed(self.seed),
             only: self.only.clone(),
             target: self.target.clone(),
             covariance: self.cov,

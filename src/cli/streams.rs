@@ -32,8 +32,8 @@ pub fn warn(warnings: &[String]) {
     warnings.iter().for_each(|warning| to_stderr(&render::fault::warning(warning, terminal)));
 }
 
-/// Says what is wrong with the command line.
-pub fn complain(message: &str) {
+/// Says something that is no part of the result.
+pub fn remark(message: &str) {
     to_stderr(&printable_lines(message));
 }
 

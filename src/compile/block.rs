@@ -5,7 +5,7 @@ use super::form::{Affine, Forms};
 use super::gaussian::Gaussian;
 use super::refusal::{Refusal, argument_name, with_article};
 use crate::distribution::Family;
-use crate::model::{FactorId, Index, Model, NodeId, Term};
+use crate::model::{Factor, FactorId, Index, Kind, Model, NodeId, Term};
 
 /// The log density is `−½ Σ residualᵀ · precision · residual` over `factors`, plus what does not involve `nodes`.
 #[derive(Clone, Debug)]
@@ -65,7 +65,11 @@ impl Linear {
                 Refusal::new(format!("part of its prior is {family}"), factor.family_span, "this is not Gaussian")
             } else {
                 let reason = format!("its child `{name}` is {family}");
-                Refusal::new(reason, factor.family_span, "a Gaussian prior is conjugate only to Gaussian children")
+                let label = "a Gaussian prior is conjugate only to Gaussian children";
+                Refusal {
+                    help: prior_in_place_of_link(factor, nodes),
+                    ..Refusal::new(reason, factor.family_span, label)
+                }
             });
         };
         let (mean_span, noise_span) = (factor.arguments[0].span, factor.arguments[1].span);
@@ -87,6 +91,18 @@ impl Linear {
     /// Whether it declares a node of the block, and is not only its child.
     pub fn is_prior(&self, model: &Model, block: &Block) -> bool {
         block.nodes.contains(&model[self.gaussian.factor].node)
+    }
+}
+
+/// A node that is a whole argument can give way to a prior on the probability or the rate that it stands for.
+fn prior_in_place_of_link(child: &Factor, nodes: &[NodeId]) -> Option<&'static str> {
+    let is_whole = matches!(child.arguments.last()?.term.kind(), Kind::Ref(node, _) if nodes.contains(node));
+    match child.family {
+        _ if !is_whole => None,
+        Family::Bernoulli(_) | Family::Binomial(_) => Some("put a Beta prior on the probability"),
+        Family::Poisson(_) | Family::Exponential(_) => Some("put a Gamma prior on the rate"),
+        Family::Categorical(_) => Some("put a Dirichlet prior on the probabilities"),
+        _ => None,
     }
 }
 

@@ -29,6 +29,8 @@ impl Facts {
             whole[given.node.0] |= given.element.is_empty();
         }
         let mut needed = pinned.clone();
+        model.unnormalised().into_iter().for_each(|node| needed[node.0] = true);
+        model.scores.iter().flat_map(|score| score.term.nodes()).for_each(|node| needed[node.0] = true);
         for group in model.order.iter().rev() {
             if group.nodes.iter().any(|node| needed[node.0]) {
                 for &node in &group.nodes {

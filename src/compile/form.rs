@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::model::{Binary, Index, Kind, Model, NodeId, Reduction, Term, Unary};
 
 /// A product of branches doubles the cases of a monomial, so their number is capped.
-const MAX_CASES: usize = 256;
+pub(super) const MAX_CASES: usize = 256;
 
 /// `offset + Σ atoms`, where no coefficient, position or guard mentions a target.
 #[derive(Clone, Debug)]
@@ -226,7 +226,7 @@ fn branched(
     branches.into_iter().zip(guards).flat_map(under).collect()
 }
 
-fn is_at(position: &Term, place: usize) -> Term {
+pub(super) fn is_at(position: &Term, place: usize) -> Term {
     Term::binary(Binary::Eq, position.clone(), Term::number(place as f64 + 1.0))
 }
 
@@ -250,7 +250,7 @@ impl Affine {
     }
 
     /// Applies a linear operation that brings in the indices `arriving`.
-    fn scaled(mut self, arriving: &[Index], scale: impl Fn(Term) -> Term) -> Self {
+    pub(super) fn scaled(mut self, arriving: &[Index], scale: impl Fn(Term) -> Term) -> Self {
         for atom in &mut self.atoms {
             atom.avoid(arriving);
             atom.coefficient = scale(atom.coefficient.clone());
@@ -258,7 +258,7 @@ impl Affine {
         Self { offset: scale(self.offset), atoms: self.atoms }
     }
 
-    fn under(mut self, guard: &Term) -> Vec<Atom> {
+    pub(super) fn under(mut self, guard: &Term) -> Vec<Atom> {
         for atom in &mut self.atoms {
             atom.avoid(guard.free());
             atom.guard = Term::both(Some(guard), atom.guard.as_ref());
@@ -266,7 +266,7 @@ impl Affine {
         self.atoms
     }
 
-    fn summed(mut self, index: Index) -> Self {
+    pub(super) fn summed(mut self, index: Index) -> Self {
         for atom in &mut self.atoms {
             atom.avoid(&[index]);
             if atom.at.iter().chain(&atom.guard).any(|term| term.has_any(&[index])) {
@@ -286,7 +286,7 @@ impl Atom {
     }
 
     /// Renames the summed indices that are among `outer`.
-    fn avoid(&mut self, outer: &[Index]) {
+    pub(super) fn avoid(&mut self, outer: &[Index]) {
         for place in 0..self.summed.len() {
             let old = self.summed[place];
             if outer.contains(&old) {

@@ -3,21 +3,25 @@
 
 mod block;
 mod conjugacy;
+mod derivative;
 mod facts;
 mod form;
 mod gaussian;
 mod plan;
 mod planner;
 mod refusal;
+mod separation;
 mod symmetry;
 #[cfg(test)]
 mod tests;
 
 pub use block::{Block, Linear};
-pub use conjugacy::{Conjugate, Contribution, Prior, Statistic};
+pub use conjugacy::{Compound, Conjugate, Contribution, Prior, Statistic};
 pub use facts::Facts;
 pub use form::{Affine, Atom, Forms};
 pub use gaussian::{Gaussian, Noise};
-pub use plan::{Goal, Method, Plan, Step, Update};
+pub use plan::{General, Goal, Method, Plan, Step, Update};
 pub use planner::plan;
+pub use refusal::Refusal;
+pub use separation::Separation;
 pub use symmetry::Rotation;

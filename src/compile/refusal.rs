@@ -2,7 +2,7 @@
 
 use super::form::Blame;
 use crate::distribution::Family;
-use crate::fault::{Fault, Span};
+use crate::fault::Span;
 use crate::model::{Factor, Model, NodeId};
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ impl Refusal {
         Self { help: Some(help), ..self }
     }
 
-    /// A bound or an order changes the density of a factor in a way that no rule covers.
+    /// A bound, censoring or an order changes the density of a factor in a way that no rule covers.
     pub fn if_constrained(model: &Model, factor: &Factor, refused: &[NodeId]) -> Result<(), Self> {
         let subject = match refused.contains(&factor.node) {
             true => "it".into(),
@@ -37,24 +37,24 @@ impl Refusal {
         };
         if factor.bounds.is_some() {
             Err(Self::new(format!("{subject} is truncated"), factor.span, "`within` changes this density"))
+        } else if let Some(censoring) = &factor.censoring {
+            Err(Self::new(
+                format!("{subject} is censored"),
+                censoring.span,
+                "no rule covers the probability of an interval",
+            ))
         } else if factor.ordered {
             Err(Self::new(format!("{subject} is ordered"), factor.span, "`ordered` ties these elements together"))
         } else {
             Ok(())
         }
     }
-
-    pub fn into_fault(self, model: &Model, node: NodeId) -> Fault {
-        let message = format!("`{}` has no conjugate update: {}", model[node].name, self.reason);
-        let general = "bn needs a closed form or a conjugate full conditional for every unknown node";
-        Fault::new(message).at(self.span, self.label).help(self.help.unwrap_or(general))
-    }
 }
 
 /// "a Gamma", "an InvGamma".
 pub fn with_article(family: Family) -> String {
     let name = family.name();
-    let is_vowel = name.starts_with(['E', 'I']) || name.starts_with("Mv");
+    let is_vowel = name.starts_with(['E', 'I', 'O']) || name.starts_with("Mv") || name == "LKJ";
     format!("{} {name}", if is_vowel { "an" } else { "a" })
 }
 

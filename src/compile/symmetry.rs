@@ -4,7 +4,7 @@ use super::block::Block;
 use super::facts::Facts;
 use super::form::Forms;
 use super::plan::{Step, Update};
-use crate::model::{FactorId, NodeId, PlateId};
+use crate::model::{FactorId, NodeId, PlateId, Term};
 
 /// Chains may settle on different rotations of `nodes` and all be right, so convergence is judged on the mean of
 /// `factor`.
@@ -36,7 +36,16 @@ pub(super) fn rotations(forms: &Forms, facts: &Facts, steps: &[Step]) -> Vec<Rot
     };
     // A node is anchored by a value of its own, or by any use that is not a product with another loose node.
     let mut loose: Vec<NodeId> = blocks.iter().flat_map(|block| &block.nodes).copied().collect();
-    loose.retain(|node| !facts.pinned[node.0]);
+    // A product with no sum can only change sign, which a prior mean other than zero settles.
+    let has_side = |node: NodeId| {
+        let priors =
+            blocks.iter().flat_map(|block| &block.factors).filter(|linear| model[linear.gaussian.factor].node == node);
+        let is_known = |mean: &Term| !forms.random_in([mean]).into_iter().any(|parent| facts.is_unknown(parent));
+        priors.map(|linear| &linear.gaussian.mean).any(|mean| is_known(mean) && model.constant(mean) != Some(0.0))
+    };
+    loose.retain(|&node| {
+        !facts.pinned[node.0] && (!has_side(node) || uses(node).any(|(_, atom)| !atom.summed.is_empty()))
+    });
     while let Some(place) =
         loose.iter().position(|&node| uses(node).any(|(_, atom)| !forms.mentions(&atom.coefficient, &loose)))
     {

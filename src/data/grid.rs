@@ -50,7 +50,7 @@ impl<'a> Crossing<'a> {
                 return Err(grid.refuse(&format!("a grid has at most {MOST_ROWS} rows")).help("take a larger step"));
             }
             crossing.header.push(column);
-            crossing.sides.push(Side { grid, points, axis: plate.map(|plate| &trained[plate.0]) });
+            crossing.sides.push(Side { grid, points, axis: plate.and_then(|plate| trained.get(plate.0)) });
         }
         Ok(crossing)
     }

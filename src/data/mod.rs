@@ -16,12 +16,14 @@ mod supply;
 mod table;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use std::fmt;
 use std::path::PathBuf;
 
 pub use grid::Grid;
 pub use new_rows::{Cells, NewRows, NewSource, load_new};
+pub use write::{Writer, number};
 
 use crate::fault::Fault;
 use crate::model::{Array, Axis, Model};
@@ -69,10 +71,18 @@ pub struct Note {
 
 /// Sizes every plate of the model, and finds the values of its `data` and `observe` nodes.
 pub fn load(model: &Model, inputs: &[Input], options: &Options) -> Result<Dataset, Vec<Fault>> {
-    let names = Names::new(model, options, Purpose::Fit)?;
+    gather(&Names::new(model, options, Purpose::Fit)?, inputs, &[], options)
+}
+
+/// The same for a simulation, where observed nodes may be absent and grids may stand in for inputs.
+pub fn load_design(model: &Model, inputs: &[Input], grids: &[Grid], options: &Options) -> Result<Dataset, Vec<Fault>> {
+    gather(&Names::new(model, options, Purpose::Simulate)?, inputs, grids, options)
+}
+
+fn gather(names: &Names, inputs: &[Input], grids: &[Grid], options: &Options) -> Result<Dataset, Vec<Fault>> {
+    let (model, mut warnings) = (names.model, Vec::new());
     let sizes = plates::stated_sizes(model, options)?;
-    let mut warnings = Vec::new();
-    let files = search::read_inputs(&names, inputs, options, &mut warnings)?;
+    let files = search::read_inputs(names, inputs, grids, options, &mut warnings)?;
     let axes = plates::size(model, &files, &sizes, &mut warnings)?;
 
     let mut dataset = Dataset { axes, arrays: vec![None; model.nodes.len()], notes: Vec::new(), warnings };

@@ -12,6 +12,8 @@ pub enum Purpose {
     Fit,
     /// New rows, which may leave out whatever is to be predicted.
     Predict,
+    /// The inputs of a simulation, which may leave out any observed node.
+    Simulate,
 }
 
 pub struct Names<'a> {

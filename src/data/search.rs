@@ -1,7 +1,8 @@
 //! Looks for every node in every file, and reads each from the one file that has it.
 
+use super::grid::{Crossing, Grid};
 use super::labels::nfc;
-use super::names::{Header, Names, Sought, fold};
+use super::names::{Header, Names, Purpose, Sought, fold};
 use super::read::{self, Delimited, File, Json, Table};
 use super::supply::Contents;
 use super::table::{self, Claim, Offer};
@@ -10,8 +11,8 @@ use crate::fault::{Fault, listed, nearest};
 use crate::model::NodeId;
 
 /// A file that is open, and what it has for the model.
-enum Candidate {
-    Table(Box<dyn Table>, Vec<Offer>),
+enum Candidate<'a> {
+    Table(Box<dyn Table + 'a>, Vec<Offer>),
     Json(Json, Vec<NodeId>),
     Matrix(Delimited, NodeId),
 }
@@ -19,10 +20,17 @@ enum Candidate {
 pub fn read_inputs(
     names: &Names,
     inputs: &[Input],
+    grids: &[Grid],
     options: &Options,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Contents>, Vec<Fault>> {
-    let candidates = inputs.iter().map(|input| open(names, input, options)).collect::<Result<Vec<_>, _>>()?;
+    let mut candidates: Vec<Candidate> =
+        inputs.iter().map(|input| open(names, input, options)).collect::<Result<_, _>>()?;
+    if !grids.is_empty() {
+        let grid = Crossing::new(names, &[], grids)?;
+        let offers = table::offers(names, &Header::new(grid.name(), grid.header(), names))?;
+        candidates.push(Candidate::Table(Box::new(grid), offers));
+    }
     let chosen = all(names.nodes().map(|node| Ok((node, choose(names, &candidates, node)?))))?;
     let mut files = Vec::new();
     for (at, mut candidate) in candidates.into_iter().enumerate() {
@@ -40,7 +48,7 @@ pub fn read_alone(names: &Names, input: &Input, options: &Options) -> Result<Con
     open(names, input, options)?.read(names, &mut Vec::new())
 }
 
-fn open(names: &Names, input: &Input, options: &Options) -> Result<Candidate, Vec<Fault>> {
+fn open(names: &Names, input: &Input, options: &Options) -> Result<Candidate<'static>, Vec<Fault>> {
     let only = input.name.as_deref().map(|name| named_node(names, name, input)).transpose()?;
     match read::open(&input.path, options)? {
         File::Json(json) => {
@@ -90,8 +98,8 @@ fn choose(names: &Names, candidates: &[Candidate], node: NodeId) -> Result<Optio
     let model = names.model;
     let surest = candidates.iter().filter_map(|candidate| candidate.claim(node)).min();
     if surest.is_none() {
-        let given = model[node].is_observed() && model.givens.iter().any(|given| given.node == node);
-        return if given { Ok(None) } else { Err(not_found(names, candidates, node)) };
+        let is_spared = names.purpose == Purpose::Simulate || model.givens.iter().any(|given| given.node == node);
+        return if model[node].is_observed() && is_spared { Ok(None) } else { Err(not_found(names, candidates, node)) };
     }
     let holders: Vec<usize> = (0..candidates.len()).filter(|&at| candidates[at].claim(node) == surest).collect();
     if let [only] = holders[..] {
@@ -107,9 +115,14 @@ fn not_found(names: &Names, candidates: &[Candidate], id: NodeId) -> Fault {
     let node = &names.model[id];
     let name = &node.name;
     if candidates.is_empty() {
-        return Fault::new(format!("there is no data for `{name}`"))
-            .at(node.span, "needs values")
-            .help("name a file with `--data FILE`, or with a `source` statement");
+        return Fault::new(format!("there is no data for `{name}`")).at(node.span, "needs values").help(
+            match names.purpose {
+                Purpose::Simulate => {
+                    format!("an input is not drawn; give it with `--grid {name}=LO:HI:STEP` or `--data FILE`")
+                }
+                _ => "name a file with `--data FILE`, or with a `source` statement".to_owned(),
+            },
+        );
     }
     let present: Vec<&str> = candidates.iter().flat_map(Candidate::columns).filter(|cell| !cell.is_empty()).collect();
     let absent = |list: &[String]| -> Vec<String> {
@@ -141,7 +154,7 @@ fn not_found(names: &Names, candidates: &[Candidate], id: NodeId) -> Fault {
     Fault::new(message).at(node.span, "needs values").help(help)
 }
 
-impl Candidate {
+impl Candidate<'_> {
     fn name(&self) -> &str {
         match self {
             Self::Table(table, _) => table.name(),

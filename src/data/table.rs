@@ -178,7 +178,7 @@ impl Indexing {
                 }
                 let name = &model[plate].name;
                 if let Some(column) = names.stated_for(plate).filter(|_| names.of_sequences(plate).is_none())
-                    && (names.purpose == Purpose::Fit || offer.row_plates(names).count() > 1)
+                    && (names.purpose != Purpose::Predict || offer.row_plates(names).count() > 1)
                 {
                     return Err(header.lacks(column, &format!("to index the plate `{name}`")));
                 }

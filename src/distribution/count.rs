@@ -3,7 +3,9 @@
 use super::gamma::Gamma;
 use super::law::{HALF_LINE, Law};
 use crate::numeric::random::Rng;
-use crate::numeric::special::{Chance, Tails, beta_tails, gamma_tails, ln_beta_kernel, ln_gamma_kernel, times_ln};
+use crate::numeric::special::{
+    Chance, Tails, beta_tails, gamma_tails, ln_beta_kernel, ln_gamma, ln_gamma_kernel, ln_rising, times_ln,
+};
 use rand::RngExt;
 use rand_distr::{Open01, StandardNormal};
 
@@ -147,6 +149,11 @@ impl Law for NegBinomial {
     }
 }
 
+pub fn ln_choose(n: f64, k: f64) -> f64 {
+    let k = k.min(n - k);
+    ln_rising(n - k + 1.0, k) - ln_gamma(k + 1.0)
+}
+
 fn draw_poisson(rate: f64, rng: &mut Rng) -> f64 {
     if rate == 0.0 {
         return 0.0;
@@ -159,7 +166,7 @@ fn draw_poisson(rate: f64, rng: &mut Rng) -> f64 {
 }
 
 /// The least count that reaches `target`: stride away from the mean until it is bracketed, then bisect.
-fn search(law: &impl Law, target: Tails) -> f64 {
+pub fn search(law: &impl Law, target: Tails) -> f64 {
     // Without slack, rounding would decide the quantile of a probability that a count attains exactly.
     const SLACK: f64 = 1e-12;
     let (mut short, mut enough) = (-1.0, law.support().1);

@@ -1,11 +1,16 @@
 //! The families of distributions, as numbers in and numbers out.
 
+mod beta_binomial;
+mod constraint;
 mod count;
+mod density;
 mod gamma;
 mod law;
+mod lkj;
 mod multivariate;
 mod mv_normal;
 mod normal;
+mod ordinal;
 mod range;
 mod root;
 mod simplex;
@@ -18,6 +23,8 @@ mod wishart;
 #[cfg(test)]
 mod tests;
 
+pub use constraint::Constraint;
+pub use density::{Density, Operand};
 pub use multivariate::{Marginal, Multivariate};
 pub use range::quote;
 pub use univariate::Univariate;
@@ -43,14 +50,17 @@ pub enum Family {
     Beta,
     Bernoulli(Link),
     Binomial(Link),
+    BetaBinomial,
     Poisson(Link),
     NegBinomial,
     Categorical(Link),
+    OrderedLogistic,
     MvNormal(MatrixSpread),
     Dirichlet,
     Multinomial,
     Wishart,
     InvWishart,
+    Lkj,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +105,7 @@ pub enum Range {
     Count,
     RealVector,
     PositiveVector,
+    Increasing,
     Simplex,
     PositiveDefinite,
 }
@@ -103,7 +114,7 @@ impl Range {
     /// The number of axes of such a value: 0, 1 or 2.
     pub fn rank(self) -> usize {
         match self {
-            Self::RealVector | Self::PositiveVector | Self::Simplex => 1,
+            Self::RealVector | Self::PositiveVector | Self::Increasing | Self::Simplex => 1,
             Self::PositiveDefinite => 2,
             _ => 0,
         }
@@ -127,15 +138,40 @@ impl Family {
     pub fn rank(self) -> usize {
         match self {
             Self::MvNormal(_) | Self::Dirichlet | Self::Multinomial => 1,
-            Self::Wishart | Self::InvWishart => 2,
+            Self::Wishart | Self::InvWishart | Self::Lkj => 2,
             _ => 0,
         }
+    }
+
+    /// The least and the greatest value of an element, whatever the arguments.
+    pub fn support(self) -> (f64, f64) {
+        match self {
+            Self::Binomial(_) | Self::BetaBinomial => (0.0, f64::INFINITY),
+            Self::Uniform => (f64::NEG_INFINITY, f64::INFINITY),
+            _ if !self.is_univariate() => (f64::NEG_INFINITY, f64::INFINITY),
+            _ => Univariate::new(self, &[1.0; 3][..self.parameters().len()]).support(),
+        }
+    }
+
+    /// Whether the value and every argument are single numbers, so that the family is a `Univariate`.
+    pub fn is_univariate(self) -> bool {
+        self.rank() == 0 && self.parameters().iter().all(|parameter| parameter.range.rank() == 0)
+    }
+
+    /// Whether a draw is a label of the node's type.
+    pub fn is_label(self) -> bool {
+        matches!(self, Self::Categorical(_) | Self::OrderedLogistic)
     }
 
     pub fn is_count(self) -> bool {
         matches!(
             self,
-            Self::Bernoulli(_) | Self::Binomial(_) | Self::Poisson(_) | Self::NegBinomial | Self::Multinomial
+            Self::Bernoulli(_)
+                | Self::Binomial(_)
+                | Self::BetaBinomial
+                | Self::Poisson(_)
+                | Self::NegBinomial
+                | Self::Multinomial
         )
     }
 
@@ -170,11 +206,13 @@ impl Family {
             Self::Bernoulli(Link::Canonical) => ("Bernoulli", parameters!("logit": Real)),
             Self::Binomial(Link::Identity) => ("Binomial", parameters!("n": Count, "p": Probability)),
             Self::Binomial(Link::Canonical) => ("Binomial", parameters!("n": Count, "logit": Real)),
+            Self::BetaBinomial => ("BetaBinomial", parameters!("n": Count, "a": Positive, "b": Positive)),
             Self::Poisson(Link::Identity) => ("Poisson", parameters!("rate": NonNegative)),
             Self::Poisson(Link::Canonical) => ("Poisson", parameters!("log_rate": Real)),
             Self::NegBinomial => ("NegBinomial", parameters!("mean": NonNegative, "dispersion": Positive)),
             Self::Categorical(Link::Identity) => ("Categorical", parameters!("probs": Simplex)),
             Self::Categorical(Link::Canonical) => ("Categorical", parameters!("logits": RealVector)),
+            Self::OrderedLogistic => ("OrderedLogistic", parameters!("location": Real, "cutpoints": Increasing)),
             Self::MvNormal(MatrixSpread::Cov) => ("MvNormal", parameters!("mean": RealVector, "cov": PositiveDefinite)),
             Self::MvNormal(MatrixSpread::Precision) => {
                 ("MvNormal", parameters!("mean": RealVector, "precision": PositiveDefinite))
@@ -183,6 +221,7 @@ impl Family {
             Self::Multinomial => ("Multinomial", parameters!("n": Count, "probs": Simplex)),
             Self::Wishart => ("Wishart", parameters!("df": Positive, "scale": PositiveDefinite)),
             Self::InvWishart => ("InvWishart", parameters!("df": Positive, "scale": PositiveDefinite)),
+            Self::Lkj => ("LKJ", parameters!("eta": Positive)),
         }
     }
 }

@@ -1,14 +1,16 @@
 //! A distribution with a vector or a matrix among its arguments, and the storage that it works in.
 
+use super::lkj::Lkj;
 use super::mv_normal::MvNormal;
+use super::ordinal::OrderedLogistic;
 use super::simplex::{Categorical, Dirichlet, Multinomial};
 use super::wishart::Wishart;
 use super::{Family, Range, Univariate};
 use crate::numeric::random::Rng;
 
-/// `Categorical`, or a family of rank 1 or 2. Set every argument before asking anything of it.
+/// A family of labels, or one of rank 1 or 2. Set every argument before asking anything of it.
 ///
-/// A `Categorical` value is a slice of one: the label's position, from 1.
+/// A label is a slice of one: its position, from 1.
 #[derive(Clone)]
 pub struct Multivariate {
     family: Family,
@@ -40,6 +42,8 @@ enum Kind {
     Multinomial(Multinomial),
     MvNormal(MvNormal),
     Wishart(Wishart),
+    Lkj(Lkj),
+    OrderedLogistic(OrderedLogistic),
 }
 
 impl Multivariate {
@@ -51,6 +55,8 @@ impl Multivariate {
             Family::Multinomial => Kind::Multinomial(Multinomial::new(dim)),
             Family::MvNormal(spread) => Kind::MvNormal(MvNormal::new(spread, dim)),
             Family::Wishart | Family::InvWishart => Kind::Wishart(Wishart::new(family == Family::InvWishart, dim)),
+            Family::Lkj => Kind::Lkj(Lkj::new(dim)),
+            Family::OrderedLogistic => Kind::OrderedLogistic(OrderedLogistic::new(dim)),
             _ => unreachable!("{} is univariate", family.name()),
         };
         Self { family, dim, kind }
@@ -96,7 +102,8 @@ impl Multivariate {
     }
 
     fn check(&self, range: Range, value: &[f64]) -> Result<(), String> {
-        let len = self.dim.pow(range.rank() as u32);
+        let len =
+            if range == Range::Increasing { self.dim.saturating_sub(1) } else { self.dim.pow(range.rank() as u32) };
         if value.len() != len {
             return Err(format!("must have {len} elements, but has {}", value.len()));
         }
@@ -110,6 +117,8 @@ impl Multivariate {
             Kind::Multinomial(law) => law,
             Kind::MvNormal(law) => law,
             Kind::Wishart(law) => law,
+            Kind::Lkj(law) => law,
+            Kind::OrderedLogistic(law) => law,
         }
     }
 }

@@ -13,21 +13,35 @@ impl Range {
     ///
     /// Whether a matrix is definite shows only when it is factored.
     pub fn check(self, value: &[f64]) -> Result<(), String> {
-        let each = |demand: &str, holds: fn(f64) -> bool| self.check_elements(value, demand, holds);
+        let each = |demand: &str| self.check_elements(value, demand);
         match self {
-            Self::Real | Self::RealVector => each("finite", |_| true),
-            Self::Positive | Self::PositiveVector => each("positive", |x| x > 0.0),
-            Self::NonNegative => each("zero or more", |x| x >= 0.0),
-            Self::Probability => each("between 0 and 1", |x| (0.0..=1.0).contains(&x)),
-            Self::Count => each("a whole number, zero or more", |x| x >= 0.0 && x == x.floor()),
-            Self::Simplex => each("zero or more", |x| x >= 0.0).and_then(|()| check_total(value)),
-            Self::PositiveDefinite => each("finite", |_| true).and_then(|()| check_matrix(value)),
+            Self::Real | Self::RealVector => each("finite"),
+            Self::Positive | Self::PositiveVector => each("positive"),
+            Self::NonNegative => each("zero or more"),
+            Self::Probability => each("between 0 and 1"),
+            Self::Count => each("a whole number, zero or more"),
+            Self::Increasing => each("finite").and_then(|()| check_order(value)),
+            Self::Simplex => each("zero or more").and_then(|()| check_total(value)),
+            Self::PositiveDefinite => each("finite").and_then(|()| check_matrix(value)),
         }
     }
 
+    /// Whether `x` may be such a value, or an element of one.
     #[inline]
-    fn check_elements(self, value: &[f64], demand: &str, holds: fn(f64) -> bool) -> Result<(), String> {
-        match value.iter().position(|&x| !(x.is_finite() && holds(x))) {
+    pub(super) fn admits(self, x: f64) -> bool {
+        x.is_finite()
+            && match self {
+                Self::Real | Self::RealVector | Self::Increasing | Self::PositiveDefinite => true,
+                Self::Positive | Self::PositiveVector => x > 0.0,
+                Self::NonNegative | Self::Simplex => x >= 0.0,
+                Self::Probability => (0.0..=1.0).contains(&x),
+                Self::Count => x >= 0.0 && x == x.floor(),
+            }
+    }
+
+    #[inline]
+    fn check_elements(self, value: &[f64], demand: &str) -> Result<(), String> {
+        match value.iter().position(|&x| !self.admits(x)) {
             None => Ok(()),
             Some(at) => Err(self.complain(value, at, if value[at].is_finite() { demand } else { "finite" })),
         }
@@ -47,6 +61,16 @@ impl Range {
 /// Whether probabilities with this sum may be renormalised. The slack admits a sum of exactly 0.9999.
 pub fn is_whole(total: f64) -> bool {
     (total - 1.0).abs() <= SIMPLEX_TOLERANCE + 1e-12
+}
+
+pub fn has_unit_diagonal(matrix: &[f64]) -> bool {
+    matrix.iter().step_by(matrix.len().isqrt() + 1).all(|x| (x - 1.0).abs() <= SYMMETRY_TOLERANCE)
+}
+
+fn check_order(values: &[f64]) -> Result<(), String> {
+    let Some(at) = values.windows(2).position(|pair| pair[0] >= pair[1]) else { return Ok(()) };
+    let (first, second) = (quote(values[at]), quote(values[at + 1]));
+    Err(format!("must increase, but element {} is {first} and element {} is {second}", at + 1, at + 2))
 }
 
 fn check_total(probs: &[f64]) -> Result<(), String> {

@@ -1,8 +1,10 @@
 //! A distribution of one number: a family, its arguments, and the bounds that it is truncated to.
 
+use super::beta_binomial::BetaBinomial;
 use super::count::{Binomial, NegBinomial, Poisson};
 use super::gamma::{Beta, Gamma, InvGamma};
 use super::law::Law;
+use super::lkj::Correlation;
 use super::normal::{HalfNormal, LogNormal, Normal};
 use super::range::quote;
 use super::student::{HalfCauchy, HalfStudentT};
@@ -14,7 +16,7 @@ use crate::numeric::special::{Chance, Tails, ln_add};
 use rand::RngExt;
 use rand_distr::Open01;
 
-/// A member of any family of rank 0 but `Categorical`.
+/// A member of a family that `is_univariate`. With `Lkj`, it is the correlation in a 2 × 2 draw.
 #[derive(Clone, Copy, Debug)]
 pub struct Univariate {
     family: Family,
@@ -110,6 +112,20 @@ impl Univariate {
     pub fn cdf(&self, x: f64) -> f64 {
         let tails = self.whole_tails(x);
         self.cut.map_or(tails.lower, |cut| cut.start.ln_mass_until(tails) - cut.ln_mass).exp().clamp(0.0, 1.0)
+    }
+
+    /// ln P(lo ≤ X ≤ hi), with all its digits far in either tail. For `Flat` it is the logarithm of a length.
+    pub fn log_mass(&self, lo: f64, hi: f64) -> f64 {
+        let ((least, greatest), whole) = (self.support(), self.cut.map_or(0.0, |cut| cut.ln_mass));
+        let (from, to) = (lo.max(least), hi.min(greatest));
+        if lo.is_nan() || hi.is_nan() || from > to || whole.is_infinite() {
+            return f64::NEG_INFINITY;
+        }
+        if self.family == Family::Flat {
+            return if from == to { f64::NEG_INFINITY } else { (to - from).ln() };
+        }
+        let start = self.whole_tails(if self.is_discrete() { from.ceil() - 1.0 } else { from });
+        start.ln_mass_until(self.whole_tails(to)) - whole
     }
 
     /// The least x with P(X ≤ x) ≥ p. NaN if `p` is not a probability.
@@ -208,7 +224,10 @@ impl Univariate {
             Family::Poisson(Link::Identity) => ask(&Poisson { rate: a, ln_rate: a.ln() }),
             Family::Poisson(Link::Canonical) => ask(&Poisson { rate: a.exp(), ln_rate: a }),
             Family::NegBinomial => ask(&NegBinomial { mean: a, dispersion: b }),
+            Family::BetaBinomial => ask(&BetaBinomial { n: a, a: b, b: c }),
+            Family::Lkj => ask(&Correlation { shape: a }),
             Family::Categorical(_)
+            | Family::OrderedLogistic
             | Family::MvNormal(_)
             | Family::Dirichlet
             | Family::Multinomial

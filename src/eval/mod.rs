@@ -17,4 +17,5 @@ pub use domain::Domain;
 pub use evaluator::{Evaluator, Output};
 pub use lower::Context;
 pub use machine::Chunk;
+pub use stage::apply_matrix;
 pub use values::Values;

@@ -89,7 +89,7 @@ impl Stage {
         array.resize(code.domain.len() * width(code, 0), 0.0);
         fill(code, earlier, values, array);
         if let Finish::Matrix { op, side } = self.finish {
-            array.chunks_exact_mut((side * side).max(1)).for_each(|matrix| apply(op, side, matrix));
+            array.chunks_exact_mut((side * side).max(1)).for_each(|matrix| apply_matrix(op, side, matrix));
         }
     }
 }
@@ -128,7 +128,7 @@ pub fn fill(code: &Code, stages: &[Stage], values: &Values, out: &mut [f64]) {
 }
 
 /// Replaces a matrix, held row by row, with a function of it, or with NaN if it has none.
-fn apply(op: MatrixOp, side: usize, matrix: &mut [f64]) {
+pub fn apply_matrix(op: MatrixOp, side: usize, matrix: &mut [f64]) {
     let entry = |row: usize, column: usize| matrix[row * side + column];
     let symmetric = (0..side).all(|row| {
         (0..row).all(|column| {

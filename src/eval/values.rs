@@ -78,6 +78,18 @@ impl Values {
         self.set(node, Array::Dense(Arc::new(values)));
     }
 
+    /// Holds a temporary array, as a node past those of the model.
+    pub fn put(&mut self, node: NodeId, values: &[f64]) {
+        if self.arrays.len() <= node.0 {
+            self.arrays.resize(node.0 + 1, None);
+            self.versions.resize(node.0 + 1, 0);
+        }
+        match self.get(node).len() == values.len() {
+            true => self.get_mut(node).copy_from_slice(values),
+            false => self.set_dense(node, values.to_vec()),
+        }
+    }
+
     pub fn version(&self, node: NodeId) -> u64 {
         self.versions[node.0]
     }

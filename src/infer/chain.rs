@@ -7,12 +7,14 @@ use rayon::prelude::*;
 use super::exact::Solution;
 use super::fit::Fit;
 use super::forward::Pick;
+use super::general::Troubles;
 use super::predict::{Mixture, Target};
 use super::report::Recorder;
 use super::site::Site;
 use super::sweep::Sweep;
-use super::{Meter, Progress};
+use super::{Meter, Progress, start};
 use crate::compile::Plan;
+use crate::eval::Values;
 use crate::fault::Result;
 use crate::numeric::random::{Rng, stream};
 use crate::posterior::Sampling;
@@ -32,8 +34,16 @@ pub struct Watchers {
     /// One for each chain.
     pub recorders: Vec<Recorder>,
     pub fit: Option<Fit>,
+    /// By NUTS step.
+    pub troubles: Vec<Troubles>,
     /// By target, unless it has a formula.
     pub mixtures: Vec<Option<Mixture>>,
+}
+
+/// One chain's steps, each with its stream.
+pub struct Walker {
+    sweep: Sweep,
+    streams: Vec<Rng>,
 }
 
 /// Gives what the watchers of all the chains have seen.
@@ -51,14 +61,13 @@ pub fn run(
     let Sampling { chains, warmup, draws, thin } = sampling;
     let (sweeps, done) = (warmup + draws * thin, AtomicU64::new(0));
     let (report_every, fit_every) = (sweeps.div_ceil(PROGRESS_REPORTS), (chains * draws).div_ceil(DRAWS_FOR_FIT));
-    let run_chain = |(chain, (mut sweep, mut watchers)): (usize, (Sweep, Watchers))| {
+    let run_chain = |(chain, (sweep, mut watchers)): (usize, (Sweep, Watchers))| {
         let stream_for = |purpose: u64, place: usize| stream(seed, &[chain as u64, purpose, place as u64]);
-        let mut values = if plan.is_exact() { solution.values.clone() } else { site.start(&mut stream_for(START, 0))? };
-        let mut steps: Vec<Rng> = (0..sweep.len()).map(|step| stream_for(STEP, step)).collect();
+        let (mut walker, mut values) = Walker::set_out(site, plan, solution, sweep, seed, chain as u64)?;
         let mut predicting: Vec<Rng> = targets.iter().map(|target| stream_for(PREDICT, target.node().0)).collect();
         let mut reporting = stream_for(REPORT, 0);
         for made in 1..=sweeps {
-            sweep.draw(site, &mut values, &mut steps)?;
+            walker.step(site, &mut values)?;
             if made % report_every == 0 {
                 let done = done.fetch_add(report_every as u64, Ordering::Relaxed) + report_every as u64;
                 meter(Progress {
@@ -80,17 +89,47 @@ pub fn run(
             }
             watchers.recorders[0].record(site.model, &mut values, &mut Pick::Draw(&mut reporting))?;
         }
-        Ok(watchers)
+        Ok(Watchers { troubles: walker.sweep.troubles(), ..watchers })
     };
-    let starts = rayon::iter::repeat_n((Sweep::new(site, plan, &solution.parts)?, watchers), chains);
+    let starts = rayon::iter::repeat_n((Sweep::new(site, plan, &solution.parts, warmup)?, watchers), chains);
     let finished: Vec<Result<Watchers>> = starts.enumerate().with_max_len(1).map(run_chain).collect();
     // Merged in order, so that neither the sums nor the first fault depend on the threads.
     finished.into_iter().reduce(|all, next| Ok(all?.merged(next?))).expect("there is at least one chain")
 }
 
+impl Walker {
+    /// A chain on its own, and where it starts.
+    pub fn new(site: &Site, plan: &Plan, warmup: usize, seed: u64, chain: u64) -> Result<(Self, Values)> {
+        let solution = Solution::new(site, plan)?;
+        Self::set_out(site, plan, &solution, Sweep::new(site, plan, &solution.parts, warmup)?, seed, chain)
+    }
+
+    fn set_out(
+        site: &Site,
+        plan: &Plan,
+        solution: &Solution,
+        sweep: Sweep,
+        seed: u64,
+        chain: u64,
+    ) -> Result<(Self, Values)> {
+        let values = if plan.is_exact() {
+            solution.values.clone()
+        } else {
+            start::find(site, plan, &mut stream(seed, &[chain, START, 0]))?
+        };
+        let streams = (0..sweep.len() as u64).map(|step| stream(seed, &[chain, STEP, step])).collect();
+        Ok((Self { sweep, streams }, values))
+    }
+
+    pub fn step(&mut self, site: &Site, values: &mut Values) -> Result<()> {
+        self.sweep.draw(site, values, &mut self.streams)
+    }
+}
+
 impl Watchers {
     fn merged(mut self, other: Self) -> Self {
         self.recorders.extend(other.recorders);
+        self.troubles.iter_mut().zip(&other.troubles).for_each(|(troubles, more)| troubles.merge(more));
         self.fit.iter_mut().zip(&other.fit).for_each(|(fit, more)| fit.merge(more));
         let mixtures = self.mixtures.iter_mut().flatten().zip(other.mixtures.iter().flatten());
         mixtures.for_each(|(mixture, more)| mixture.merge(more));

@@ -1,5 +1,6 @@
 //! How far each observed node lies from the posterior mean of its likelihood's mean.
 
+use super::bind::censored;
 use super::elements::Piece;
 use super::laws::Laws;
 use super::site::Site;
@@ -41,7 +42,22 @@ impl Fit {
     pub fn at(site: &Site, values: &Values, of_means: bool) -> Result<Vec<(String, f64)>> {
         let mut fit = Self::new(site, MOST_ONCE);
         let is_known = |id: FactorId| !site.model[id].terms().any(|term| site.varies(term));
-        fit.samples.retain(|sample| !of_means || matches!(sample.mean, Mean::Argument(_)) || is_known(sample.factor));
+        let is_linear = |id: FactorId| {
+            let (factor, forms) = (&site.model[id], &site.instance.forms);
+            let is_affine = |term| {
+                forms
+                    .affine(
+                        term,
+                        &Vec::from_iter(site.model.node_ids().filter(|&node| site.scope.unknown.any(node))),
+                        &[],
+                    )
+                    .is_ok()
+            };
+            factor.family.is_count() && factor.terms().all(is_affine)
+        };
+        fit.samples.retain(|sample| {
+            !of_means || matches!(sample.mean, Mean::Argument(_)) || is_known(sample.factor) || is_linear(sample.factor)
+        });
         fit.add(site.model, values)?;
         Ok(fit.errors(site.model))
     }
@@ -102,7 +118,8 @@ impl Fit {
 
 impl Sample {
     fn new(site: &Site, id: FactorId, most: usize) -> Self {
-        let (factor, values, all) = (&site.model[id], &site.instance.values, site.domain(id));
+        let (factor, values) = (&site.model[id], &site.instance.values);
+        let [all, _] = &censored::split(site.model, values, id, site.domain(id));
         let width = values.count(&factor.own).max(1);
         let rows = spread_over(all, most.div_ceil(width));
         let cells = rows.across(&factor.own, values);
@@ -121,7 +138,7 @@ impl Sample {
         };
         Self {
             factor: id,
-            weight: all.len() as f64 / rows.len() as f64,
+            weight: all.len() as f64 / rows.len().max(1) as f64,
             totals: vec![0.0; observed.len()],
             observed,
             mean,

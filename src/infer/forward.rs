@@ -11,18 +11,35 @@ use super::laws::{Law, Laws};
 use crate::distribution::{Family, Univariate};
 use crate::eval::{Context, Domain, Evaluator, Values};
 use crate::fault::{Fault, Result};
-use crate::model::{Model, NodeId};
+use crate::model::{Model, NodeId, Unary};
 use crate::numeric::random::Rng;
 
-/// How far from its centre a chain starts, unless the prior is narrower.
-const START_SPREAD: f64 = 0.5;
+/// How far from its bound a scale starts, if its prior allows.
+const MODEST: f64 = 0.5;
 
 /// Which value of a distribution to take.
 pub enum Pick<'a> {
     Draw(&'a mut Rng),
     Mode,
     /// A scattered but moderate value, since a draw from a vague prior is no place to start a chain.
-    Start(&'a mut Rng),
+    Start(&'a mut Rng, Scatter),
+}
+
+/// How a start strays from the centre: for a bounded number, in the logarithm of its distance from the bound.
+#[derive(Clone, Copy)]
+pub struct Scatter {
+    pub spread: f64,
+    pub shift: f64,
+    /// A scale keeps to where its prior has mass.
+    pub heeds_priors: bool,
+}
+
+impl Scatter {
+    pub const NEAR: Self = Self { spread: 0.5, shift: 0.0, heeds_priors: true };
+
+    fn draw(self, rng: &mut Rng) -> f64 {
+        self.shift + self.spread * rng.sample::<f64, _>(StandardNormal)
+    }
 }
 
 #[derive(Clone)]
@@ -42,6 +59,11 @@ struct Source {
     wanted: Vec<bool>,
     /// Where to start a node that has values of its own, or that refers to itself and so could run away.
     centre: Option<f64>,
+    /// For the last statement of an `ordered` node: the vectors that are wanted whole, and are sorted once it is done.
+    vectors: Vec<Range<usize>>,
+    /// Sorting its draws, if anything, is all that its order needs.
+    can_draw: bool,
+    is_exchangeable: bool,
     rule: Rule,
 }
 
@@ -89,6 +111,12 @@ impl Forward {
         forward
     }
 
+    /// For a caller that rejects the draws that break an order.
+    pub fn heedless_of_order(mut self) -> Self {
+        self.sources.iter_mut().for_each(|source| source.can_draw = true);
+        self
+    }
+
     pub fn run(&mut self, model: &Model, values: &mut Values, pick: &mut Pick) -> Result<()> {
         for (source, rows) in &self.schedule {
             let source = &mut self.sources[*source];
@@ -100,6 +128,9 @@ impl Forward {
                 for place in (0..width).filter(|place| source.wanted.get(row * width + place) != Some(&false)) {
                     target[place] = draw[place];
                 }
+            }
+            if rows.end == source.domain.len() && (source.is_exchangeable || matches!(pick, Pick::Start(..))) {
+                source.vectors.iter().for_each(|vector| stored[vector.clone()].sort_by(f64::total_cmp));
             }
         }
         Ok(())
@@ -122,7 +153,32 @@ impl Source {
             Some(id) => Rule::Factor(Laws::new(context, id, &domain).into(), Box::default()),
             None => Rule::Let(context.compile(&domain, [statement.terms[0].0.clone()])),
         };
-        Self { node, domain, width, wanted, centre, rule }
+        let model = context.model;
+        let mut source = Self {
+            node,
+            domain,
+            width,
+            wanted,
+            centre,
+            vectors: Vec::new(),
+            can_draw: true,
+            is_exchangeable: false,
+            rule,
+        };
+        if let Some((id, &last)) = statement.factor.filter(|&id| model[id].ordered).zip(model[node].axes.last()) {
+            let len = context.values.size(last);
+            let firsts =
+                marks.elements(node).filter(|element| element % len == 0 && model.factors_of(node).last() == Some(id));
+            source.vectors = firsts
+                .map(|first| first..first + len)
+                .filter(|vector| vector.clone().all(|element| marks.has(node, element)))
+                .collect();
+            let is_alike = width == 1 && !model[id].terms().chain(&model[id].guard).any(|term| term.has_any(&[last]));
+            source.is_exchangeable =
+                is_alike && !model.is_discrete(node) && source.vectors.len() * len == marks.count(node);
+            source.can_draw = source.is_exchangeable;
+        }
+        source
     }
 
     fn fill(
@@ -152,13 +208,19 @@ impl Source {
                 Fault::new(format!("`{name}` {problem}")).at(factor.span, "declared here")
             };
             match (&mut *pick, factor.family, wanted) {
-                _ if factor.ordered => return Err(fault("is `ordered`, and there is no conjugate way to draw it")),
-                (Pick::Start(rng), Family::MvNormal(_), _) => {
+                (Pick::Draw(_) | Pick::Mode, ..) if !self.can_draw => {
+                    return Err(fault(
+                        "is `ordered` and its elements differ in distribution, so only those that were fitted have values",
+                    ));
+                }
+                (Pick::Start(rng, scatter), Family::MvNormal(_), _) => {
                     for (out, &mean) in out.iter_mut().zip(laws.argument(0, row)) {
-                        *out = self.centre.unwrap_or(mean) + START_SPREAD * rng.sample::<f64, _>(StandardNormal);
+                        *out = self.centre.unwrap_or(mean) + scatter.draw(rng);
                     }
                 }
-                (Pick::Start(rng), ..) => start(laws.law(model, values, row)?, self.centre, rng, out),
+                (Pick::Start(rng, scatter), ..) => {
+                    start(laws.law(model, values, row)?, self.centre, *scatter, rng, out)
+                }
                 (pick, Family::MvNormal(_), Some(wanted)) => {
                     out.copy_from_slice(&values.get(self.node)[self.domain.element(row) * width..][..width]);
                     conditional.prepare(model, values, laws, row, wanted)?;
@@ -192,9 +254,9 @@ impl Source {
     }
 }
 
-fn start(law: Law, centre: Option<f64>, rng: &mut Rng, out: &mut [f64]) {
+fn start(law: Law, centre: Option<f64>, scatter: Scatter, rng: &mut Rng, out: &mut [f64]) {
     match law {
-        Law::One(law) => out[0] = start_within(&law, centre, rng),
+        Law::One(law) => out[0] = start_within(&law, centre, scatter, rng),
         Law::Joint(law) if out.len() == 1 => law.draw(rng, out),
         Law::Joint(law) => {
             let means = out
@@ -208,20 +270,29 @@ fn start(law: Law, centre: Option<f64>, rng: &mut Rng, out: &mut [f64]) {
     }
 }
 
-fn start_within(law: &Univariate, centre: Option<f64>, rng: &mut Rng) -> f64 {
+fn start_within(law: &Univariate, centre: Option<f64>, scatter: Scatter, rng: &mut Rng) -> f64 {
     let (lo, hi) = law.support();
-    let jitter = START_SPREAD * rng.sample::<f64, _>(StandardNormal);
+    let jitter = scatter.draw(rng);
     if law.is_discrete() || lo.is_finite() && hi.is_finite() {
-        return law.quantile(rng.random_range(0.3..0.7));
+        // The middle quantiles of a Beta with tiny weights round to 0 or 1, where a child may be impossible.
+        let margin = if law.is_discrete() { 0.0 } else { 1e-10 * (hi - lo) };
+        return law.quantile(Unary::Sigmoid.apply(jitter).clamp(1e-9, 1.0 - 1e-9)).max(lo + margin).min(hi - margin);
     }
     let typical = [centre, law.mean(), Some(law.quantile(0.5))].into_iter().flatten().find(|&x| lo < x && x < hi);
-    // The median of a vague prior for a scale may lie hundreds of orders of magnitude from 1.
+    // A wide prior for a scale says little, and its centre may lie many orders of magnitude from the data.
     let beyond = |bound: f64| {
-        typical.map_or(1.0, |x| (x - bound).abs()).clamp(1e-10, 1e10).max(bound.abs() * 1e-10) * jitter.exp()
+        let [a, b] = [0.05, 0.95].map(|p| (law.quantile(p) - bound).abs());
+        let modest =
+            if a.is_nan() || b.is_nan() || !scatter.heeds_priors { MODEST } else { MODEST.clamp(a.min(b), a.max(b)) };
+        let known = centre.filter(|&x| lo < x && x < hi).map(|x| (x - bound).abs());
+        let gap = known
+            .or(law.mean().filter(|_| modest < MODEST * 1e-3).map(|x| (x - bound).abs().min(MODEST)))
+            .unwrap_or(modest);
+        gap.clamp(1e-10, 1e10).max(bound.abs() * 1e-10) * jitter.exp()
     };
     match (lo.is_finite(), hi.is_finite()) {
         (true, _) => lo + beyond(lo),
         (_, true) => hi - beyond(hi),
-        _ => typical.unwrap_or(0.0) + jitter * law.variance().map_or(1.0, |variance| variance.sqrt().min(1.0)),
+        _ => typical.unwrap_or(0.0) + jitter.sinh() * law.variance().map_or(1.0, |variance| variance.sqrt().min(1.0)),
     }
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::bind::row_name;
+use super::bind::{censored, row_name};
 use crate::distribution::{Family, Marginal, Multivariate, Univariate, quote};
 use crate::eval::{Context, Domain, Evaluator, Values};
 use crate::fault::{Fault, Result};
-use crate::model::{FactorId, Index, Model, Term};
+use crate::model::{FactorId, Index, Model, Term, ValueType};
 use crate::numeric::random::Rng;
 
 /// The most values of one argument that are held at a time.
@@ -44,8 +44,8 @@ impl Laws {
         let arguments =
             factor.arguments.iter().map(|argument| Input::new(context, domain, &argument.term, &argument.inner));
         let bounds = factor.bounds.iter().flatten().map(|bound| Input::new(context, domain, bound, &[]));
-        let along = factor.own.first().or_else(|| factor.arguments.first()?.inner.first());
-        let joint = along.map(|&index| Multivariate::new(factor.family, context.values.size(index)));
+        let dim = dim(context.model, context.values, id);
+        let joint = (!factor.family.is_univariate()).then(|| Multivariate::new(factor.family, dim));
         Self { factor: id, domain: domain.clone(), inputs: arguments.chain(bounds).collect(), first_loaded: 0, joint }
     }
 
@@ -146,6 +146,14 @@ impl Law<'_> {
         }
     }
 
+    /// Of a value, or of the interval that it is censored to.
+    pub fn log_likelihood(&mut self, x: &[f64], interval: Option<[f64; 2]>) -> f64 {
+        match (&*self, interval) {
+            (Self::One(law), Some([lo, hi])) => law.log_mass(lo, hi),
+            _ => self.log_density(x),
+        }
+    }
+
     pub fn draw(&mut self, rng: &mut Rng, out: &mut [f64]) {
         match self {
             Self::One(law) => out[0] = law.draw(rng),
@@ -170,6 +178,15 @@ impl Law<'_> {
     }
 }
 
+/// The length of a factor's vector, the side of its matrix or the number of its labels. It is 1 for a number.
+pub fn dim(model: &Model, values: &Values, id: FactorId) -> usize {
+    match (model[id].own.first(), model[model[id].node].values) {
+        (Some(&index), _) => values.size(index),
+        (None, ValueType::Label(plate)) => values.size(Index::new(plate)),
+        (None, _) => 1,
+    }
+}
+
 /// The draws of a factor's node on these rows, one after another.
 pub fn draws_on(model: &Model, values: &Values, id: FactorId, domain: &Domain) -> Vec<f64> {
     Context::once(model, values).evaluate(&domain.across(&model[id].own, values), &model.element(model[id].node))
@@ -178,9 +195,11 @@ pub fn draws_on(model: &Model, values: &Values, id: FactorId, domain: &Domain) -
 /// The sum over the rows. A row that has no density is a fault.
 pub fn log_density(model: &Model, values: &Values, id: FactorId, domain: &Domain) -> Result<f64> {
     let (draws, width, mut total) = (draws_on(model, values, id, domain), values.count(&model[id].own), 0.0);
+    let intervals = censored::intervals(model, values, id, domain);
     Laws::new(Context::once(model, values), id, domain).each(model, values, |row, mut law| {
-        let draw = &draws[row * width..][..width];
-        let density = law.log_density(draw);
+        let (draw, interval) = (&draws[row * width..][..width], intervals.get(row).copied().flatten());
+        let density = law.log_likelihood(draw, interval);
+        let draw = interval.as_ref().map_or(draw, |interval| interval);
         total += density;
         if density.is_finite() { Ok(()) } else { Err(impossible(model, values, id, domain, row, draw, density)) }
     })?;
@@ -203,13 +222,20 @@ pub fn check_argument(context: Context, id: FactorId, place: usize, domain: &Dom
 pub fn check_support(context: Context, id: FactorId, domain: &Domain) -> Result<()> {
     let Context { model, values, .. } = context;
     let family = model[id].family;
-    if family.rank() > 0 || matches!(family, Family::Normal(_) | Family::Categorical(_) | Family::Uniform) {
+    if family == Family::OrderedLogistic {
+        let (labels, cutpoints) = (dim(model, values, id), &model[id].arguments[1]);
+        let (name, count) = (&model[model[id].node].name, values.count(&cutpoints.inner));
+        if count + 1 != labels {
+            let message = format!("`{name}` needs one cutpoint fewer than its {labels} labels, but has {count}");
+            return Err(Fault::new(message).at(cutpoints.span, "these cutpoints"));
+        }
+    }
+    let (lo, hi) = family.support();
+    if !lo.is_finite() {
         return Ok(());
     }
-    let typical = Univariate::new(family, &[1.0; 3][..family.parameters().len()]);
-    let (lo, hi) = if matches!(family, Family::Binomial(_)) { (0.0, f64::INFINITY) } else { typical.support() };
     let is_open = matches!(family, Family::LogNormal(_) | Family::InvGamma);
-    let is_outside = |x: f64| x < lo || x > hi || is_open && x == lo || typical.is_discrete() && x.fract() > 0.0;
+    let is_outside = |x: f64| x < lo || x > hi || is_open && x == lo || family.is_count() && x.fract() > 0.0;
     let draws = draws_on(model, values, id, domain);
     match draws.iter().position(|&x| is_outside(x)) {
         Some(row) => Err(impossible(model, values, id, domain, row, &draws[row..=row], f64::NEG_INFINITY)),
@@ -246,6 +272,7 @@ fn impossible(
     let mut shown: Vec<String> = draw.iter().take(8).map(|&x| quote(x)).collect();
     shown.extend((draw.len() > 8).then(|| "…".to_owned()));
     let shown = if draw.len() == 1 { shown.concat() } else { format!("[{}]", shown.join(", ")) };
+    let shown = if draw.len() == 2 && factor.own.is_empty() { format!("censored to {shown}") } else { shown };
     let verdict = if density > 0.0 { "where the density is infinite" } else { "which has probability zero" };
     Fault::new(format!("`{name}` is {shown}, {verdict} under its {family}")).at(factor.span, "declared here")
 }

@@ -9,13 +9,22 @@ mod exact;
 mod fit;
 mod forward;
 mod gaussian;
+mod general;
 mod laws;
 mod predict;
 mod report;
+mod simulate;
 mod site;
+mod start;
 mod sweep;
+mod tape;
+#[cfg(test)]
+mod tests;
+mod verify;
 
 pub use bind::Instance;
+pub use simulate::{Simulation, simulate};
+pub use verify::{Trial, verify};
 
 use crate::compile::{self, Goal, Plan};
 use crate::data::NewRows;
@@ -134,6 +143,7 @@ fn find_posterior(
         let independent = Sampling { warmup: 0, thin: 1, ..settings.sampling };
         let sampling = if plan.is_exact() { independent } else { settings.sampling };
         let watchers = Watchers {
+            troubles: Vec::new(),
             recorders: vec![report.recorder(site, plan, sampling)?],
             fit: (!plan.is_exact()).then(|| Fit::for_chains(site)),
             mixtures: targets.iter().map(|target| target.needs_draws().then(|| target.mixture())).collect(),
@@ -146,6 +156,7 @@ fn find_posterior(
         let mixture = seen.as_ref().and_then(|seen| seen.mixtures[place].as_ref());
         posterior.predictions.push(target.finish(mixture, &mut posterior.warnings)?);
     }
+    posterior.warnings.extend(seen.iter().flat_map(|seen| &seen.troubles).flat_map(|troubles| troubles.warnings(site)));
     if let Some(fit) = seen.as_ref().and_then(|seen| seen.fit.as_ref()) {
         posterior.fit = fit.errors(site.model);
     }

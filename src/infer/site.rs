@@ -1,15 +1,15 @@
 //! What every step is compiled against.
 
 use super::bind::{Instance, Scope};
-use super::forward::{Forward, Pick};
+use super::forward::{Forward, Pick, Scatter};
 use super::gaussian::Store;
 use super::laws;
 use crate::compile::Gaussian;
 use crate::distribution::Range;
 use crate::eval::{Context, Domain, Values};
 use crate::fault::{Fault, Result};
-use crate::model::{FactorId, Index, Model, NodeId, Term};
-use crate::numeric::random::{Rng, stream};
+use crate::model::{FactorId, Index, Model, NodeId, Score, Term};
+use crate::numeric::random::stream;
 
 /// An instance, and the part of it that takes part in inference.
 pub struct Site<'a> {
@@ -62,15 +62,6 @@ impl<'a> Site<'a> {
         Ok(values)
     }
 
-    /// Where a chain or a search starts.
-    pub fn start(&self, rng: &mut Rng) -> Result<Values> {
-        let mut values = self.instance.values.clone();
-        Forward::new(self.instance, &self.scope.unknown).run(self.model, &mut values, &mut Pick::Start(rng))?;
-        let unknown: Vec<NodeId> = self.model.node_ids().filter(|node| self.varying[node.0]).collect();
-        self.check_arguments(&values, &unknown)?;
-        Ok(values)
-    }
-
     /// Checks the bounded arguments that depend on these nodes. An update would square away the sign of an sd.
     pub fn check_arguments(&self, values: &Values, nodes: &[NodeId]) -> Result<()> {
         for id in self.model.factor_ids() {
@@ -96,39 +87,54 @@ impl<'a> Site<'a> {
         factors.try_for_each(|id| laws::log_density(self.model, &self.instance.values, id, self.domain(id)).map(drop))
     }
 
-    /// The sum over the factors that count, from their sufficient statistics where the store has them.
+    /// The sum of the scores and of the factors that count, from their sufficient statistics where the store has them.
     pub fn log_density(&self, values: &Values, store: &Store, counts: impl Fn(FactorId) -> bool) -> Result<f64> {
         let of_factor = |id: FactorId| match store.get(&id) {
             Some(squares) => squares.log_density(self, values),
             None => laws::log_density(self.model, values, id, self.domain(id)),
         };
-        self.model.factor_ids().filter(|&id| counts(id) && !self.domain(id).is_empty()).map(of_factor).sum()
+        let of_score = |score: &Score| {
+            let total: f64 = Context::once(self.model, values)
+                .evaluate(&self.instance.rows_of_score(score), &score.term)
+                .iter()
+                .sum();
+            Some(total)
+                .filter(|total| total.is_finite())
+                .ok_or_else(|| Fault::new(format!("a `score` comes to {total}")).at(score.span, "this one"))
+        };
+        let factors = self.model.factor_ids().filter(|&id| counts(id) && !self.domain(id).is_empty());
+        factors.map(of_factor).chain(self.model.scores.iter().map(of_score)).sum()
     }
 
     /// Explains why the update of these nodes met a number that is not finite.
     pub fn overflow(&self, values: &Values, nodes: &[NodeId]) -> Fault {
-        let touches = |&id: &FactorId| {
-            let factor = &self.model[id];
-            nodes.contains(&factor.node) || factor.terms().any(|term| self.instance.forms.mentions(term, nodes))
-        };
         // An unknown that has no value yet would take the blame, so a starting value stands in for it.
         let mut values = values.clone();
-        let start = match self.start(&mut stream(0, &[])) {
-            Ok(start) => start,
-            Err(fault) => return fault,
-        };
-        for node in self.model.node_ids().filter(|node| self.varying[node.0]) {
-            let unset = values.get_mut(node).iter_mut().zip(start.get(node)).filter(|(value, _)| value.is_nan());
-            unset.for_each(|(value, start)| *value = *start);
-        }
+        let unset = self.scope.unknown.filter(|node, element| values.get(node)[element].is_nan());
+        let mut rng = stream(0, &[]);
+        let filled =
+            Forward::new(self.instance, &unset).run(self.model, &mut values, &mut Pick::Start(&mut rng, Scatter::NEAR));
         let bad_argument = |id: FactorId| {
             let check = |place| laws::check_argument(Context::once(self.model, &values), id, place, self.domain(id));
             (0..self.model[id].arguments.len()).try_for_each(check).err()
         };
-        self.model.factor_ids().filter(touches).find_map(bad_argument).unwrap_or_else(|| {
+        filled.err().or_else(|| self.around(nodes).find_map(bad_argument)).unwrap_or_else(|| {
             let fault = Fault::new(format!("the update of {} overflows", self.names(nodes)));
             let help = "rescale the data or the priors, so that their squares stay between 1e-300 and 1e300";
             self.declared(fault, nodes).help(help)
+        })
+    }
+
+    /// The first factor around these nodes that has no density.
+    pub fn blame(&self, values: &Values, nodes: &[NodeId]) -> Option<Fault> {
+        self.around(nodes).find_map(|id| laws::log_density(self.model, values, id, self.domain(id)).err())
+    }
+
+    /// The factors that declare or mention these nodes.
+    fn around(&self, nodes: &[NodeId]) -> impl Iterator<Item = FactorId> {
+        self.model.factor_ids().filter(move |&id| {
+            let factor = &self.model[id];
+            nodes.contains(&factor.node) || factor.terms().any(|term| self.instance.forms.mentions(term, nodes))
         })
     }
 

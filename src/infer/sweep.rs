@@ -2,9 +2,10 @@
 
 use super::conjugate::Tally;
 use super::exact::Part;
-use super::gaussian::{Batch, Squares, Store, System};
+use super::gaussian::{Batch, Purpose, Squares, Store, System};
+use super::general::{Climb, Integrated, Joint, Slice, Troubles};
 use super::site::Site;
-use crate::compile::{Block, Method, Plan, Update};
+use crate::compile::{Block, Method, Plan, Step, Update};
 use crate::eval::Values;
 use crate::fault::Result;
 use crate::numeric::random::Rng;
@@ -17,27 +18,65 @@ pub struct Sweep {
 
 #[derive(Clone)]
 enum Kernel {
-    System(System),
-    Batch(Batch),
-    Tally(Tally),
-    Exact(Part),
+    /// Each with the step that comes first, while its own nodes are integrated out.
+    System(Box<System>, Option<Box<Slice>>),
+    Tally(Box<Tally>, Option<Box<Slice>>),
+    Batch(Box<Batch>),
+    Exact(Box<Part>),
+    Slice(Box<Slice>),
+    Joint(Box<Joint>),
+    Climb(Box<Climb>),
 }
 
 impl Sweep {
-    /// `solved` stands for the steps in closed form, if there is a posterior to draw from.
-    pub fn new(site: &Site, plan: &Plan, solved: &[Part]) -> Result<Self> {
-        let (mut kernels, mut store): (Vec<Kernel>, _) =
-            (solved.iter().cloned().map(Kernel::Exact).collect(), Store::default());
+    /// `solved` stands for the steps in closed form, if there is a posterior to draw from. The steps adapt during the
+    /// first `warmup` sweeps.
+    pub fn new(site: &Site, plan: &Plan, solved: &[Part], warmup: usize) -> Result<Self> {
         let is_estimate = plan.goal.is_estimate();
-        for step in plan.steps.iter().filter(|step| is_estimate || step.method != Method::ClosedForm) {
-            kernels.push(match &step.update {
-                Update::Gaussian(block) => match suits_batch(site, block).then(|| Batch::new(site, block)).flatten() {
-                    Some(batch) => Kernel::Batch(batch),
-                    None => Kernel::System(System::new(site, block, is_estimate, &mut store)?),
-                },
-                Update::Conjugate(conjugate) => Kernel::Tally(Tally::new(site, conjugate, &store)?),
-                Update::Scaled(..) | Update::Barren(_) => continue,
+        let steps: Vec<&Step> =
+            plan.steps.iter().filter(|step| is_estimate || step.method != Method::ClosedForm).collect();
+        let collapsed = |place: usize| match steps.get(place.checked_sub(1)?) {
+            Some(Step { method: Method::Collapsed, update: Update::General(general) }) => Some(general),
+            _ => None,
+        };
+        // The blocks come first, since the other steps share their sufficient statistics.
+        let (mut store, mut blocks) = (Store::default(), Vec::new());
+        for (place, step) in steps.iter().enumerate() {
+            let Update::Gaussian(block) = &step.update else { continue };
+            let purpose = match collapsed(place) {
+                Some(_) => Purpose::Marginal,
+                None if is_estimate => Purpose::Answers,
+                None => Purpose::Draws,
+            };
+            let batch = (purpose != Purpose::Marginal && suits_batch(site, block)).then(|| Batch::new(site, block));
+            blocks.push(match batch.flatten() {
+                Some(batch) => Kernel::Batch(batch.into()),
+                None => Kernel::System(System::new(site, block, purpose, &mut store)?.into(), None),
             });
+        }
+
+        let mut kernels: Vec<Kernel> = solved.iter().map(|part| Kernel::Exact(part.clone().into())).collect();
+        let mut blocks = blocks.into_iter();
+        for (place, step) in steps.iter().enumerate() {
+            kernels.extend(match (&step.update, step.method) {
+                (Update::Gaussian(_), _) => blocks.next(),
+                (Update::Conjugate(conjugate), _) => {
+                    Some(Kernel::Tally(Tally::new(site, conjugate, &store)?.into(), None))
+                }
+                (Update::General(general), Method::Slice) => {
+                    Some(Kernel::Slice(Slice::new(site, general, &store, warmup)?.into()))
+                }
+                (Update::General(general), Method::Nuts) => {
+                    Some(Kernel::Joint(Joint::new(site, general, warmup)?.into()))
+                }
+                (Update::General(general), Method::Lbfgs) => Some(Kernel::Climb(Climb::new(site, general)?.into())),
+                _ => None,
+            });
+            if let (Some(general), Some(Kernel::System(_, first) | Kernel::Tally(_, first))) =
+                (collapsed(place), kernels.last_mut())
+            {
+                *first = Some(Slice::new(site, general, &store, warmup)?.into());
+            }
         }
         Ok(Self { kernels, store })
     }
@@ -49,21 +88,43 @@ impl Sweep {
     /// Draws each step in turn, from a stream of its own.
     pub fn draw(&mut self, site: &Site, values: &mut Values, streams: &mut [Rng]) -> Result<()> {
         self.kernels.iter_mut().zip(streams).try_for_each(|(kernel, rng)| match kernel {
-            Kernel::System(system) => system.advance(site, values, Some(rng)),
+            Kernel::System(system, first) => {
+                first.iter_mut().try_for_each(|slice| slice.draw(site, values, Integrated::Block(system), rng))?;
+                system.advance(site, values, Some(rng))
+            }
             Kernel::Batch(batch) => batch.advance(site, values, Some(rng)),
-            Kernel::Tally(tally) => tally.gather(site, values).and_then(|()| tally.draw(site, values, rng)),
+            Kernel::Tally(tally, first) => {
+                first.iter_mut().try_for_each(|slice| slice.draw(site, values, Integrated::Conjugate(tally), rng))?;
+                tally.gather(site, values).and_then(|()| tally.draw(site, values, rng))
+            }
             Kernel::Exact(part) => part.draw(site, values, rng),
+            Kernel::Slice(slice) => slice.draw(site, values, Integrated::Nothing, rng),
+            Kernel::Joint(joint) => joint.draw(site, values, rng),
+            Kernel::Climb(_) => Ok(()),
         })
     }
 
     /// Moves each step in turn to its conditional mode.
     pub fn climb(&mut self, site: &Site, values: &mut Values) -> Result<()> {
         self.kernels.iter_mut().try_for_each(|kernel| match kernel {
-            Kernel::System(system) => system.advance(site, values, None),
+            Kernel::System(system, _) => system.advance(site, values, None),
             Kernel::Batch(batch) => batch.advance(site, values, None),
-            Kernel::Tally(tally) => tally.gather(site, values).and_then(|()| tally.mode(site, values)),
-            Kernel::Exact(_) => Ok(()),
+            Kernel::Tally(tally, _) => tally.gather(site, values).and_then(|()| tally.mode(site, values)),
+            Kernel::Climb(climb) => climb.run(site, values),
+            Kernel::Exact(_) | Kernel::Slice(_) | Kernel::Joint(_) => Ok(()),
         })
+    }
+
+    /// Whether a search by gradient ran out of iterations.
+    pub fn is_unfinished(&self) -> bool {
+        self.kernels.iter().any(|kernel| matches!(kernel, Kernel::Climb(climb) if climb.is_unfinished))
+    }
+
+    /// By NUTS step.
+    pub fn troubles(&self) -> Vec<Troubles> {
+        let of_kernel =
+            |kernel: &Kernel| if let Kernel::Joint(joint) = kernel { Some(joint.troubles.clone()) } else { None };
+        self.kernels.iter().filter_map(of_kernel).collect()
     }
 }
 

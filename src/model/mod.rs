@@ -35,6 +35,10 @@ pub struct Model {
     pub scores: Vec<Score>,
     pub fields: Vec<Field>,
     pub givens: Vec<Given>,
+    /// The starting values of `--init`.
+    pub inits: Vec<Given>,
+    /// What spans point into.
+    pub text: std::sync::Arc<str>,
     /// The paths of the `source` statements, as written.
     pub sources: Vec<String>,
     /// One vertex a node, at the index of its id, with an edge from each node that its definition mentions.
@@ -143,7 +147,18 @@ pub struct Factor {
     pub arguments: Vec<Argument>,
     /// The bounds of `within`.
     pub bounds: Option<[Term; 2]>,
+    pub censoring: Option<Censoring>,
     pub ordered: bool,
+}
+
+/// Where `condition` holds, all that is known of an element is that it lies within `bounds`, both included.
+///
+/// The terms read nothing random but the recorded value of that element.
+#[derive(Clone, Debug)]
+pub struct Censoring {
+    pub bounds: [Term; 2],
+    pub condition: Term,
+    pub span: Span,
 }
 
 /// An argument, element by element.
@@ -152,7 +167,7 @@ pub struct Argument {
     /// Free in the factor's `indices` and in `inner`.
     pub term: Term,
     /// The indices over a vector's or a matrix's elements. They are the factor's `own` as far as those go, and then
-    /// fresh ones: the column of an MvNormal's matrix, or the label of a Categorical.
+    /// fresh ones: the column of an MvNormal's matrix, the label of a Categorical, or a cutpoint.
     pub inner: Vec<Index>,
     pub span: Span,
 }
@@ -243,6 +258,29 @@ impl Model {
         found
     }
 
+    /// The nodes whose densities may not integrate to 1, so that they weigh on their parents even with no children.
+    pub fn unnormalised(&self) -> Vec<NodeId> {
+        let is_random = |term: &Term| {
+            self.ancestors(term.nodes().iter().copied(), |_| true)
+                .iter()
+                .chain(term.nodes())
+                .any(|&node| self[node].is_random())
+        };
+        let weighs =
+            |factor: &&Factor| factor.ordered || factor.family == Family::Flat && factor.terms().any(is_random);
+        self.factors.iter().filter(weighs).map(|factor| factor.node).collect()
+    }
+
+    pub fn is_discrete(&self, node: NodeId) -> bool {
+        self[node].values != ValueType::Number || self.factors_of(node).any(|id| self[id].family.is_count())
+    }
+
+    /// The line on which a span starts, and its text on one line.
+    pub fn quote(&self, span: Span) -> (usize, String) {
+        let line = self.text[..span.start].replace("\r\n", "\n").matches(['\r', '\n']).count() + 1;
+        (line, self.text[span.start..span.end].split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
     /// The statements that declare a random node.
     pub fn factors_of(&self, node: NodeId) -> impl Iterator<Item = FactorId> {
         self.factor_ids().filter(move |&id| self[id].node == node)
@@ -281,5 +319,12 @@ impl Factor {
     /// The arguments and the bounds.
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.arguments.iter().map(|argument| &argument.term).chain(self.bounds.iter().flatten())
+    }
+}
+
+impl Censoring {
+    /// The bounds and the condition.
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.bounds.iter().chain([&self.condition])
     }
 }

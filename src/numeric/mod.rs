@@ -3,6 +3,9 @@
 pub mod batch;
 pub mod cholesky;
 pub mod gram;
+pub mod iterative;
+pub mod nuts;
+pub mod optimise;
 pub mod product;
 pub mod qr;
 pub mod random;

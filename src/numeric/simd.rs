@@ -108,7 +108,7 @@ fn widest(lanes: usize) -> Level {
 }
 
 #[cfg(test)]
-pub(super) mod testing {
+pub(crate) mod testing {
     use std::cell::Cell;
 
     use proptest::test_runner::{Config, RngSeed};

@@ -1,6 +1,10 @@
 //! Elementary functions and reductions over slices, a register at a time.
 #![allow(unsafe_code)]
 
+mod logistic;
+
+pub use logistic::bernoulli_logit;
+
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
 use super::simd::{Isa, Pack, dispatch};

@@ -2,5 +2,7 @@
 
 pub mod diagnostics;
 mod report;
+mod verification;
 
-pub use report::{Covariance, Moments, Posterior, Prediction, Sampling, Score, Summary, Variable};
+pub use report::{Classes, Covariance, Moments, Posterior, Prediction, Sampling, Score, Summary, Variable};
+pub use verification::{Check, Verification};

@@ -78,11 +78,23 @@ pub struct Prediction {
     pub name: String,
     /// What tells the new rows apart, as named columns: the inputs that they supplied and the labels of their plates.
     pub inputs: Vec<(String, Vec<String>)>,
+    /// Empty for a node whose values are labels.
     pub mean: Vec<Option<f64>>,
     /// The noise included.
     pub sd: Vec<Option<f64>>,
+    /// Present for a label or a binary value.
+    pub classes: Option<Classes>,
     /// Present if the new rows hold values of the node.
     pub score: Option<Score>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Classes {
+    pub labels: Vec<String>,
+    /// Row by row, one for each label.
+    pub probs: Vec<f64>,
+    /// By row: the place of the most probable label.
+    pub best: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -92,6 +104,7 @@ pub struct Score {
     /// The mean over the rows.
     pub log_density: Option<f64>,
     pub coverage_90: f64,
+    pub accuracy: Option<f64>,
 }
 
 impl Variable {

@@ -8,7 +8,7 @@ use super::Run;
 use super::explain::{self, Notation};
 use crate::compile::{Plan, Step};
 use crate::model::Model;
-use crate::posterior::{Covariance, Moments, Prediction, Summary};
+use crate::posterior::{Check, Classes, Covariance, Moments, Prediction, Summary, Verification};
 
 /// Goes up when a key is removed or changes its meaning.
 const FORMAT: u32 = 1;
@@ -87,6 +87,23 @@ pub fn check(out: &mut impl Write, model: &Model, data: Option<&[String]>, warni
     })
 }
 
+/// The result of `bn verify`.
+pub fn verify(out: &mut impl Write, model: &Model, plan: &Plan, found: &Verification, seed: u64) -> io::Result<()> {
+    document(out, |top| {
+        top.field("passed", found.passed())?;
+        top.field("plan", Value::from_iter(plan.steps.iter().map(|each| step(model, each))))?;
+        top.field("seed", seed)?;
+        top.field("replicates", found.replicates)?;
+        top.field("lost", found.lost)?;
+        top.field("limit", found.limit)?;
+        top.block("checks", |checks| {
+            found.checks.iter().try_for_each(|Check { name, location, spread, moved }| {
+                checks.field(name, json!({"location": location, "spread": spread, "moved": moved}))
+            })
+        })
+    })
+}
+
 fn step(model: &Model, step: &Step) -> Value {
     let variables = Value::from_iter(step.update.nodes().into_iter().map(|node| model[node].name.as_str()));
     json!({"variables": variables, "method": step.method.name()})
@@ -122,12 +139,28 @@ fn covariance(object: &mut Object<impl Write>, covariance: &Covariance) -> io::R
 }
 
 fn prediction(object: &mut Object<impl Write>, prediction: &Prediction) -> io::Result<()> {
-    serde_json::to_writer(object.key("mean")?, &prediction.mean)?;
-    serde_json::to_writer(object.key("sd")?, &prediction.sd)?;
+    let is_number = prediction.classes.is_none() || !prediction.mean.is_empty();
+    if is_number {
+        serde_json::to_writer(object.key("mean")?, &prediction.mean)?;
+        serde_json::to_writer(object.key("sd")?, &prediction.sd)?;
+    }
+    if let Some(Classes { labels, probs, best }) = &prediction.classes {
+        serde_json::to_writer(object.key("label")?, &Vec::from_iter(best.iter().map(|&place| &labels[place])))?;
+        let out = object.key("probs")?;
+        out.write_all(b"[")?;
+        for (row, probs) in probs.chunks_exact(labels.len()).enumerate() {
+            out.write_all(if row > 0 { b"," } else { b"" })?;
+            Object::write(out, None, |object| {
+                labels.iter().zip(probs).try_for_each(|(label, p)| object.field(label, *p))
+            })?;
+        }
+        out.write_all(b"]")?;
+    }
     let Some(score) = prediction.score else { return Ok(()) };
-    object.field("rmse", score.rmse)?;
+    object.optional("rmse", is_number.then_some(score.rmse))?;
     object.field("log_density", score.log_density)?;
-    object.field("coverage_90", score.coverage_90)
+    object.optional("coverage_90", is_number.then_some(score.coverage_90))?;
+    object.optional("accuracy", score.accuracy)
 }
 
 fn document<W: Write>(out: &mut W, fill: impl FnOnce(&mut Object<W>) -> io::Result<()>) -> io::Result<()> {

@@ -3,13 +3,16 @@
 mod digits;
 mod table;
 mod variables;
+mod verification;
+
+pub use verification::verify;
 
 use super::Run;
 use super::explain;
 use super::terminal::{Terminal, counted, grouped, printable};
 use crate::compile::Goal;
 use crate::model::{Model, Node};
-use crate::posterior::{Covariance, Posterior, Prediction, Score};
+use crate::posterior::{Classes, Covariance, Posterior, Prediction, Score};
 use digits::{significant, to_scale};
 use table::{Column, Excerpt, Table};
 
@@ -173,24 +176,33 @@ fn covariance(covariance: &Covariance, width: usize) -> Vec<String> {
 }
 
 fn prediction(prediction: &Prediction) -> Vec<String> {
-    let count = prediction.mean.len();
+    let count = prediction.classes.as_ref().map_or(prediction.mean.len(), |classes| classes.best.len());
     let inputs = &prediction.inputs[..prediction.inputs.len().min(INPUTS)];
     let numeric = |values: &[String]| values.iter().all(|value| value.parse::<f64>().is_ok());
     let columns =
         inputs.iter().map(|(name, values)| if numeric(values) { Column::number(name) } else { Column::text(name) });
-    let mut table =
-        Table::new([Column::number("row")].into_iter().chain(columns).chain(["mean", "sd"].map(Column::number)));
+    let results = match prediction.classes {
+        Some(_) => [Column::text("label"), Column::number("probability")],
+        None => ["mean", "sd"].map(Column::number),
+    };
+    let mut table = Table::new([Column::number("row")].into_iter().chain(columns).chain(results));
 
     let excerpt = Excerpt::short(count);
-    let scales = digits::shared(excerpt.shown().map(|row| prediction.sd[row].unwrap_or(0.0)).collect());
+    let scales =
+        digits::shared(excerpt.shown().map(|row| prediction.sd.get(row).copied().flatten().unwrap_or(0.0)).collect());
     for (row, scale) in excerpt.shown().zip(scales) {
         if excerpt.resumes_at(row) {
             table.remark(format!("… {}, which --json gives", counted(excerpt.hidden.len(), "more row")));
         }
         let inputs = inputs.iter().map(|(_, values)| values.get(row).cloned().unwrap_or_default());
-        let moments = [prediction.mean[row], prediction.sd[row]];
-        let moments = moments.map(|moment| digits::or_absent(moment, |value| to_scale(value, scale)));
-        table.row([(row + 1).to_string()].into_iter().chain(inputs).chain(moments));
+        let results = match &prediction.classes {
+            Some(Classes { labels, probs, best }) => {
+                [labels[best[row]].clone(), format!("{:.3}", probs[row * labels.len() + best[row]])]
+            }
+            None => [prediction.mean[row], prediction.sd[row]]
+                .map(|moment| digits::or_absent(moment, |value| to_scale(value, scale))),
+        };
+        table.row([(row + 1).to_string()].into_iter().chain(inputs).chain(results));
     }
     let mut lines = table.lines();
     if let Some(scored) = prediction.score {
@@ -203,8 +215,11 @@ fn prediction(prediction: &Prediction) -> Vec<String> {
 fn score(score: Score) -> Vec<String> {
     let figure = |value| digits::or_absent(value, |value| significant(value, 4));
     let mut table = Table::new([Column::text(""), Column::number("")]);
-    table.row([format!("RMSE over {}", counted(score.rows, "scored row")), figure(score.rmse)]);
+    let (name, value) = score.accuracy.map_or(("RMSE", score.rmse), |accuracy| ("accuracy", Some(accuracy)));
+    table.row([format!("{name} over {}", counted(score.rows, "scored row")), figure(value)]);
     table.row(["mean log density".to_owned(), figure(score.log_density)]);
-    table.row(["share inside the 90% interval".to_owned(), format!("{:.3}", score.coverage_90)]);
+    if score.accuracy.is_none() {
+        table.row(["share inside the 90% interval".to_owned(), format!("{:.3}", score.coverage_90)]);
+    }
     table.lines()
 }

@@ -79,8 +79,17 @@ pub struct Draw {
     pub head: Head,
     pub distribution: Call,
     pub bounds: Option<[Expr; 2]>,
+    pub censoring: Option<Censoring>,
     pub ordered: Option<Span>,
     pub guard: Option<Expr>,
+}
+
+/// `censored (lo, hi) if condition`.
+#[derive(Debug)]
+pub struct Censoring {
+    pub bounds: [Expr; 2],
+    pub condition: Expr,
+    pub span: Span,
 }
 
 #[derive(Debug)]

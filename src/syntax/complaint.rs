@@ -64,7 +64,7 @@ fn foreign_statement(tokens: &[Token], stop: usize) -> Option<Fault> {
     {
         let help = format!("write `let {name} = …`, `const {name} = …`, or `{name} ~ …` for a random node");
         fault("a definition starts with `let` or `const`", first.span, &help)
-    } else if stop <= 1 && ["where", "within", "ordered"].contains(&first.text) {
+    } else if stop <= 1 && ["where", "within", "censored", "ordered"].contains(&first.text) {
         fault(&format!("`{name}` cannot start a line"), first.span, "keep it on the last line of its statement")
     } else if stop == 1 && text(2) == "(" && text(1).starts_with(char::is_uppercase) {
         fault(&format!("expected `~` after `{name}`"), tokens[1].span, &format!("write `{name} ~ {}(…)`", text(1)))
@@ -128,8 +128,12 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
         }
         (_, "if" | "then" | "else" | "match" | "and" | "or" | "not") if stop <= 1 => "this word cannot be a name",
         (")", "T" | "I") => "truncation is written `within (lo, hi)`",
-        (_, "within" | "ordered" | "where") if has("~") => {
-            "after a distribution come `within`, `ordered` and `where`, in that order"
+        (")", "C") => "censoring is written `censored (lo, hi) if condition`",
+        (")", "" | "where") if has("censored") && !has("if") => {
+            "say which elements are censored: `censored (lo, hi) if condition`"
+        }
+        (_, "within" | "censored" | "ordered" | "where") if has("~") => {
+            "after a distribution come `within`, `censored`, `ordered` and `where`, in that order"
         }
         (_, "where") if has("let") || has("const") => "define it by cases with `if condition then a else b`",
         (_, "from") if has("~") => "`from` goes before the `~`",
@@ -159,7 +163,7 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
 
 /// What could have come next. Much that the grammar would accept is optional, and is left unsaid.
 fn expectation(rules: &[Rule]) -> String {
-    const PHRASES: [(&[Rule], &str); 17] = [
+    const PHRASES: [(&[Rule], &str); 18] = [
         (&[Rule::expression, Rule::argument, Rule::number, Rule::group], "a value"),
         (&[Rule::label, Rule::arm], "a label"),
         (&[Rule::name, Rule::head, Rule::ends], "a name"),
@@ -168,6 +172,7 @@ fn expectation(rules: &[Rule]) -> String {
         (&[Rule::tilde], "`~`"),
         (&[Rule::arrow], "`->`"),
         (&[Rule::equals], "`=`"),
+        (&[Rule::if_word], "`if`"),
         (&[Rule::then_word], "`then`"),
         (&[Rule::else_word], "`else`"),
         (&[Rule::yields], "`=>`"),

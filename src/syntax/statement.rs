@@ -2,9 +2,9 @@
 
 use pest::iterators::Pair;
 
-use super::ast::{Draw, Expr, Form, Head, Label, Plate, Scale, Score, Type};
+use super::ast::{Censoring, Draw, Expr, Form, Head, Label, Plate, Scale, Score, Type};
 use super::{Reader, Rule, child, children, required};
-use crate::fault::Result;
+use crate::fault::{Result, Span};
 
 impl Reader {
     pub(super) fn statement(self, pair: Pair<Rule>) -> Result<Form> {
@@ -31,6 +31,7 @@ impl Reader {
                 head: head()?,
                 distribution: self.call(&pair)?,
                 bounds: child(&pair, Rule::bounds).map(|bounds| self.operands(&bounds)).transpose()?,
+                censoring: child(&pair, Rule::censoring).map(|suffix| self.censoring(&suffix)).transpose()?,
                 ordered: child(&pair, Rule::ordered_word).map(|word| self.span(&word)),
                 guard: self.clause(&pair, Rule::guard)?,
             })),
@@ -40,6 +41,12 @@ impl Reader {
                 Form::Edges { ends, directed: edges.map(|rule| rule == Rule::arrow).collect() }
             }
         })
+    }
+
+    fn censoring(self, pair: &Pair<Rule>) -> Result<Censoring> {
+        let [lo, hi, condition] = self.operands(pair)?;
+        let span = Span { end: condition.span.end, ..self.span(pair) };
+        Ok(Censoring { bounds: [lo, hi], condition, span })
     }
 
     fn plate(self, pair: &Pair<Rule>) -> Result<Plate> {

@@ -62,18 +62,3 @@ fn new_rows_are_checked_too() {
         assert_mentions(&impossible.stderr, &["`y[4]`", "-1", "probability zero"]);
     }
 }
-
-#[test]
-fn a_model_that_only_looks_conjugate_is_refused() {
-    for model in [
-        "observe y[n] ~ Normal(a * a, sd = 1)",
-        "observe y[n] ~ Normal(if a > 0 then a else 0, sd = 1)",
-        "observe y[n] ~ Normal(a, sd = 1) within (0, inf)",
-        "t ~ Gamma(1, rate = 1)\nobserve y[n] ~ Normal(a, sd = t)",
-        "t ~ Gamma(1, rate = 1)\nobserve y[n] ~ Normal(a, precision = t + 1)",
-        "t ~ Gamma(1, rate = 1)\nobserve y[n] ~ Normal(a, precision = if first(n) then t else t ^ 2)",
-        "t ~ Gamma(1, rate = 1)\nobserve y[n] ~ Normal(t, precision = t)",
-    ] {
-        run(model, "").fails(1, &["no conjugate update", "model.bn:"]);
-    }
-}

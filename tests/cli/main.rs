@@ -5,9 +5,13 @@ mod conjugate;
 mod estimates;
 mod exact;
 mod faults;
+mod general;
 mod gibbs;
 mod joint;
+mod pairs;
 mod predict;
+mod search;
+mod simulate;
 
 use std::path::Path;
 use std::process::Command;

@@ -5,7 +5,6 @@ mod steps;
 mod traps;
 
 use super::{Facts, Goal, Plan, Step, Update, plan};
-use crate::fault::Fault;
 use crate::model::{Model, NodeId, Overrides, check};
 
 /// The plates and inputs that every case may use.
@@ -37,12 +36,9 @@ impl Case {
         Self { text, model }
     }
 
-    fn attempt(&self, goal: Goal) -> Result<Plan, Vec<Fault>> {
-        plan(&self.model, Facts::assumed(&self.model), goal)
-    }
-
     fn plan(&self, goal: Goal) -> Plan {
-        self.attempt(goal).unwrap_or_else(|faults| panic!("{}\n{faults:#?}", self.text))
+        plan(&self.model, Facts::assumed(&self.model), goal)
+            .unwrap_or_else(|faults| panic!("{}\n{faults:#?}", self.text))
     }
 
     fn node(&self, name: &str) -> NodeId {
@@ -60,6 +56,7 @@ impl Case {
             Update::Gaussian(_) => "Normal".into(),
             Update::Conjugate(conjugate) => format!("{:?}", conjugate.prior),
             Update::Scaled(_, scale) => format!("Normal-{:?}", scale.prior),
+            Update::General(_) => "density".into(),
             Update::Barren(_) => "barren".into(),
         };
         let names: Vec<&str> = step.update.nodes().into_iter().map(|node| model[node].name.as_str()).collect();

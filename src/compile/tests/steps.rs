@@ -128,7 +128,7 @@ fn correlation_a_transpose_and_a_second_gather_couple_an_axis() {
 fn independent_parts_get_methods_of_their_own() {
     let case = Case::new(&format!("{UNKNOWN_NOISE}; a ~ Normal(0, sd = 1); observe z[n] ~ Normal(a, sd = 1)"));
     let plan = case.plan(Goal::Posterior);
-    assert_eq!(case.outline(&plan), "closed-form Normal(a); gibbs Normal(w); gibbs Gamma(tau)");
+    assert_eq!(case.outline(&plan), "closed-form Normal(a); gibbs Gamma(tau); collapsed density(tau); gibbs Normal(w)");
 }
 
 #[test]
@@ -143,7 +143,10 @@ fn barren_nodes_spoil_no_conjugacy() {
 fn evidence_makes_a_node_known() {
     assert_eq!(steps(&format!("{UNKNOWN_NOISE}; given tau = 2")), "closed-form Normal(w)");
     assert_eq!(steps(&format!("{UNKNOWN_NOISE}; given w = [1, 2]")), "closed-form Gamma(tau)");
-    assert_eq!(steps(&format!("{UNKNOWN_NOISE}; given w[1] = 2")), "gibbs Normal(w); gibbs Gamma(tau)");
+    assert_eq!(
+        steps(&format!("{UNKNOWN_NOISE}; given w[1] = 2")),
+        "gibbs Gamma(tau); collapsed density(tau); gibbs Normal(w)"
+    );
 }
 
 #[test]
@@ -160,4 +163,32 @@ fn maximum_likelihood_drops_only_the_priors_with_no_random_parent() {
         Case::new("a ~ Normal(0, sd = 1); mu[group] ~ Normal(a, sd = 1); observe y[n] ~ Normal(mu[g[n]], sd = 1)");
     assert_eq!(case.plan(Goal::Mle).facts.active, [false, true, true]);
     assert_eq!(case.plan(Goal::Map).facts.active, [true, true, true]);
+}
+
+#[test]
+fn what_is_not_conjugate_gets_the_cheapest_step_that_mixes() {
+    for (model, expected) in [
+        ("r[n] ~ LogNormal(0, sd = 1); observe y[n] ~ Poisson(r[n])", "slice density(r)"),
+        ("w[k] ~ Normal(0, sd = 1); observe y[n] ~ Bernoulli(logit = dot(w, X[n]))", "nuts density(w)"),
+        (
+            "a ~ HalfNormal(1); b ~ Gamma(1, rate = 1); observe y[n] ~ Gamma(a, rate = b)",
+            "gibbs Gamma(b); nuts density(a, b)",
+        ),
+        (
+            "a ~ HalfNormal(1); p[n] ~ Beta(a, 2); observe y[n] ~ Binomial(5, p[n])",
+            "collapsed density(a); gibbs Beta(p)",
+        ),
+    ] {
+        assert_eq!(steps(model), expected);
+    }
+}
+
+#[test]
+fn a_prior_mean_settles_the_sign_of_a_product() {
+    for (mean, rotations) in [(0, 1), (2, 0)] {
+        let case = Case::new(&format!(
+            "a ~ Normal(0, sd = 1); b ~ Normal({mean}, sd = 1); observe y[n] ~ Normal(a * b, sd = 1)"
+        ));
+        assert_eq!(case.plan(Goal::Posterior).rotations.len(), rotations);
+    }
 }

@@ -1,19 +1,17 @@
 //! Models that look conjugate, or in closed form, and are not.
 
 use super::{Case, steps};
-use crate::compile::Goal;
+use crate::compile::{Goal, Update};
 
-/// Under every goal, the model must be refused for `node`, with a label on the text `blamed`.
+/// Under every goal, `node` must be moved by its density alone, and the reason must point at the text `blamed`.
 #[track_caller]
 fn assert_blames(statements: &str, node: &str, blamed: &str) {
     let case = Case::new(statements);
     for goal in [Goal::Posterior, Goal::Sample, Goal::Map] {
-        let faults = match case.attempt(goal) {
-            Ok(plan) => panic!("{statements}\nwas planned as {}", case.outline(&plan)),
-            Err(faults) => faults,
-        };
-        let fault = faults.iter().find(|fault| fault.message.starts_with(&format!("`{node}` has no conjugate update")));
-        let span = fault.unwrap_or_else(|| panic!("{statements}\n{faults:#?}")).labels[0].0;
+        let (plan, node) = (case.plan(goal), case.node(node));
+        let mut own = plan.steps.iter().filter(|step| step.update.nodes().contains(&node));
+        assert!(own.all(|step| matches!(step.update, Update::General(_))), "{statements}\n{}", case.outline(&plan));
+        let span = plan.refusals.iter().find(|(refused, _)| *refused == node).expect(statements).1.span;
         assert_eq!(&case.text[span.start..span.end], blamed, "{statements}");
     }
 }
@@ -143,8 +141,6 @@ fn a_wishart_node_must_be_a_whole_precision() {
     ] {
         assert_blames(&format!("P[k, l] ~ Wishart(3, 1); observe y[n, k] ~ {child}"), "P", blamed);
     }
-    let prior = "P[k, l] ~ Wishart(3, 1)";
-    assert_blames(&format!("{prior}; given P[1, 1] = 2; observe y[n, k] ~ MvNormal(0, precision = P)"), "P", prior);
 }
 
 #[test]
@@ -156,7 +152,7 @@ fn a_scale_on_only_some_precisions_is_sampled() {
             "t ~ Gamma(1, rate = 1); w[k] ~ Normal(0, precision = {prior});
             observe y[n] ~ Normal(dot(w, X[n]), precision = {noise})"
         );
-        assert_eq!(steps(&model), "gibbs Normal(w); gibbs Gamma(t)", "{prior}, {noise}");
+        assert_eq!(steps(&model), "gibbs Gamma(t); collapsed density(t); gibbs Normal(w)", "{prior}, {noise}");
     }
 }
 
@@ -164,7 +160,7 @@ fn a_scale_on_only_some_precisions_is_sampled() {
 fn several_scales_are_sampled() {
     let elements = "t[k] ~ Gamma(1, rate = 1); w ~ Normal(0, precision = t[1]);
         observe y[n] ~ Normal(w, precision = t[2])";
-    assert_eq!(steps(elements), "gibbs Normal(w); gibbs Gamma(t)");
+    assert_eq!(steps(elements), "gibbs Gamma(t); collapsed density(t); gibbs Normal(w)");
     let product = "s ~ Gamma(1, rate = 1); t ~ Gamma(1, rate = 1); observe y[n] ~ Normal(0, precision = s * t)";
     assert_eq!(steps(product), "gibbs Gamma(s); gibbs Gamma(t)");
 }
@@ -172,7 +168,7 @@ fn several_scales_are_sampled() {
 #[test]
 fn a_product_of_gaussian_nodes_is_sampled() {
     let model = "a ~ Normal(0, sd = 1); b ~ Normal(0, sd = 1); observe y[n] ~ Normal(a + a * b * x[n], sd = 1)";
-    assert_eq!(steps(model), "gibbs Normal(a); gibbs Normal(b)");
+    assert_eq!(steps(model), "gibbs Normal(a); gibbs Normal(b); nuts density(a, b)");
 }
 
 #[test]
@@ -202,28 +198,39 @@ fn a_wishart_does_not_integrate_out_of_part_of_a_vector() {
 #[test]
 fn a_score_is_never_ignored() {
     let case = Case::new("w ~ Normal(0, sd = 1); observe y[n] ~ Normal(w, sd = 1); score -abs(w)");
-    let span = case.attempt(Goal::Posterior).unwrap_err()[0].labels[0].0;
+    let span = case.plan(Goal::Posterior).refusals[0].1.span;
     assert!(case.text[span.start..span.end].contains("abs(w)"));
 }
 
 #[test]
 fn a_refusal_says_what_the_term_does() {
     let refusal = |statements: &str| {
-        let fault = Case::new(statements).attempt(Goal::Posterior).unwrap_err().remove(0);
-        [fault.message, fault.labels[0].1.clone()]
+        let (_, refusal) = Case::new(statements).plan(Goal::Posterior).refusals.remove(0);
+        [refusal.reason, refusal.label]
     };
     assert_eq!(
         refusal("s ~ Gamma(1, rate = 1); observe y[n] ~ Normal(0, sd = s)"),
-        [
-            "`s` has no conjugate update: it is in the sd of `y`",
-            "this makes the precision a multiple of `s^-2`, not of `s`"
-        ]
+        ["it is in the sd of `y`", "this makes the precision a multiple of `s^-2`, not of `s`"]
     );
     assert_eq!(
         refusal("v ~ InvGamma(1, 1); observe y[n] ~ Uniform(0, v)"),
-        [
-            "`v` has no conjugate update: it is in the upper bound of `y`",
-            "no rule pairs an InvGamma with the upper bound of a Uniform"
-        ]
+        ["it is in the upper bound of `y`", "no rule pairs an InvGamma with the upper bound of a Uniform"]
     );
+}
+
+#[test]
+fn a_refusal_names_the_prior_that_the_children_are_conjugate_to() {
+    for (prior, child, advice) in [
+        ("Laplace(0, 1)", "Normal(a * x[n], sd = 1)", Some("a Normal prior")),
+        ("LogNormal(0, sd = 1)", "Poisson(a * x[n])", Some("a Gamma prior")),
+        ("HalfNormal(1)", "Normal(0, var = a)", Some("an InvGamma prior")),
+        ("HalfNormal(1)", "Normal(0, sd = a)", Some("on the precision")),
+        ("Normal(0, sd = 1)", "Bernoulli(logit = a)", Some("a Beta prior")),
+        ("Normal(0, sd = 1)", "Bernoulli(logit = a * x[n])", None),
+        ("HalfNormal(1)", "Weibull(a, 1)", None),
+    ] {
+        let plan = Case::new(&format!("a ~ {prior}; observe y[n] ~ {child}")).plan(Goal::Posterior);
+        let help = plan.refusals[0].1.help;
+        assert!(advice.map_or(help.is_none(), |advice| help.unwrap().contains(advice)), "{child}: {help:?}");
+    }
 }

@@ -1,5 +1,7 @@
-//! The conformance suite. A distribution joins it with a row in `reference::ROWS` or in `multivariate::cases`.
+//! The conformance suite. A distribution joins it with a row in `reference::ROWS` or in `multivariate::ROWS`.
 
+mod constraint;
+mod density;
 mod multivariate;
 mod reference;
 mod univariate;
@@ -12,6 +14,14 @@ const INF: f64 = f64::INFINITY;
 fn assert_close(found: f64, expected: f64, tolerance: f64, context: impl std::fmt::Debug) {
     let close = found == expected || (found / expected - 1.0).abs() <= tolerance;
     assert!(close, "{context:?}: found {found:e}, expected {expected:e}");
+}
+
+/// Compares a slope with a five-point difference of `f`, which takes the distance moved.
+#[track_caller]
+fn assert_slope(found: f64, step: f64, mut f: impl FnMut(f64) -> f64, context: impl std::fmt::Debug) {
+    let expected = (8.0 * (f(step) - f(-step)) - (f(2.0 * step) - f(-2.0 * step))) / (12.0 * step);
+    let tolerance = 1e-6 * expected.abs() + 1e-12 * (10.0 + f(0.0).abs()) / step;
+    assert!((found - expected).abs() <= tolerance, "{context:?}: found {found:e}, expected {expected:e}");
 }
 
 /// Kolmogorov's test on a grid of quantiles. It rejects the true law less than once in 100,000 times.

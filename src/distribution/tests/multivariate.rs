@@ -2,9 +2,10 @@
 
 use super::{INF, assert_close, fits};
 use crate::distribution::Family::{self, *};
-use crate::distribution::{Link, MatrixSpread, Multivariate};
+use crate::distribution::{Link, MatrixSpread, Multivariate, Univariate};
 use crate::numeric::random::stream;
 use nalgebra::DMatrix;
+use std::f64::consts::LN_2;
 
 const MEAN: &[f64] = &[1.0, -2.0, 0.5];
 const PROBS: &[f64] = &[0.2, 0.5, 0.3];
@@ -12,26 +13,33 @@ const SCALE: &[f64] = &[2.0, 0.6, -0.3, 0.6, 1.0, 0.2, -0.3, 0.2, 1.5];
 const VECTOR: &[f64] = &[0.3, -1.0, 2.0];
 const MATRIX: &[f64] = &[3.0, -0.5, 0.4, -0.5, 2.0, 0.7, 0.4, 0.7, 4.0];
 
+/// A family of dimension 3, its arguments, a value, and the log density there.
+type Row = (Family, &'static [&'static [f64]], &'static [f64], f64);
+
+pub const ROWS: &[Row] = &[
+    (Categorical(Link::Identity), &[&[0.19999, 0.499975, 0.299985]], &[2.0], -LN_2),
+    (Categorical(Link::Canonical), &[MEAN], &[2.0], -3.50459690234),
+    (MvNormal(MatrixSpread::Cov), &[MEAN, SCALE], VECTOR, -4.51611944579),
+    (MvNormal(MatrixSpread::Precision), &[MEAN, SCALE], VECTOR, -5.23101265515),
+    (Dirichlet, &[&[2.0, 3.5, 1.5]], PROBS, 1.5547675813),
+    (Dirichlet, &[&[0.05, 0.8, 2.0]], PROBS, -2.09805440478),
+    (Multinomial, &[&[12.0], PROBS], &[3.0, 9.0, 0.0], -5.67301081599),
+    (Wishart, &[&[5.5], SCALE], MATRIX, -11.7483087145),
+    (InvWishart, &[&[14.0], SCALE], MATRIX, -56.0044741027),
+    (Lkj, &[&[2.5]], &[1.0, 0.3, -0.2, 0.3, 1.0, 0.5, -0.2, 0.5, 1.0], -1.16270541799),
+    (OrderedLogistic, &[&[0.4], &[-0.5, 1.5]], &[2.0], -0.773902657716),
+];
+
 /// A distribution, a value, and the log density there.
 fn cases() -> Vec<(Multivariate, &'static [f64], f64)> {
     let mut by_inverse = law(Wishart, 3, &[&[5.5], MATRIX]);
     by_inverse.marginal(0);
     by_inverse.set_inverse_scale(SCALE).unwrap();
-    vec![
-        (law(Categorical(Link::Identity), 3, &[&[0.19999, 0.499975, 0.299985]]), &[2.0], 0.5_f64.ln()),
-        (law(Categorical(Link::Canonical), 3, &[MEAN]), &[2.0], -3.50459690234),
-        (law(MvNormal(MatrixSpread::Cov), 3, &[MEAN, SCALE]), VECTOR, -4.51611944579),
-        (law(MvNormal(MatrixSpread::Precision), 3, &[MEAN, SCALE]), VECTOR, -5.23101265515),
-        (law(Dirichlet, 3, &[&[2.0, 3.5, 1.5]]), PROBS, 1.5547675813),
-        (law(Dirichlet, 3, &[&[0.05, 0.8, 2.0]]), PROBS, -2.09805440478),
-        (law(Multinomial, 3, &[&[12.0], PROBS]), &[3.0, 9.0, 0.0], -5.67301081599),
-        (law(Wishart, 3, &[&[5.5], SCALE]), MATRIX, -11.7483087145),
-        (by_inverse, MATRIX, -10.1996904823),
-        (law(InvWishart, 3, &[&[14.0], SCALE]), MATRIX, -56.0044741027),
-    ]
+    let rows = ROWS.iter().map(|&(family, arguments, x, expected)| (law(family, 3, arguments), x, expected));
+    rows.chain([(by_inverse, MATRIX, -10.1996904823)]).collect()
 }
 
-fn law(family: Family, dim: usize, arguments: &[&[f64]]) -> Multivariate {
+pub fn law(family: Family, dim: usize, arguments: &[&[f64]]) -> Multivariate {
     let mut law = Multivariate::new(family, dim);
     arguments.iter().enumerate().for_each(|(i, value)| law.set(i, value).unwrap());
     law
@@ -64,6 +72,10 @@ fn draws_match_the_marginals_and_reject_slightly_wrong_ones() {
         for (element, values) in draws(&mut law, x.len(), 40_000).row_iter().enumerate() {
             let (values, marginal): (Vec<_>, _) = (values.iter().copied().collect(), law.marginal(element));
             let (mean, variance) = (marginal.mean.unwrap(), marginal.variance.unwrap());
+            if variance == 0.0 {
+                assert!(values.iter().all(|&x| x == mean), "{case}");
+                continue;
+            }
             let squares = || values.iter().map(|x| (x - mean).powi(2));
             assert!(averages(values.iter().copied(), mean) && averages(squares(), variance), "{case}: {marginal:?}");
             assert!(!averages(values.iter().copied(), mean + 0.05 * variance.sqrt()), "{case}: {marginal:?}");
@@ -97,6 +109,28 @@ fn large_wishart_draws_are_symmetric_and_have_their_mean() {
         let first = DMatrix::from_column_slice(DIM, DIM, sample.column(0).as_slice());
         assert!(first == first.transpose() && law.log_density(first.as_slice()).is_finite());
     }
+}
+
+#[test]
+fn correlation_draws_follow_their_density_in_five_dimensions() {
+    let [mut wide, mut narrow] = [0.7, 1.7].map(|eta| law(Lkj, 5, &[&[eta]]));
+    let sample = draws(&mut wide, 25, 10_000);
+    // A ratio of two densities has a mean of 1 only if both are normalised and the draws are from the second.
+    let ratios = sample.as_slice().chunks(25).map(|x| (narrow.log_density(x) - wide.log_density(x)).exp());
+    let ratios: Vec<_> = ratios.collect();
+    assert!(averages(ratios.iter().copied(), 1.0) && !averages(ratios.iter().copied(), 1.15));
+    let (last, beta) = (wide.marginal(23).law.unwrap(), Univariate::new(Beta, &[2.2, 2.2]));
+    assert!(fits(&sample.row(23).iter().copied().collect::<Vec<_>>(), &last));
+    assert_close(last.cdf(0.4), beta.cdf(0.7), 1e-12, "marginal");
+    assert_close(last.log_density(0.4), beta.log_density(0.7) - LN_2, 1e-12, "marginal");
+}
+
+#[test]
+fn ordinal_labels_keep_their_digits_far_from_the_cutpoints() {
+    let mut far = law(OrderedLogistic, 3, &[&[1000.0], &[0.0, LN_2]]);
+    assert_close(far.log_density(&[1.0]), -1000.0, 1e-14, "first");
+    assert_close(far.log_density(&[2.0]), -1000.0, 1e-14, "second");
+    assert_eq!(far.set(1, &[2.0, 2.0]).unwrap_err(), "must increase, but element 1 is 2 and element 2 is 2");
 }
 
 #[test]
@@ -136,7 +170,10 @@ fn impossible_labels_are_never_drawn() {
 
 #[test]
 fn values_outside_the_support_have_no_density() {
-    let rows: [(_, &[&[f64]], &[f64]); 7] = [
+    let rows: [(_, &[&[f64]], &[f64]); 10] = [
+        (OrderedLogistic, &[&[0.0], &[0.0, 1.0]], &[4.0]),
+        (Lkj, &[&[2.0]], SCALE),
+        (Lkj, &[&[2.0]], &[1.0, 0.9, -0.9, 0.9, 1.0, 0.9, -0.9, 0.9, 1.0]),
         (Categorical(Link::Identity), &[PROBS], &[0.0]),
         (Categorical(Link::Identity), &[PROBS], &[1.5]),
         (Categorical(Link::Identity), &[PROBS], &[4.0]),

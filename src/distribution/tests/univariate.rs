@@ -106,7 +106,9 @@ fn modes_are_peaks() {
         assert_eq!(law.mode().is_some(), row.has_mode, "{law:?}");
         let Some(mode) = law.mode() else { continue };
         let step = if law.is_discrete() { 1.0 } else { 1e-4 };
-        assert!([mode - step, mode + step].iter().all(|&x| law.log_density(x) < law.log_density(mode)), "{law:?}");
+        // Two neighbouring counts may tie.
+        let peak = law.log_density(mode) + if law.is_discrete() { 1e-12 } else { 0.0 };
+        assert!([mode - step, mode + step].iter().all(|&x| law.log_density(x) < peak), "{law:?}");
     }
     assert_eq!(Univariate::new(Normal(Sd), &[0.0, 1.0]).within(2.0, 3.0).mode(), Some(2.0));
     assert_eq!(Univariate::new(Beta, &[0.5, 0.5]).within(0.2, 0.9).mode(), Some(0.9));

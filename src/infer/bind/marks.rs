@@ -50,9 +50,13 @@ impl Marks {
     }
 
     pub fn without(&self, other: &Self) -> Self {
+        self.filter(|node, element| !other.has(node, element))
+    }
+
+    pub fn filter(&self, keep: impl Fn(NodeId, usize) -> bool) -> Self {
         let mut rest = Self(vec![Vec::new(); self.0.len()]);
         for node in (0..self.0.len()).map(NodeId) {
-            for element in self.elements(node).filter(|&element| !other.has(node, element)) {
+            for element in self.elements(node).filter(|&element| keep(node, element)) {
                 rest.mark(node, self.0[node.0].len(), element);
             }
         }

@@ -1,5 +1,6 @@
 //! A model bound to data: which elements have values, which are left to infer, and whether every index is in range.
 
+pub mod censored;
 mod extend;
 mod growth;
 mod marks;
@@ -21,7 +22,7 @@ use super::forward::{Forward, Pick};
 use crate::compile::{Facts, Forms};
 use crate::eval::{Context, Domain, Values};
 use crate::fault::Result;
-use crate::model::{Array, Axis, FactorId, Index, Model, NodeId, element_name};
+use crate::model::{Array, Axis, FactorId, Index, Model, NodeId, Score, ValueType, element_name};
 
 pub struct Instance<'m> {
     pub model: &'m Model,
@@ -61,11 +62,42 @@ impl<'m> Instance<'m> {
         let mut values = Values::new(axes, arrays);
         let warnings = validate::terms(model, &values)?;
         pinned::fill(&forms, &mut values)?;
+        censored::fill(model, &mut values);
         let mut instance = Self { warnings, ..Self::bound(forms, values, Marks::none(model))? };
-        let unknown = instance.trace(None, &[])?;
+        let unknown = instance.trace(None, &instance.weights())?;
         instance.scope = instance.scope_of(unknown);
         validate::known_arguments(&instance)?;
         Ok(instance)
+    }
+
+    /// What weighs on the posterior beside the observations.
+    fn weights(&self) -> Vec<Request> {
+        let model = self.model;
+        let whole = |node: NodeId| Request {
+            node,
+            domain: Domain::grid(&model[node].axes, &self.values),
+            terms: vec![(model.element(node), Vec::new())],
+        };
+        let of_score = |score: &Score| {
+            let (node, term) =
+                (*self.forms.random_in([&score.term]).first()?, score.term.clone().guarded(score.guard.as_ref(), 0.0));
+            Some(Request { node, domain: Domain::grid(&score.indices, &self.values), terms: vec![(term, Vec::new())] })
+        };
+        model.unnormalised().into_iter().map(whole).chain(model.scores.iter().filter_map(of_score)).collect()
+    }
+
+    pub fn rows_of_score(&self, score: &Score) -> Domain {
+        let grid = Domain::grid(&score.indices, &self.values);
+        score.guard.as_ref().map_or_else(|| grid.clone(), |guard| self.narrowed(&grid, guard))
+    }
+
+    /// The values, with those of `--init` in place.
+    pub fn with_inits(&self) -> Result<Values> {
+        let mut values = self.values.clone();
+        for init in &self.model.inits {
+            pinned::start(self.model, &self.values, &mut values, init)?;
+        }
+        Ok(values)
     }
 
     /// An instance with an empty scope.
@@ -164,6 +196,19 @@ impl<'m> Instance<'m> {
         self.forms.random_in([term]).iter().any(|node| self.holes[node.0])
     }
 
+    /// The values that a random node takes and their labels, unless it is a number.
+    pub fn labels(&self, node: NodeId) -> Vec<(f64, String)> {
+        match self.model[node].values {
+            _ if !self.model[node].is_random() => Vec::new(),
+            ValueType::Number => Vec::new(),
+            ValueType::Binary => vec![(0.0, "0".into()), (1.0, "1".into())],
+            ValueType::Label(plate) => {
+                let axis = self.values.axis(plate);
+                (0..axis.size()).map(|at| (at as f64 + 1.0, axis.label(at).into_owned())).collect()
+            }
+        }
+    }
+
     /// How many elements a node has.
     pub fn len(&self, node: NodeId) -> usize {
         self.values.count(&self.model[node].axes)
@@ -190,9 +235,24 @@ impl<'m> Instance<'m> {
                 values.get_mut(node)[element] = estimate.get(node)[element];
             }
         }
-        let mut instance = Self::bound(Forms::new(model), values, self.supplied.clone())?;
-        instance.scope = instance.scope_of(instance.trace(None, &[])?);
+        self.with_values(values)
+    }
+
+    /// The same model and inputs, with other values for the random nodes.
+    pub fn with_values(&self, values: Values) -> Result<Self> {
+        let mut instance = Self::bound(Forms::new(self.model), values, self.supplied.clone())?;
+        instance.scope = instance.scope_of(instance.trace(None, &instance.weights())?);
         Ok(instance)
+    }
+
+    /// The elements that have evidence.
+    pub fn given(&self) -> Result<Marks> {
+        let mut marks = Marks::none(self.model);
+        for given in &self.model.givens {
+            let (first, found) = pinned::evaluate(self.model, &self.values, given, "the evidence")?;
+            (first..first + found.len()).for_each(|element| _ = marks.mark(given.node, self.len(given.node), element));
+        }
+        Ok(marks)
     }
 }
 

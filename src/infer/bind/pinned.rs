@@ -34,12 +34,18 @@ pub fn fill(forms: &Forms, values: &mut Values) -> Result<()> {
 /// Only an observed node whose missing cells nothing reads can stay a list of cells.
 fn needs_every_element(forms: &Forms, values: &Values, node: NodeId) -> bool {
     let model = forms.model;
-    let is_read = || model.factors.iter().flat_map(|factor| factor.terms()).any(|term| forms.mentions(term, &[node]));
+    let scores = || model.scores.iter().map(|score| &score.term);
+    let is_read = || {
+        model.factors.iter().flat_map(|factor| factor.terms()).chain(scores()).any(|term| forms.mentions(term, &[node]))
+    };
     let is_vector = || model.factors_of(node).any(|id| !model[id].own.is_empty());
+    let is_censored = || model.factors_of(node).any(|id| model[id].censoring.is_some());
     let is_given = || model.givens.iter().any(|given| given.node == node);
     match values.array(node) {
         None => model[node].is_random() || model.is_recursive_let(node),
-        Some(Array::Sparse { .. }) => model[node].is_random() && (is_vector() || is_given() || is_read()),
+        Some(Array::Sparse { .. }) => {
+            model[node].is_random() && (is_vector() || is_censored() || is_given() || is_read())
+        }
         Some(Array::Dense(_)) => false,
     }
 }
@@ -111,27 +117,49 @@ pub fn derive(model: &Model, values: &Values, node: NodeId, term: &Term, domain:
 
 /// Later evidence replaces earlier evidence, but never the data.
 fn pin(model: &Model, data: &Values, values: &mut Values, given: &Given) -> Result<()> {
+    let (first, evidence) = evaluate(model, data, given, "the evidence")?;
+    for (element, &value) in (first..).zip(&evidence) {
+        let observed = data.get(given.node)[element];
+        if !observed.is_nan() && observed != value {
+            let name = name_of(model, data, given.node, element);
+            let message = format!("the evidence `{}` contradicts the data, where `{name}` is {observed}", given.text);
+            return Err(Fault::new(message).at(given.span, "given here"));
+        }
+    }
+    values.get_mut(given.node)[first..][..evidence.len()].copy_from_slice(&evidence);
+    Ok(())
+}
+
+/// A starting value goes only to the elements that the `data` leave open.
+pub fn start(model: &Model, data: &Values, values: &mut Values, init: &Given) -> Result<()> {
+    let (first, starts) = evaluate(model, data, init, "the starting value")?;
+    let stored = values.get_mut(init.node);
+    for (element, &value) in (first..)
+        .zip(&starts)
+        .filter(|(element, _)| data.get(init.node).get(*element).is_some_and(|known| known.is_nan()))
+    {
+        stored[element] = value;
+    }
+    Ok(())
+}
+
+/// The first element that is given a value, and the values from there on.
+pub fn evaluate(model: &Model, data: &Values, given: &Given, what: &str) -> Result<(usize, Vec<f64>)> {
     let (node, axes) = (given.node, &model[given.node].axes);
-    let fault =
-        |problem: String| Fault::new(format!("the evidence `{}` {problem}", given.text)).at(given.span, "given here");
+    let fault = |problem: String| Fault::new(format!("{what} `{}` {problem}", given.text)).at(given.span, "given here");
     let mut first = 0;
     for (label, axis) in given.element.iter().zip(axes) {
         let plate = &model[axis.plate].name;
-        let position = values
+        let position = data
             .axis(axis.plate)
             .position(label)
             .ok_or_else(|| fault(format!("names `{label}`, which is not a label of `{plate}`")))?;
-        first = first * values.size(*axis) + position;
+        first = first * data.size(*axis) + position;
     }
-    let evidence = Context::once(model, data).evaluate(&Domain::grid(&axes[given.element.len()..], data), &given.value);
-    for (element, &value) in (first * evidence.len()..).zip(&evidence) {
-        let (name, observed) = (name_of(model, data, node, element), data.get(node)[element]);
-        if !value.is_finite() {
-            return Err(fault(format!("makes `{name}` {value}")));
-        } else if !observed.is_nan() && observed != value {
-            return Err(fault(format!("contradicts the data, where `{name}` is {observed}")));
-        }
+    let found = Context::once(model, data).evaluate(&Domain::grid(&axes[given.element.len()..], data), &given.value);
+    first *= found.len();
+    match found.iter().position(|value| !value.is_finite()) {
+        Some(at) => Err(fault(format!("makes `{}` {}", name_of(model, data, node, first + at), found[at]))),
+        None => Ok((first, found)),
     }
-    values.get_mut(node)[first * evidence.len()..][..evidence.len()].copy_from_slice(&evidence);
-    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Instance;
+use super::{Instance, censored};
 use crate::eval::Values;
 use crate::fault::{Fault, Result};
 use crate::infer::laws;
@@ -20,7 +20,10 @@ pub fn subterms(model: &Model) -> Vec<(&Term, Option<NodeId>)> {
         Some(Origin::Expression(term)) => Some(term),
         _ => node.body(),
     });
-    let factors = model.factors.iter().flat_map(|factor| factor.terms().chain(&factor.guard));
+    let factors = model.factors.iter().flat_map(|factor| {
+        factor.terms().chain(&factor.guard).chain(factor.censoring.iter().flat_map(|censoring| censoring.terms()))
+    });
+    let factors = factors.chain(model.scores.iter().flat_map(|score| score.guard.iter().chain([&score.term])));
     let mut pending: Vec<(&Term, Option<NodeId>)> =
         origins.chain(factors).chain(model.givens.iter().map(|given| &given.value)).map(|term| (term, None)).collect();
     pending.reverse();
@@ -110,7 +113,9 @@ pub fn uneven(name: &str, axis: &Axis) -> Option<String> {
 pub fn known_arguments(instance: &Instance) -> Result<()> {
     let model = instance.model;
     for id in model.factor_ids() {
-        laws::check_support(instance.context(), id, &instance.scope.domains[id.0])?;
+        censored::check(instance, id)?;
+        let [seen, _] = censored::split(model, &instance.values, id, &instance.scope.domains[id.0]);
+        laws::check_support(instance.context(), id, &seen)?;
         let is_known =
             |term: &Term| !instance.forms.random_in([term]).iter().any(|&node| instance.scope.unknown.any(node));
         for place in (0..model[id].arguments.len()).filter(|&place| is_known(&model[id].arguments[place].term)) {

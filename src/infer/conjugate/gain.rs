@@ -26,6 +26,8 @@ pub enum Gain {
         x: Vec<f64>,
     },
     Scalar(Evaluator),
+    /// A weight, and the element that it is added to.
+    Counts(Evaluator),
     /// The statistic is a vector, whose outer product is added.
     Outer(Evaluator),
     /// The statistic is a vector, of which half the squared length is added once it is whitened.
@@ -66,6 +68,11 @@ impl Gain {
             Statistic::Scalar(term) | Statistic::Quadratic { noise: Noise::Scalar { precision: term }, .. } => {
                 Self::Scalar(compile(term.clone(), &[]))
             }
+            Statistic::Counts { label, weight } => {
+                let axes = site.model[conjugate.node].axes.iter();
+                let element = address(context.values, axes.zip(at.iter().chain([label])));
+                Self::Counts(context.compile(&domain, [weight.clone(), element].map(|term| term.guarded(guard, 0.0))))
+            }
             Statistic::Outer { weight, index, vector } => {
                 let root = if weight.is(1.0) { weight.clone() } else { Term::unary(Unary::Sqrt, weight.clone()) };
                 Self::Outer(compile(root * vector.clone(), &[*index]))
@@ -103,6 +110,11 @@ impl Gain {
                 {
                     first[draw as usize] += count;
                     second[draw as usize] += statistic;
+                }
+            }),
+            Self::Counts(evaluator) => evaluator.each(values, |chunk| {
+                for (weight, &element) in chunk.column(0).iter().zip(chunk.column(1)) {
+                    second[element as usize] += weight;
                 }
             }),
             Self::Outer(evaluator) if first.len() == 1 => {

@@ -3,28 +3,37 @@
 mod family;
 mod gain;
 
-use family::Member;
+use family::{Member, TOO_FEW};
 use gain::Gain;
 
-use super::bind::name_of;
+use super::bind::{name_of, row_name};
 use super::gaussian::Store;
+use super::laws;
 use super::site::Site;
-use crate::compile::{Conjugate, Prior};
-use crate::distribution::Marginal;
+use crate::compile::{Conjugate, Contribution, Prior};
+use crate::distribution::{Family, Marginal};
 use crate::eval::{Domain, Evaluator, Values};
 use crate::fault::{Fault, Result};
-use crate::model::NodeId;
+use crate::model::{FactorId, NodeId};
 use crate::numeric::random::Rng;
+use crate::numeric::vector::axpy;
 
 #[derive(Clone)]
 pub struct Tally {
     pub node: NodeId,
-    /// The draws that are unknown. A draw is one element, or one matrix.
+    /// The draws that are unknown. A draw is one element, vector or matrix.
     unknown: Vec<usize>,
     priors: Vec<(Domain, [Evaluator; 2])>,
+    /// Of the children that no unknown enters. The first `gather` moves them into `fixed`.
+    unsummed: Vec<Gain>,
+    fixed: Totals,
     gains: Vec<Gain>,
+    /// The children whose observations have yet to be found possible.
+    unchecked: Vec<FactorId>,
     totals: Totals,
     member: Member,
+    /// The draw whose parameters `member` has.
+    loaded: Option<usize>,
 }
 
 /// The two parameters of every draw.
@@ -62,25 +71,37 @@ impl Tally {
                 ],
             )
         });
+        let (fixed, varying): (Vec<_>, Vec<_>) = conjugate.contributions.iter().partition(|contribution| {
+            !store.contains_key(&contribution.factor) && !contribution.terms().any(|term| site.varies(term))
+        });
+        let gains = |contributions: Vec<&Contribution>| {
+            contributions.into_iter().map(|found| Gain::new(site, conjugate, found, across, store)).collect()
+        };
+        let mut unchecked: Vec<FactorId> = conjugate.contributions.iter().map(|found| found.factor).collect();
+        unchecked.dedup();
+        unchecked.retain(|&id| has_fixed_outcomes(site, id));
+        let totals = Totals { first: vec![0.0; draws], second: vec![0.0; draws * width], width };
         Ok(Self {
             node,
             unknown,
             priors: priors.collect(),
-            gains: conjugate
-                .contributions
-                .iter()
-                .map(|contribution| Gain::new(site, conjugate, contribution, across, store))
-                .collect(),
-            totals: Totals { first: vec![0.0; draws], second: vec![0.0; draws * width], width },
+            unsummed: gains(fixed),
+            fixed: totals.clone(),
+            gains: gains(varying),
+            unchecked,
+            totals,
+            loaded: None,
             member: Member::new(conjugate.prior, own.first().map_or(1, |&index| values.size(index))),
         })
     }
 
     /// Sums the parameters at these values of the other nodes.
     pub fn gather(&mut self, site: &Site, values: &Values) -> Result<()> {
-        let Totals { first, second, width } = &mut self.totals;
-        first.fill(self.member.flat());
-        second.fill(0.0);
+        self.loaded = None;
+        self.unsummed.drain(..).try_for_each(|mut gain| gain.add(site.model, values, &mut self.fixed))?;
+        let (Totals { first, second, width }, flat) = (&mut self.totals, self.member.flat());
+        first.fill(flat.0);
+        second.fill(flat.1);
         for (rows, [firsts, seconds]) in &mut self.priors {
             for (row, (a, b)) in firsts.array(values).iter().zip(seconds.array(values).chunks_exact(*width)).enumerate()
             {
@@ -89,38 +110,40 @@ impl Tally {
                 second[draw * *width..][..*width].copy_from_slice(b);
             }
         }
+        axpy(1.0, &self.fixed.first, first);
+        axpy(1.0, &self.fixed.second, second);
         self.gains.iter_mut().try_for_each(|gain| gain.add(site.model, values, &mut self.totals))
     }
 
     /// Takes back what so many Gaussian unknowns added to the first parameter, as integrating them out does.
     pub fn integrate_out(&mut self, unknowns: usize) {
+        self.loaded = None;
         self.totals.first[0] -= self.member.count_of(unknowns);
     }
 
     pub fn draw(&mut self, site: &Site, values: &mut Values, rng: &mut Rng) -> Result<()> {
-        self.write(site, values, "has an improper posterior", |member, out| member.draw(rng, out))
+        self.check_children(site, values)?;
+        self.write(site, values, improper, |member, out| member.draw(rng, out))
     }
 
     pub fn mode(&mut self, site: &Site, values: &mut Values) -> Result<()> {
-        self.write(
-            site,
-            values,
-            "has no estimate: the density has no maximum, and keeps rising as it runs to 0 or to infinity",
-            Member::mode,
-        )
+        self.check_children(site, values)?;
+        self.write(site, values, Member::without_mode, Member::mode)
     }
 
     /// Moves the node to the value at which a Gaussian that it scales has the scale of its Student t marginal.
     pub fn pivot(&mut self, site: &Site, values: &mut Values) -> Result<()> {
-        self.write(site, values, "has an improper posterior", Member::pivot)
+        // The evidence or the first draw will check the children, unless they make this fail.
+        let written = self.write(site, values, improper, Member::pivot);
+        written.or_else(|fault| self.check_children(site, values).and(Err(fault)))
     }
 
-    /// Moves the node to 1, or to the identity.
+    /// Moves the node to 1, to the identity, or to even odds.
     pub fn reset(&self, values: &mut Values) {
         let (width, stored) = (self.totals.width, values.get_mut(self.node));
         for &draw in &self.unknown {
             let elements = stored[draw * width..][..width].iter_mut().enumerate();
-            elements.for_each(|(place, value)| *value = f64::from(place % (width.isqrt() + 1) == 0));
+            elements.for_each(|(place, value)| *value = self.member.neutral(place));
         }
     }
 
@@ -148,6 +171,12 @@ impl Tally {
         self.at(element / width).marginal(element % width)
     }
 
+    /// The two parameters of a scalar, or those of the Beta that an element of a Dirichlet follows.
+    pub fn parameters(&mut self, element: usize) -> [f64; 2] {
+        let width = self.totals.width;
+        self.at(element / width).parameters(element % width)
+    }
+
     /// None if it does not exist.
     pub fn covariance(&mut self, a: usize, b: usize) -> Option<f64> {
         let width = self.totals.width;
@@ -160,17 +189,25 @@ impl Tally {
     /// For parameters that `write` has accepted.
     fn at(&mut self, draw: usize) -> &mut Member {
         let Totals { first, second, width } = &self.totals;
-        self.member.set(first[draw], &second[draw * width..][..*width]);
+        if self.loaded.replace(draw) != Some(draw) {
+            self.member.set(first[draw], &second[draw * width..][..*width]);
+        }
         &mut self.member
+    }
+
+    /// The sums would hide an impossible count, such as more successes than trials or an event with no exposure.
+    fn check_children(&mut self, site: &Site, values: &Values) -> Result<()> {
+        self.unchecked.drain(..).try_for_each(|id| laws::log_density(site.model, values, id, site.domain(id)).map(drop))
     }
 
     fn write(
         &mut self,
         site: &Site,
         values: &mut Values,
-        problem: &str,
+        diagnose: fn(&Member) -> (&'static str, &'static str),
         mut pick: impl FnMut(&mut Member, &mut [f64]) -> bool,
     ) -> Result<()> {
+        self.loaded = None;
         let Totals { first, second, width } = &self.totals;
         let stored = values.get_mut(self.node);
         let mut fails = |&&draw: &&usize| {
@@ -181,9 +218,27 @@ impl Tally {
         if !second[draw * width..][..*width].iter().chain([&first[draw]]).all(|total| total.is_finite()) {
             return Err(site.overflow(values, &[self.node]));
         }
-        let name =
-            if *width == 1 { name_of(site.model, values, self.node, draw) } else { site.model[self.node].name.clone() };
-        let help = "too few observations bear on it, or the rest of the model fits them exactly";
+        let name = match self.member.prior.family().rank() {
+            0 => name_of(site.model, values, self.node, draw),
+            rank => {
+                let axes = &site.model[self.node].axes;
+                row_name(site.model, values, self.node, &Domain::grid(&axes[..axes.len() - rank], values), draw)
+            }
+        };
+        let (problem, help) = diagnose(&self.member);
         Err(site.declared(Fault::new(format!("`{name}` {problem}")), &[self.node]).help(help))
     }
+}
+
+fn improper(_: &Member) -> (&'static str, &'static str) {
+    ("has an improper posterior", TOO_FEW)
+}
+
+/// Whether a factor is discrete, and no discrete unknown can change which of its values are possible.
+fn has_fixed_outcomes(site: &Site, id: FactorId) -> bool {
+    let model = site.model;
+    let is_discrete = |id: FactorId| model[id].family.is_count() || matches!(model[id].family, Family::Categorical(_));
+    let nodes = site.instance.forms.random_in(model[id].terms().chain([&model.element(model[id].node)]));
+    let is_open = |node: NodeId| site.scope.unknown.any(node) && model.factors_of(node).any(is_discrete);
+    is_discrete(id) && !nodes.into_iter().any(is_open)
 }

@@ -13,19 +13,32 @@ pub struct Answer {
     pub probs: Vec<f64>,
 }
 
-/// `location + stretch · standard`, or the exponential of that.
+/// `location + stretch · standard`, perhaps warped.
 #[derive(Clone, Copy, Debug)]
 pub struct Stretched {
     standard: Univariate,
     location: f64,
     stretch: f64,
-    is_exponential: bool,
+    warp: Warp,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Warp {
+    None,
+    /// The exponential of the whole.
+    Exponential,
+    /// The odds of the standard in its place. The distribution of its complement keeps the digits of the upper tail.
+    Odds(Univariate),
 }
 
 impl Answer {
     pub(super) fn named(marginal: Marginal) -> Self {
         let law = marginal.law.map(|law| Stretched::new(law, 0.0, 1.0));
         Self { mean: marginal.mean, variance: marginal.variance, law, probs: Vec::new() }
+    }
+
+    pub(super) fn of_labels(probs: Vec<f64>) -> Self {
+        Self { mean: None, variance: None, law: None, probs }
     }
 
     /// A Student t, or with infinite degrees of freedom a Gaussian.
@@ -51,7 +64,7 @@ impl Answer {
         let spread = Some(law.stretch.powi(2)).filter(|_| law.standard.family() != Family::StudentT);
         let mean = spread.map(|spread| (law.location + 0.5 * spread).exp());
         let variance = mean.zip(spread).map(|(mean, spread)| mean * mean * spread.exp_m1());
-        Some(Self { mean, variance, law: Some(Stretched { is_exponential: true, ..law }), ..self })
+        Some(Self { mean, variance, law: Some(Stretched { warp: Warp::Exponential, ..law }), ..self })
     }
 
     /// The mean and the standard deviation, if they exist and a float can hold them.
@@ -67,19 +80,40 @@ pub(super) fn inflation(df: f64) -> Option<f64> {
 
 impl Stretched {
     pub(super) fn new(standard: Univariate, location: f64, stretch: f64) -> Self {
-        Self { standard, location, stretch, is_exponential: false }
+        Self { standard, location, stretch, warp: Warp::None }
+    }
+
+    /// A scaled beta prime distribution.
+    pub(super) fn odds(a: f64, b: f64, stretch: f64) -> Self {
+        let [standard, complement] = [[a, b], [b, a]].map(|weights| Univariate::new(Family::Beta, &weights));
+        Self { standard, location: 0.0, stretch, warp: Warp::Odds(complement) }
     }
 
     pub fn quantile(&self, p: f64) -> f64 {
         let x = self.location + self.stretch * self.standard.quantile(if self.stretch < 0.0 { 1.0 - p } else { p });
-        if self.is_exponential { x.exp() } else { x }
+        match self.warp {
+            Warp::None => x,
+            Warp::Exponential => x.exp(),
+            Warp::Odds(complement) => x / complement.quantile(1.0 - p),
+        }
     }
 
     pub fn log_density(&self, y: f64) -> f64 {
-        if self.is_exponential && y <= 0.0 {
-            return f64::NEG_INFINITY;
+        let stretched =
+            |x: f64| self.standard.log_density((x - self.location) / self.stretch) - self.stretch.abs().ln();
+        match self.warp {
+            Warp::None => stretched(y),
+            Warp::Exponential if y > 0.0 => stretched(y.ln()) - y.ln(),
+            Warp::Odds(complement) if y >= 0.0 => {
+                let whole = y + self.stretch;
+                let inner = if y < self.stretch {
+                    self.standard.log_density(y / whole)
+                } else {
+                    complement.log_density(self.stretch / whole)
+                };
+                inner + self.stretch.ln() - 2.0 * whole.ln()
+            }
+            _ => f64::NEG_INFINITY,
         }
-        let (x, ln_slope) = if self.is_exponential { (y.ln(), y.ln()) } else { (y, 0.0) };
-        self.standard.log_density((x - self.location) / self.stretch) - self.stretch.abs().ln() - ln_slope
     }
 }

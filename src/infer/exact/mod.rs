@@ -5,6 +5,7 @@
 
 mod answer;
 mod combination;
+mod compound;
 mod moments;
 mod question;
 
@@ -13,7 +14,7 @@ use std::sync::Arc;
 pub use answer::Answer;
 
 use super::conjugate::Tally;
-use super::gaussian::{Columns, Inverse, Store, System};
+use super::gaussian::{Columns, Inverse, Purpose, Store, System};
 use super::site::Site;
 use crate::compile::{Block, Conjugate, Method, Plan, Update};
 use crate::distribution::Family;
@@ -48,12 +49,19 @@ impl Solution {
     pub fn new(site: &Site, plan: &Plan) -> Result<Self> {
         let (mut values, mut store) = (site.scanned()?, Store::default());
         let (mut parts, mut nodes, mut firsts) = (Vec::new(), Vec::<NodeId>::new(), Vec::new());
-        for step in plan.steps.iter().filter(|step| step.method == Method::ClosedForm) {
+        let steps = || plan.steps.iter().filter(|step| step.method == Method::ClosedForm);
+        // Nodes on different branches of an argument are solved apart, but the argument is checked whole.
+        for step in steps() {
+            if let Update::Conjugate(conjugate) = &step.update {
+                Tally::new(site, conjugate, &store)?.reset(&mut values);
+            }
+        }
+        for step in steps() {
             let (block, conjugate) = match &step.update {
                 Update::Gaussian(block) => (Some(block), None),
                 Update::Conjugate(conjugate) => (None, Some(conjugate)),
                 Update::Scaled(block, conjugate) => (Some(block), Some(conjugate)),
-                Update::Barren(_) => continue,
+                Update::General(_) | Update::Barren(_) => continue,
             };
             parts.push(Part::solve(site, block, conjugate, &mut values, &mut store)?);
             firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
@@ -76,7 +84,7 @@ impl Solution {
             total -= system.as_ref().map_or(0.0, System::log_peak);
             total -= tally.as_mut().map_or(0.0, |tally| tally.log_density(&self.values));
         }
-        Ok(Some(total).filter(|total| total.is_finite()))
+        Ok(Some(total + 0.0).filter(|total| total.is_finite()))
     }
 }
 
@@ -88,7 +96,7 @@ impl Part {
         values: &mut Values,
         store: &mut Store,
     ) -> Result<Self> {
-        let mut system = block.map(|block| System::new(site, block, true, store)).transpose()?;
+        let mut system = block.map(|block| System::new(site, block, Purpose::Answers, store)).transpose()?;
         let mut tally = conjugate.map(|conjugate| Tally::new(site, conjugate, store)).transpose()?;
         if let Some(tally) = &mut tally {
             tally.reset(values);

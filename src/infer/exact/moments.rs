@@ -34,7 +34,9 @@ impl Solution {
                 let variance = system.variance(&gaussian, &mut self.inverses[part]);
                 shares.push(Share { scale: self.scale_of_part(part), variance });
             }
-            variance = add(variance, self.conjugate_covariance(part, &conjugate, &conjugate));
+            // The covariances of a whole Dirichlet vector cancel, and rounding may leave less than zero.
+            let own = self.conjugate_covariance(part, &conjugate, &conjugate);
+            variance = add(variance, own.map(|own| own.clamp(0.0, f64::INFINITY)));
             let Some(tally) = &mut self.parts[part].tally else { continue };
             for (element, coefficient) in conjugate {
                 let marginal = tally.marginal(element);

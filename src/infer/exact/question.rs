@@ -117,7 +117,12 @@ impl Solution {
                 fill_named(view, &piece, answers)?;
                 continue;
             }
-            let Some(gaussian) = Gaussian::of(model, piece.factor) else { continue };
+            let Some(gaussian) = Gaussian::of(model, piece.factor) else {
+                if evidence.pieces.is_empty() {
+                    self.fill_compound(view, &piece, answers);
+                }
+                continue;
+            };
             let Some(mut rows) = view.noisy(self, &piece.domain, &gaussian.mean, &gaussian) else { continue };
             laws::check_argument(
                 Context::once(model, &view.values),
@@ -145,7 +150,8 @@ impl Solution {
         let (model, values) = (view.site.model, &view.values);
         let mut given = vec![Given::default(); evidence.n_groups];
         for (piece, groups) in evidence.pieces.iter().zip(&evidence.groups) {
-            let gaussian = Gaussian::of(model, piece.factor).filter(|_| model[piece.factor].bounds.is_none())?;
+            let gaussian = Gaussian::of(model, piece.factor)
+                .filter(|_| model[piece.factor].bounds.is_none() && model[piece.factor].censoring.is_none())?;
             let (mut rows, mut places) =
                 (view.noisy(self, &piece.domain, &gaussian.residual(), &gaussian)?, Vec::new());
             rows.each(values, |row, combination| {

@@ -27,15 +27,22 @@ struct Member {
 
 impl Columns {
     pub fn new(site: &Site, nodes: &[NodeId]) -> Self {
+        Self::of_elements(
+            nodes.iter().map(|&node| (node, site.instance.len(node), site.scope.unknown.elements(node).collect())),
+        )
+    }
+
+    /// For each node: how many elements it has, and those that get columns.
+    pub fn of_elements(nodes: impl Iterator<Item = (NodeId, usize, Vec<usize>)>) -> Self {
         let mut len = 0;
-        let member = |&node: &NodeId| {
-            let elements: Vec<u32> = site.scope.unknown.elements(node).map(|element| element as u32).collect();
-            let (columns, mut of_element) = (len..len + elements.len(), vec![NO_COLUMN; site.instance.len(node)]);
+        let member = |(node, size, elements): (NodeId, usize, Vec<usize>)| {
+            let elements: Vec<u32> = elements.into_iter().map(|element| element as u32).collect();
+            let (columns, mut of_element) = (len..len + elements.len(), vec![NO_COLUMN; size]);
             columns.clone().zip(&elements).for_each(|(column, &element)| of_element[element as usize] = column as u32);
             len = columns.end;
             Member { node, columns, of_element, elements }
         };
-        Self { members: nodes.iter().map(member).collect(), len }
+        Self { members: nodes.map(member).collect(), len }
     }
 
     pub fn len(&self) -> usize {
@@ -48,7 +55,7 @@ impl Columns {
 
     /// The column of each element of a node.
     pub fn of(&self, node: NodeId) -> &[u32] {
-        self.members.iter().find(|member| member.node == node).map_or(&[], |member| &member.of_element)
+        self.member(node).map_or(&[], |member| &member.of_element)
     }
 
     pub fn element(&self, column: usize) -> (NodeId, usize) {
@@ -65,13 +72,38 @@ impl Columns {
     }
 
     pub fn scatter(&self, x: &[f64], values: &mut Values) {
-        for member in &self.members {
-            let (stored, x) = (values.get_mut(member.node), &x[member.columns.clone()]);
-            if stored.len() == x.len() {
-                stored.copy_from_slice(x);
-            } else {
-                member.elements.iter().zip(x).for_each(|(&element, &x)| stored[element as usize] = x);
-            }
+        self.members.iter().for_each(|member| member.scatter(x, values));
+    }
+
+    /// The columns of one node.
+    pub fn range(&self, node: NodeId) -> Range<usize> {
+        self.member(node).map_or(0..0, |member| member.columns.clone())
+    }
+
+    pub fn gather_node(&self, node: NodeId, values: &Values, x: &mut [f64]) {
+        let (Some(member), stored) = (self.member(node), values.get(node)) else { return };
+        x[member.columns.clone()]
+            .iter_mut()
+            .zip(&member.elements)
+            .for_each(|(x, &element)| *x = stored[element as usize]);
+    }
+
+    pub fn scatter_node(&self, node: NodeId, x: &[f64], values: &mut Values) {
+        self.member(node).into_iter().for_each(|member| member.scatter(x, values));
+    }
+
+    fn member(&self, node: NodeId) -> Option<&Member> {
+        self.members.iter().find(|member| member.node == node)
+    }
+}
+
+impl Member {
+    fn scatter(&self, x: &[f64], values: &mut Values) {
+        let (stored, x) = (values.get_mut(self.node), &x[self.columns.clone()]);
+        if stored.len() == x.len() {
+            stored.copy_from_slice(x);
+        } else {
+            self.elements.iter().zip(x).for_each(|(&element, &x)| stored[element as usize] = x);
         }
     }
 }

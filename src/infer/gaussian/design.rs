@@ -9,7 +9,7 @@ use super::columns::{Columns, NO_COLUMN, address};
 use crate::compile::Affine;
 use crate::eval::{Chunk, Context, Domain, Evaluator, Output, Values};
 use crate::model::{NodeId, Term};
-use crate::numeric::vector::axpy;
+use crate::numeric::vector::{axpy, dot};
 
 thread_local! {
     static ROWS: RefCell<Vec<Rows>> = const { RefCell::new(Vec::new()) };
@@ -51,7 +51,7 @@ struct Moving {
 }
 
 /// Some rows `coefficients · x − target`, held column by column.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rows {
     pub len: usize,
     pub fixed: Vec<u32>,
@@ -233,16 +233,36 @@ impl Rows {
         fixed.chain(moving.filter(|&(column, _)| column != NO_COLUMN))
     }
 
-    pub fn sum_of_squares(&self, x: &[f64]) -> f64 {
-        let mut residuals = self.targets().to_vec();
+    /// Writes `coefficients · x − target` for each row.
+    pub fn apply(&self, x: &[f64], out: &mut [f64]) {
+        out.iter_mut().zip(self.targets()).for_each(|(out, target)| *out = -target);
         for (place, &column) in self.fixed.iter().enumerate() {
-            axpy(-x[column as usize], self.column(place), &mut residuals);
+            axpy(x[column as usize], self.column(place), out);
         }
         for (columns, coefficients) in self.moving() {
-            for ((residual, &column), coefficient) in residuals.iter_mut().zip(columns).zip(coefficients) {
-                *residual -= x.get(column as usize).map_or(0.0, |x| coefficient * x);
+            for ((out, &column), coefficient) in out.iter_mut().zip(columns).zip(coefficients) {
+                *out += x.get(column as usize).map_or(0.0, |x| coefficient * x);
             }
         }
-        crate::numeric::vector::dot(&residuals, &residuals)
+    }
+
+    /// Adds to each column's total its coefficients, weighted by row.
+    pub fn add_transposed(&self, weights: &[f64], totals: &mut [f64]) {
+        for (place, &column) in self.fixed.iter().enumerate() {
+            totals[column as usize] += dot(self.column(place), weights);
+        }
+        for (columns, coefficients) in self.moving() {
+            for ((&column, coefficient), weight) in columns.iter().zip(coefficients).zip(weights) {
+                if let Some(total) = totals.get_mut(column as usize) {
+                    *total += coefficient * weight;
+                }
+            }
+        }
+    }
+
+    pub fn sum_of_squares(&self, x: &[f64]) -> f64 {
+        let mut residuals = vec![0.0; self.len];
+        self.apply(x, &mut residuals);
+        dot(&residuals, &residuals)
     }
 }

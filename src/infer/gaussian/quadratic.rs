@@ -70,19 +70,7 @@ impl Quadratic {
 
     /// For when only the targets have changed. It leaves the constant out of date.
     pub fn accumulate_shift(&mut self, model: &Model, values: &Values, residuals: &mut Residuals) -> Result<()> {
-        let add = |shift: &mut [f64], rows: &Rows| {
-            let targets = rows.targets();
-            for (place, &column) in rows.fixed.iter().enumerate() {
-                shift[column as usize] += dot(rows.column(place), targets);
-            }
-            for (columns, coefficients) in rows.moving() {
-                for ((&column, coefficient), target) in columns.iter().zip(coefficients).zip(targets) {
-                    if let Some(shift) = shift.get_mut(column as usize) {
-                        *shift += coefficient * target;
-                    }
-                }
-            }
-        };
+        let add = |shift: &mut [f64], rows: &Rows| rows.add_transposed(rows.targets(), shift);
         // A copy of the shift for each piece of parallel work pays only if it is short.
         let columns = self.shift.len();
         if columns * 1000 > residuals.design.len() {

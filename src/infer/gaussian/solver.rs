@@ -3,15 +3,13 @@
 use nalgebra::DMatrix;
 
 use crate::numeric::cholesky::Cholesky;
+use crate::numeric::iterative::ConjugateGradients;
 use crate::numeric::random::{Rng, fill_normal};
-use crate::numeric::sparse::{SelectedInverse, SparseCholesky, TooMuchFill};
+use crate::numeric::sparse::{SelectedInverse, SparseCholesky};
 use crate::numeric::vector::{axpy, dot};
 
 /// Up to this order, the dense factor is the faster whatever the pattern.
 const ALWAYS_DENSE: usize = 16;
-
-/// The most entries in a sparse factor.
-pub const MOST_FILL: usize = 1 << 28;
 
 /// One addend of a precision.
 pub struct Addend<'a> {
@@ -24,6 +22,7 @@ pub struct Addend<'a> {
 pub enum Solver {
     Dense { matrix: Vec<f64>, root: Cholesky },
     Sparse { values: Vec<f64>, root: Box<SparseCholesky> },
+    Iterative(Box<ConjugateGradients>),
 }
 
 /// Answers questions about the covariance, and keeps what several of them need.
@@ -34,13 +33,15 @@ pub struct Inverse {
 }
 
 impl Solver {
-    pub fn new<'a>(order: usize, addends: impl Iterator<Item = Addend<'a>>) -> Result<Self, TooMuchFill> {
+    pub fn new<'a>(order: usize, addends: impl Iterator<Item = Addend<'a>>, most_fill: usize) -> Self {
         let entries: Vec<(u32, u32)> = addends.flat_map(|addend| addend.entries).copied().collect();
         if order <= ALWAYS_DENSE || entries.len() * 5 >= order * order {
-            return Ok(Self::Dense { matrix: vec![0.0; order * order], root: Cholesky::new(order) });
+            return Self::Dense { matrix: vec![0.0; order * order], root: Cholesky::new(order) };
         }
-        let root = Box::new(SparseCholesky::analyse(order, &entries, MOST_FILL)?);
-        Ok(Self::Sparse { values: Vec::new(), root })
+        match SparseCholesky::analyse(order, &entries, most_fill) {
+            Ok(root) => Self::Sparse { values: Vec::new(), root: root.into() },
+            Err(_) => Self::Iterative(ConjugateGradients::new(order, entries).into()),
+        }
     }
 
     /// Adopts the triangle of a QR factorisation.
@@ -70,13 +71,17 @@ impl Solver {
                 addends.for_each(|addend| values.extend(addend.values.iter().map(|value| addend.scale * value)));
                 root.factor(values).map_or_else(|failure| (failure.pivot, 0.0), |()| root.weakest_pivot())
             }
+            Self::Iterative(iterative) => {
+                let values = addends.flat_map(|addend| addend.values.iter().map(move |value| addend.scale * value));
+                iterative.load(values).map_or_else(|column| (column, 0.0), |()| (0, 1.0))
+            }
         }
     }
 
     pub fn dense_root(&self) -> Option<&Cholesky> {
         match self {
             Self::Dense { root, .. } => Some(root),
-            Self::Sparse { .. } => None,
+            Self::Sparse { .. } | Self::Iterative(_) => None,
         }
     }
 
@@ -84,6 +89,7 @@ impl Solver {
         match self {
             Self::Dense { root, .. } => root.log_det(),
             Self::Sparse { root, .. } => root.log_det(),
+            Self::Iterative(_) => f64::NAN,
         }
     }
 
@@ -94,8 +100,9 @@ impl Solver {
         }
     }
 
-    /// Turns what `begin` gave into the mean, or with a stream into a draw.
-    pub fn finish(&mut self, x: &mut [f64], rng: Option<&mut Rng>, noise: &mut Vec<f64>) {
+    /// Turns what `begin` gave into the mean, or with a stream into a draw. An iterative solver needs the noise
+    /// in the shift already, and gives false if it does not converge.
+    pub fn finish(&mut self, x: &mut [f64], rng: Option<&mut Rng>, noise: &mut Vec<f64>) -> bool {
         let noise = rng.map(|rng| {
             noise.resize(x.len(), 0.0);
             fill_normal(rng, noise);
@@ -108,7 +115,9 @@ impl Solver {
             }
             (Self::Sparse { root, .. }, Some(noise)) => root.sample(x, noise),
             (Self::Sparse { root, .. }, None) => root.solve(x),
+            (Self::Iterative(iterative), _) => return iterative.solve(x),
         }
+        true
     }
 
     /// The covariances among some linear forms, row by row.
@@ -122,8 +131,12 @@ impl Solver {
                 root.solve_lower(&mut images);
                 images.chunks_exact(order).flat_map(|a| images.chunks_exact(order).map(move |b| dot(a, b))).collect()
             }
-            Self::Sparse { root, .. } => {
-                images.chunks_exact_mut(order).for_each(|image| root.solve(image));
+            _ => {
+                for image in images.chunks_exact_mut(order) {
+                    if !self.finish(image, None, &mut Vec::new()) {
+                        image.fill(f64::NAN);
+                    }
+                }
                 let against = |image: &[f64], form: &[(u32, f64)]| {
                     form.iter().map(|&(column, c)| c * image[column as usize]).sum::<f64>()
                 };
@@ -137,6 +150,7 @@ impl Solver {
 
     pub fn variance(&mut self, order: usize, form: &[(u32, f64)], inverse: &mut Inverse) -> f64 {
         let quick = match (&*self, form) {
+            (Self::Iterative(_), _) => return f64::NAN,
             (Self::Dense { root, .. }, &[(column, coefficient)]) => {
                 if inverse.diagonal.is_empty() {
                     inverse.diagonal = root.inverse_diagonal();

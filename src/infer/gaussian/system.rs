@@ -8,7 +8,7 @@ use super::columns::Columns;
 use super::design::Rows;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
-use super::solver::{Addend, Inverse, MOST_FILL, Solver};
+use super::solver::{Addend, Inverse, Solver};
 use super::squares::{Squares, Store, check_width};
 use crate::compile::{Block, Linear};
 use crate::eval::{Evaluator, Values};
@@ -17,7 +17,7 @@ use crate::infer::bind::name_of;
 use crate::infer::site::Site;
 use crate::model::NodeId;
 use crate::numeric::qr::StreamedQr;
-use crate::numeric::random::Rng;
+use crate::numeric::random::{Rng, fill_normal, stream};
 use crate::numeric::vector::axpy;
 
 /// Below this ratio of singular values, with the columns scaled, a posterior counts as improper.
@@ -33,15 +33,33 @@ const CHEAP_QR: usize = 50_000_000;
 /// The largest sparse block that is made dense for the sake of QR.
 const MOST_FOR_QR: usize = 2_500;
 
+/// The entries that a sparse factor may have before conjugate gradients take over: for an answer, and for a draw as a
+/// multiple of those of the matrix.
+const FILL_FOR_ANSWERS: usize = 1 << 27;
+const FILL_FOR_DRAWS: usize = 30;
+const ALWAYS_AFFORDABLE: usize = 1 << 21;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Draws,
+    /// They need more digits than draws do.
+    Answers,
+    /// Draws, and the determinant, which only a factor gives.
+    Marginal,
+}
+
 #[derive(Clone)]
 pub struct System {
+    purpose: Purpose,
     columns: Arc<Columns>,
     factors: Vec<Factor>,
     solver: Option<Solver>,
     /// How many entries the solver was laid out for.
     n_entries: usize,
     qr_below: f64,
+    /// The solver holds a QR triangle now, and the matrix was bad enough at the start to need one for good.
     uses_qr: bool,
+    keeps_qr: bool,
     /// What `Solver::begin` made of the shift.
     begun: Vec<f64>,
     x: Vec<f64>,
@@ -68,19 +86,30 @@ enum Source {
 }
 
 impl System {
-    /// An `exact` system gives answers, which need more digits than draws do.
-    pub fn new(site: &Site, block: &Block, exact: bool, store: &mut Store) -> Result<Self> {
+    pub fn new(site: &Site, block: &Block, purpose: Purpose, store: &mut Store) -> Result<Self> {
         let columns = Arc::new(Columns::new(site, &block.nodes));
         let factors =
             block.factors.iter().map(|linear| Factor::new(site, linear, &columns, store)).collect::<Result<_>>()?;
         let rows: usize = block.factors.iter().map(|linear| site.cells(&linear.gaussian).len()).sum();
         let qr_below = match rows.saturating_mul(columns.len().pow(2)) {
-            _ if !exact => QR_FOR_DRAWS,
+            _ if purpose != Purpose::Answers => QR_FOR_DRAWS,
             ..CHEAP_QR => QR_IF_CHEAP,
             _ => QR_FOR_ANSWERS,
         };
         let (begun, x, noise) = Default::default();
-        Ok(Self { columns, factors, solver: None, n_entries: 0, qr_below, uses_qr: false, begun, x, noise })
+        Ok(Self {
+            purpose,
+            columns,
+            factors,
+            solver: None,
+            n_entries: 0,
+            qr_below,
+            uses_qr: false,
+            keeps_qr: false,
+            begun,
+            x,
+            noise,
+        })
     }
 
     pub fn columns(&self) -> &Arc<Columns> {
@@ -88,11 +117,14 @@ impl System {
     }
 
     /// Moves the block to a draw from its full conditional, or without a stream to the mean.
-    pub fn advance(&mut self, site: &Site, values: &mut Values, rng: Option<&mut Rng>) -> Result<()> {
+    pub fn advance(&mut self, site: &Site, values: &mut Values, mut rng: Option<&mut Rng>) -> Result<()> {
         self.refresh(site, values)?;
         self.x.clone_from(&self.begun);
-        if let Some(solver) = &mut self.solver {
-            solver.finish(&mut self.x, rng, &mut self.noise);
+        if let (Some(Solver::Iterative(_)), Some(rng)) = (&self.solver, &mut rng) {
+            self.perturb(site, values, rng)?;
+        }
+        if self.solver.as_mut().is_some_and(|solver| !solver.finish(&mut self.x, rng, &mut self.noise)) {
+            return Err(self.improper_along(site, &self.x));
         }
         if !self.x.iter().all(|x| x.is_finite()) {
             return Err(site.overflow(values, &self.columns.nodes()));
@@ -101,7 +133,7 @@ impl System {
         Ok(())
     }
 
-    /// The log density at the mean.
+    /// The log density at the mean. Like a variance, it is NaN if the block was too large to factor.
     pub fn log_peak(&self) -> f64 {
         0.5 * (self.solver.as_ref().map_or(0.0, Solver::log_det)
             - self.columns.len() as f64 * std::f64::consts::TAU.ln())
@@ -115,6 +147,23 @@ impl System {
         self.solver.as_mut().map_or_else(Vec::new, |solver| solver.covariances(self.columns.len(), forms))
     }
 
+    /// Adds standard normal noise to every row's target, which makes the mean a draw.
+    fn perturb(&mut self, site: &Site, values: &Values, rng: &mut Rng) -> Result<()> {
+        for factor in &self.factors {
+            let mut residuals = match &factor.source {
+                Source::Fixed(squares, _) => squares.residuals.clone(),
+                Source::Live { residuals, .. } => (**residuals).clone(),
+            };
+            residuals.each(site.model, values, |rows| {
+                self.noise.resize(rows.len, 0.0);
+                fill_normal(rng, &mut self.noise);
+                self.noise.iter_mut().for_each(|noise| *noise *= factor.held.sqrt());
+                rows.add_transposed(&self.noise, &mut self.x);
+            })?;
+        }
+        Ok(())
+    }
+
     fn refresh(&mut self, site: &Site, values: &Values) -> Result<()> {
         let is_first = self.solver.is_none();
         let (mut new_matrix, mut new_shift) = (is_first, false);
@@ -126,7 +175,7 @@ impl System {
             new_matrix |= std::mem::replace(&mut factor.held, scale) != scale;
             match &mut factor.source {
                 Source::Fixed(..) => continue,
-                Source::Live { .. } if self.uses_qr => {}
+                Source::Live { .. } if self.keeps_qr => {}
                 Source::Live { residuals, quadratic, fixed_matrix: true } if !is_first => {
                     quadratic.accumulate_shift(site.model, values, residuals)?
                 }
@@ -137,8 +186,9 @@ impl System {
             }
             new_shift = true;
         }
-        if new_matrix && !self.uses_qr {
+        if new_matrix && !self.keeps_qr {
             self.uses_qr = !self.factor(site, values, is_first)?;
+            self.keeps_qr = self.uses_qr && is_first;
         }
         match &self.solver {
             _ if !new_matrix && !new_shift => {}
@@ -164,10 +214,13 @@ impl System {
             })
         };
         let n_entries = addends().map(|addend| addend.entries.len()).sum();
+        let most_fill = match self.purpose {
+            Purpose::Draws => ALWAYS_AFFORDABLE.max(FILL_FOR_DRAWS * n_entries),
+            Purpose::Answers | Purpose::Marginal => FILL_FOR_ANSWERS,
+        };
         let solver = match &mut self.solver {
-            Some(solver) if n_entries == self.n_entries => solver,
-            solver => solver
-                .insert(Solver::new(order, addends()).map_err(|fill| too_large(site, &self.columns, fill.entries))?),
+            Some(solver) if n_entries == self.n_entries && !self.uses_qr => solver,
+            solver => solver.insert(Solver::new(order, addends(), most_fill)),
         };
         self.n_entries = n_entries;
         let (weakest, share) = solver.factor(addends());
@@ -175,7 +228,18 @@ impl System {
         {
             return Err(site.overflow(values, &self.columns.nodes()));
         }
-        match solver.dense_root() {
+        if let Solver::Iterative(iterative) = solver {
+            if self.purpose == Purpose::Marginal {
+                return Err(too_large(site, &self.columns));
+            }
+            // The shift of a singular system still has a solution, but noise has none.
+            let mut probe = vec![0.0; if is_first { order } else { 0 }];
+            fill_normal(&mut stream(0, &[]), &mut probe);
+            if share > 0.0 && is_first && !iterative.solve(&mut probe) {
+                return Err(self.improper_along(site, &probe));
+            }
+        }
+        match self.solver.as_ref().and_then(Solver::dense_root) {
             Some(root) => Ok(share > self.qr_below.powi(2) && !(is_first && root.rcond() < self.qr_below)),
             None if order <= MOST_FOR_QR => Ok(share > self.qr_below.min(QR_FOR_ANSWERS).powi(2)),
             None if share > IMPROPER => Ok(true),
@@ -203,13 +267,18 @@ impl System {
         self.begun = upper.column(order).as_slice()[..order].to_vec();
         let solver = Solver::from_upper(&upper, order);
         if let Some(root) = solver.dense_root().filter(|root| root.rcond() < IMPROPER) {
-            let direction = root.null_direction();
-            let largest = direction.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
-            let involved: Vec<usize> = (0..order).filter(|&column| direction[column].abs() >= 1e-6 * largest).collect();
-            return Err(self.improper(site, &involved));
+            return Err(self.improper_along(site, &root.null_direction()));
         }
         self.solver = Some(solver);
         Ok(())
+    }
+
+    fn improper_along(&self, site: &Site, direction: &[f64]) -> Fault {
+        let largest = direction.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
+        self.improper(
+            site,
+            &(0..direction.len()).filter(|&column| direction[column].abs() >= 1e-6 * largest).collect::<Vec<_>>(),
+        )
     }
 
     fn improper(&self, site: &Site, columns: &[usize]) -> Fault {
@@ -239,13 +308,12 @@ pub(super) fn improper(site: &Site, elements: &[(NodeId, usize)]) -> Fault {
     site.declared(fault, &nodes).help(help)
 }
 
-fn too_large(site: &Site, columns: &Columns, entries: usize) -> Fault {
+fn too_large(site: &Site, columns: &Columns) -> Fault {
     let nodes = columns.nodes();
-    let message = format!(
-        "the Cholesky factor for {} would have {entries} entries, and the limit is {MOST_FILL}",
-        site.names(&nodes)
-    );
-    site.declared(Fault::new(message), &nodes).help("`--method sample` updates them in smaller blocks")
+    let message =
+        format!("the Cholesky factor for {} would have more than {FILL_FOR_ANSWERS} entries", site.names(&nodes));
+    site.declared(Fault::new(message), &nodes)
+        .help("integrating it out needs that factor; fix the nodes that shape its prior with `--given`")
 }
 
 /// The R of a factor's rows, with their targets as a last column.

@@ -16,6 +16,8 @@ pub struct Component {
     pub below: Vec<f64>,
     /// At the held value, with the weight included.
     pub log_density: Vec<f64>,
+    /// Element by element, one for each label.
+    pub probs: Vec<f64>,
 }
 
 #[derive(Clone)]
@@ -26,6 +28,7 @@ pub struct Blend {
     mean: Vec<f64>,
     variance: Vec<f64>,
     below: Vec<f64>,
+    pub probs: Vec<f64>,
     /// The sum of the squared shares of the weight.
     concentration: Vec<f64>,
 }
@@ -51,14 +54,21 @@ struct LogSums {
 }
 
 impl Component {
-    pub fn new(len: usize) -> Self {
+    pub fn new(len: usize, labels: usize) -> Self {
         let absent = || vec![f64::NAN; len];
-        Self { log_weight: vec![0.0; len], mean: absent(), variance: absent(), below: absent(), log_density: absent() }
+        Self {
+            log_weight: vec![0.0; len],
+            mean: absent(),
+            variance: absent(),
+            below: absent(),
+            log_density: absent(),
+            probs: vec![0.0; len * labels],
+        }
     }
 }
 
 impl Blend {
-    pub fn new(len: usize) -> Self {
+    pub fn new(len: usize, labels: usize) -> Self {
         let zeros = || vec![0.0; len];
         let sums = LogSums { peaks: vec![NOTHING; len], sums: zeros(), shares: zeros(), gaps: zeros() };
         Self {
@@ -68,6 +78,7 @@ impl Blend {
             mean: zeros(),
             variance: zeros(),
             below: zeros(),
+            probs: vec![0.0; len * labels],
             concentration: zeros(),
         }
     }
@@ -81,9 +92,15 @@ impl Blend {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        let Self { mean, variance, below, .. } = other.clone();
-        let component =
-            Component { log_weight: other.weights.logs(), mean, variance, below, log_density: other.densities.logs() };
+        let Self { mean, variance, below, probs, .. } = other.clone();
+        let component = Component {
+            log_weight: other.weights.logs(),
+            mean,
+            variance,
+            below,
+            probs,
+            log_density: other.densities.logs(),
+        };
         self.absorb(&component, other.draws, |place| other.concentration[place]);
     }
 
@@ -110,6 +127,10 @@ impl Blend {
         self.weights.add(&component.log_weight);
         self.densities.add(&component.log_density);
         let (shares, len) = (&self.weights.shares[..], self.weights.shares.len());
+        let labels = self.probs.len() / len.max(1);
+        for (cell, (p, new)) in self.probs.iter_mut().zip(&component.probs).enumerate() {
+            *p += shares[cell / labels] * (new - *p);
+        }
         let (mean, variance, below, squares) =
             (&mut self.mean[..len], &mut self.variance[..len], &mut self.below[..len], &mut self.concentration[..len]);
         let (new_mean, new_variance, new_below) =

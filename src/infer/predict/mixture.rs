@@ -8,6 +8,7 @@ use crate::compile::Gaussian;
 use crate::distribution::Family;
 use crate::eval::{Chunk, Context, Evaluator, Values};
 use crate::fault::Result;
+use crate::infer::bind::censored;
 use crate::infer::elements::Piece;
 use crate::infer::forward::{Forward, Pick};
 use crate::infer::laws::{self, Law, Laws, draws_on};
@@ -60,7 +61,7 @@ impl Mixture {
             (Laws::new(site.context(), piece.factor, &draws), draws_on(model, &instance.values, piece.factor, &draws))
         };
         Self {
-            blend: Blend::new(target.held.len()),
+            blend: Blend::new(target.held.len(), target.labels.len()),
             values: instance.values.clone(),
             forward: Forward::new(instance, &new),
             sources: target.pieces.iter().map(|piece| Source::new(site.context(), piece)).collect(),
@@ -69,7 +70,7 @@ impl Mixture {
                 .collect(),
             weighers: target.evidence.pieces.iter().map(weigher).collect(),
             again: can_pin.then(|| Forward::new(instance, &new.only(|other| other != node))),
-            component: Component::new(target.held.len()),
+            component: Component::new(target.held.len(), target.labels.len()),
             scratch: Vec::new(),
         }
     }
@@ -86,6 +87,8 @@ impl Mixture {
             let x = self.values.get(node)[domain.element(row)];
             (component.mean[row], component.variance[row]) = (x, 0.0);
             (component.below[row], component.log_density[row]) = (f64::from(x <= target.held[row]), f64::NAN);
+            let probs = &mut component.probs[row * target.labels.len()..];
+            probs.iter_mut().zip(&target.labels).for_each(|(p, (value, _))| *p = f64::from(x == *value));
         }
         if !weights.is_empty() {
             self.component.log_density.iter_mut().zip(&weights).for_each(|(density, weight)| *density += weight);
@@ -134,6 +137,11 @@ impl Mixture {
                     laws.each(model, values, |row, mut law| {
                         let (place, mut marginal) =
                             (piece.places[row] as usize, law.marginal(piece.domain.element(row) % width));
+                        let probs = &mut component.probs[place * target.labels.len()..];
+                        probs
+                            .iter_mut()
+                            .zip(&target.labels)
+                            .for_each(|(p, &(value, _))| *p = law.log_density(&[value]).exp());
                         // A truncated distribution has no formula for its moments.
                         if let (true, Law::One(law), Pick::Draw(rng)) = (is_cut, &law, &mut *pick) {
                             (marginal.mean, marginal.variance) = (Some(law.draw(rng)), Some(0.0));
@@ -158,8 +166,11 @@ impl Mixture {
         for ((laws, draws), groups) in self.weighers.iter_mut().zip(&evidence.groups) {
             // A vector is listed once for each of its elements.
             let width = self.values.count(&model[laws.factor].own);
+            let intervals = censored::intervals(model, &self.values, laws.factor, &laws.domain);
             laws.each(model, &self.values, |row, mut law| {
-                totals[groups[row] as usize] += law.log_density(&draws[row * width..][..width]) / width as f64;
+                totals[groups[row] as usize] += law
+                    .log_likelihood(&draws[row * width..][..width], intervals.get(row).copied().flatten())
+                    / width as f64;
                 Ok(())
             })?;
         }

@@ -12,9 +12,10 @@ use super::elements::{Elements, Piece};
 use super::exact::{Answer, Solution};
 use crate::data::NewRows;
 use crate::distribution::quote;
+use crate::eval::Context;
 use crate::fault::{Fault, Result};
 use crate::model::{Model, NodeId, Role, ValueType};
-use crate::posterior::{Prediction, Score};
+use crate::posterior::{Classes, Prediction, Score};
 use blend::Blended;
 
 /// Weights that leave fewer effective draws than this earn a warning.
@@ -25,6 +26,7 @@ pub struct Target<'m> {
     elements: Elements,
     /// NaN where the new rows hold no value.
     held: Vec<f64>,
+    labels: Vec<(f64, String)>,
     pieces: Vec<Piece>,
     evidence: Evidence,
     /// The unknowns of the fit, and those that the new rows add.
@@ -53,9 +55,6 @@ pub fn targets(
         }
         nodes = vec![node];
     }
-    for node in nodes.extract_if(.., |node| matches!(model[*node].values, ValueType::Label(_))) {
-        warnings.push(format!("`{}` is not predicted: only numbers are", model[node].name));
-    }
     warnings.extend(check_growth(fitted, &new.axes)?);
     Ok(nodes)
 }
@@ -70,8 +69,19 @@ impl<'m> Target<'m> {
         let requests: Vec<Request> =
             pieces.iter().chain(&evidence.pieces).map(|piece| piece.request(instance)).collect();
         let needed = instance.trace(Some(&instance.scope.unknown), &requests)?;
-        let (held, inputs) = (own.values.clone(), inputs(instance, new, own));
-        Ok(Self { answers: vec![None; elements.len()], extension, elements, held, pieces, evidence, needed, inputs })
+        let (held, labels, inputs) =
+            (uncensored(instance, own, &pieces), instance.labels(node), inputs(instance, new, own));
+        Ok(Self {
+            answers: vec![None; elements.len()],
+            extension,
+            elements,
+            held,
+            labels,
+            pieces,
+            evidence,
+            needed,
+            inputs,
+        })
     }
 
     pub fn node(&self) -> NodeId {
@@ -94,7 +104,7 @@ impl<'m> Target<'m> {
 
     pub fn needs_draws(&self) -> bool {
         let suffices = |(answer, held): (&Option<Answer>, &f64)| {
-            answer.as_ref().is_some_and(|answer| answer.law.is_some() || held.is_nan())
+            answer.as_ref().is_some_and(|answer| answer.law.is_some() || !answer.probs.is_empty() || held.is_nan())
         };
         !self.answers.iter().zip(&self.held).all(suffices)
     }
@@ -123,13 +133,20 @@ impl<'m> Target<'m> {
         }
 
         let (mut mean, mut sd, mut impossible) = (Vec::new(), Vec::new(), None);
-        let (mut rows, mut squares, mut density, mut inside) = (0, 0.0, 0.0, 0);
+        let (mut rows, mut squares, mut density, mut inside, mut right) = (0, 0.0, 0.0, 0, 0);
+        let classes = self.classes(mixture);
         for (row, (answer, &held)) in self.answers.iter().zip(&self.held).enumerate() {
             let moments = answer.as_ref().map_or_else(|| blended[row].moments, Answer::moments);
             mean.push(moments.0);
             sd.push(moments.1);
             let (log_density, is_inside) = match answer.as_ref().and_then(|answer| answer.law) {
                 _ if held.is_nan() => continue,
+                _ if let Some(Classes { probs, best, .. }) = &classes => {
+                    let place = (held - self.labels[0].0) as usize;
+                    right += usize::from(best[row] == place);
+                    let p = probs[row * self.labels.len()..][..self.labels.len()].get(place).copied().unwrap_or(0.0);
+                    (p.ln(), p >= 0.05)
+                }
                 Some(law) => (law.log_density(held), (law.quantile(0.05)..=law.quantile(0.95)).contains(&held)),
                 None if blended[row].below.is_nan() => continue,
                 None => (blended[row].log_density, self.is_inside(&blended[row])),
@@ -142,14 +159,44 @@ impl<'m> Target<'m> {
             let (name, value) = (name(row), quote(self.held[row]));
             format!("`{name}` is {value} in the new rows, which has probability zero, so there is no log density")
         }));
+        let bounds = self
+            .extension
+            .target
+            .values
+            .iter()
+            .zip(&self.held)
+            .filter(|(given, held)| !given.is_nan() && held.is_nan());
+        warnings.extend(Some(bounds.count()).filter(|&count| count > 0).map(|count| {
+            let name = &instance.model[self.node()].name;
+            format!("the scores of `{name}` leave out its censored rows, {count} in all, and so describe only the rest")
+        }));
         let per_row = |total: f64| Some(total / rows as f64).filter(|mean| mean.is_finite());
         let score = per_row(inside as f64).map(|coverage_90| Score {
             rows,
             rmse: per_row(squares).map(f64::sqrt),
             log_density: per_row(density),
             coverage_90,
+            accuracy: classes.as_ref().and(per_row(right as f64)),
         });
-        Ok(Prediction { name: instance.model[self.node()].name.clone(), inputs: self.inputs.clone(), mean, sd, score })
+        let node = &instance.model[self.node()];
+        if let ValueType::Label(_) = node.values {
+            (mean, sd) = Default::default();
+        }
+        Ok(Prediction { name: node.name.clone(), inputs: self.inputs.clone(), mean, sd, classes, score })
+    }
+
+    fn classes(&self, mixture: Option<&Mixture>) -> Option<Classes> {
+        let count = Some(self.labels.len()).filter(|&count| count > 0)?;
+        let mut probs =
+            mixture.map_or_else(|| vec![0.0; self.held.len() * count], |mixture| mixture.blend.probs.clone());
+        for (probs, answer) in probs.chunks_exact_mut(count).zip(&self.answers) {
+            probs.iter_mut().zip(answer.iter().flat_map(|answer| &answer.probs)).for_each(|(p, exact)| *p = *exact);
+        }
+        let best = probs
+            .chunks_exact(count)
+            .map(|probs| (0..count).rev().max_by(|&a, &b| probs[a].total_cmp(&probs[b])).unwrap_or(0))
+            .collect();
+        Some(Classes { labels: self.labels.iter().map(|(_, label)| label.clone()).collect(), probs, best })
     }
 
     /// Whether the value lies between the 5% and the 95% quantile, where a count may be either of them.
@@ -158,6 +205,24 @@ impl<'m> Target<'m> {
         let is_count = model.factors_of(self.node()).any(|id| model[id].family.is_count());
         cell.below >= 0.05 && cell.below - if is_count { cell.log_density.exp() } else { 0.0 } <= 0.95
     }
+}
+
+/// The values that the new rows hold, less those that may be censored, since those are only bounds.
+fn uncensored(instance: &Instance, own: &Held, pieces: &[Piece]) -> Vec<f64> {
+    let (model, mut held) = (instance.model, own.values.clone());
+    for (piece, censoring) in pieces.iter().filter_map(|piece| Some((piece, model[piece.factor].censoring.as_ref()?))) {
+        let mut values = instance.values.clone();
+        let stored = values.get_mut(own.node);
+        own.values.iter().enumerate().for_each(|(row, &value)| stored[own.domain.element(row)] = value);
+        let holds = Context::once(model, &values).evaluate(&piece.domain, &censoring.condition);
+        piece
+            .places
+            .iter()
+            .zip(holds)
+            .filter(|(_, holds)| *holds != 0.0)
+            .for_each(|(&place, _)| held[place as usize] = f64::NAN);
+    }
+    held
 }
 
 /// For each predicted element: the labels of its plates, and the inputs that its row holds one of.

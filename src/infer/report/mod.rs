@@ -14,7 +14,7 @@ use super::site::Site;
 use crate::compile::Plan;
 use crate::eval::{Domain, Values};
 use crate::fault::{Fault, Result};
-use crate::model::{NodeId, Role, ValueType};
+use crate::model::{NodeId, Role};
 use crate::posterior::diagnostics::Description;
 use crate::posterior::{Covariance, Moments, Posterior, Sampling, Summary, Variable};
 use record::Draws;
@@ -109,7 +109,7 @@ impl Report {
     /// Takes whatever a formula can give.
     pub fn ask(&mut self, instance: &Instance, solution: &mut Solution) -> Result<()> {
         for Subject { elements, known } in &mut self.subjects {
-            let labels = labels(instance, elements.node);
+            let labels = instance.labels(elements.node);
             let answers = solution.answers(instance, elements, &Evidence::default())?;
             *known = answers
                 .into_iter()
@@ -165,7 +165,7 @@ impl Report {
         let is_drawn: Vec<bool> = self.subjects.iter().map(|subject| self.is_drawn(subject)).collect();
         let mut names = Vec::new();
         for (Subject { elements, known }, is_drawn) in self.subjects.drain(..).zip(is_drawn) {
-            let labels = labels(instance, elements.node);
+            let labels = instance.labels(elements.node);
             let summary = |(place, known): (usize, Known)| match known {
                 Known::All(summary) => Some(summary),
                 _ if !labels.is_empty() => Some(draws.frequencies(first + place, &labels)),
@@ -215,19 +215,6 @@ impl Known {
         match quantiles.filter(|quantiles| !quantiles.iter().any(|x| x.is_nan())) {
             Some(quantiles) => Self::All(Summary::Exact(Moments { mean, sd, quantiles })),
             None => Self::Moments(mean, sd),
-        }
-    }
-}
-
-/// The values that a node takes and their labels, unless it is a number.
-fn labels(instance: &Instance, node: NodeId) -> Vec<(f64, String)> {
-    match instance.model[node].values {
-        _ if !instance.model[node].is_random() => Vec::new(),
-        ValueType::Number => Vec::new(),
-        ValueType::Binary => vec![(0.0, "0".into()), (1.0, "1".into())],
-        ValueType::Label(plate) => {
-            let axis = instance.values.axis(plate);
-            (0..axis.size()).map(|at| (at as f64 + 1.0, axis.label(at).into_owned())).collect()
         }
     }
 }

@@ -9,8 +9,8 @@ use crate::model::{Model, NodeId, Term};
 use crate::posterior::diagnostics::Description;
 use crate::posterior::{Posterior, Summary};
 
-const HIGHEST_RHAT: f64 = 1.05;
-const LOWEST_ESS: f64 = 100.0;
+const HIGHEST_RHAT: f64 = 1.03;
+const LOWEST_ESS: f64 = 200.0;
 
 /// The cells of each product that stand in for its factors.
 const WATCHED: usize = 12;
@@ -76,7 +76,7 @@ pub fn judge(model: &Model, plan: &Plan, products: &[Description], posterior: &m
 
     if let Some((rhat, name)) = &high.found {
         posterior.warnings.push(format!(
-            "the chains have not converged: R-hat is {rhat:.2} for {name}{}; raise --warmup and --draws",
+            "the chains have not converged: R-hat is {rhat:.2} for {name}{}; raise --warmup and --draws, or if the posterior has several modes start in one with --init",
             high.others(&format!("above {HIGHEST_RHAT}"))
         ));
     }

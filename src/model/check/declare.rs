@@ -275,9 +275,11 @@ impl<'a> Checker<'a> {
         let untyped = |what: &str| {
             Fault::new(format!("`{name}` needs a type, which says what labels {what} takes")).at(*span, "no type")
         };
-        if families.clone().any(|family| family == "Categorical") {
+        if let Some(family) = families.clone().find(|family| ["Categorical", "OrderedLogistic"].contains(family)) {
             let help = format!("name a plate, as in `{name}: state ~ …`, or list the labels: `{name}: {{a, b}} ~ …`");
-            return self.fail(untyped("a Categorical").help(help));
+            return self.fail(
+                untyped(if family == "Categorical" { "a Categorical" } else { "an OrderedLogistic" }).help(help),
+            );
         }
         if matches!(declarations[0].form, Definition::Member { .. }) {
             return self

@@ -83,10 +83,10 @@ impl Checker<'_> {
         self.add_given(node, labels.iter().map(|label| label.word.clone()).collect(), value, text, span)
     }
 
-    pub(super) fn given_option(&mut self, target: &str, value: &str) {
+    pub(super) fn given_option(&mut self, option: &str, target: &str, value: &str) {
         let text = format!("{target}={value}");
         self.scope = Scope::default();
-        self.on_option(&format!("--given {text}"), |checker| {
+        self.on_option(&format!("{option} {text}"), |checker| {
             let (name, element) = match target.trim().strip_suffix(']').and_then(|target| target.split_once('[')) {
                 Some((name, element)) => (name, Some(element)),
                 None => (target, None),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Binder, Binding, Checker, all, counted};
-use crate::distribution::{Family, Parameter};
+use crate::distribution::{Family, Parameter, Range};
 use crate::fault::{Fault, Span};
 use crate::model::{Argument, Binary, Factor, Index, Kind, NodeId, Reduction, Term, ValueType};
 use crate::syntax::ast::{Draw, Expr};
@@ -14,6 +14,7 @@ impl Checker<'_> {
         self.scope.conditions = conditions.len() + usize::from(draw.guard.is_some());
         let guard = all(draw.guard.iter().map(|guard| self.guard(guard)));
         let bounds = all(draw.bounds.iter().flatten().map(|bound| self.scalar(bound, "a bound")));
+        let censoring = all(draw.censoring.iter().map(|written| self.censoring(node, written, &conditions)));
         let Some((family, written)) =
             self.distribution(draw).filter(|&(family, _)| self.suits(node, family, draw).is_some())
         else {
@@ -43,6 +44,7 @@ impl Checker<'_> {
             family,
             arguments,
             bounds,
+            censoring: censoring?.pop(),
             ordered,
         });
         Some(())
@@ -63,7 +65,7 @@ impl Checker<'_> {
     fn suits(&mut self, node: NodeId, family: Family, draw: &Draw) -> Option<()> {
         let (name, distribution, place) = (&draw.head.name.text, family.name(), draw.distribution.name.span);
         let (axes, values) = (&self.model[node].axes, self.model[node].values);
-        let is_categorical = matches!(family, Family::Categorical(_));
+        let is_categorical = family.is_label();
         let fault = if axes.len() < family.rank() {
             let (shape, example) = if family.rank() == 1 { ("vector", "k") } else { ("matrix", "k, l") };
             Fault::new(format!("{distribution} draws a {shape}, but `{name}` has {}", counted(axes.len(), "plate")))
@@ -80,7 +82,7 @@ impl Checker<'_> {
             let (gives, has) = if is_categorical { ("a label", "binary") } else { ("a number", "a label") };
             Fault::new(format!("{distribution} gives {gives}, but `{name}` is {has}"))
                 .at(place, "here")
-                .help("a node with labels takes Categorical, and a binary one Bernoulli")
+                .help("a node with labels takes Categorical or OrderedLogistic, and a binary one Bernoulli")
         } else if values == ValueType::Binary && !matches!(family, Family::Bernoulli(_)) {
             Fault::new(format!("`{name}` is binary, so its distribution is Bernoulli, not {distribution}"))
                 .at(place, "here")
@@ -97,7 +99,7 @@ impl Checker<'_> {
                 .at(ordered, "here")
                 .help("`ordered` makes a node such as `mu[k]` increase along its last plate")
         } else {
-            return Some(());
+            return self.suits_censoring(family, draw);
         };
         self.fail(fault)
     }
@@ -125,6 +127,9 @@ impl Checker<'_> {
             let term = self.scalar(written, &subject)?;
             self.per_draw(&term, own, family, &subject)?;
             return Some(Argument { term, inner: Vec::new(), span: written.span });
+        }
+        if let (Range::Increasing, ValueType::Label(labels)) = (parameter.range, self.model[node].values) {
+            return self.cutpoints(labels, written, &subject);
         }
         let (mut inner, outer) = (own.to_vec(), self.scope.bindings.len());
         if inner.len() < rank {

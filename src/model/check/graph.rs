@@ -18,6 +18,7 @@ impl Checker<'_> {
         self.connect_edges(statements);
         self.refuse_cycles();
         self.refuse_random_conditions();
+        self.refuse_censored_parents();
         self.model.graph = self.graph(|_, _| true);
         let mut graph = self.model.graph.clone();
         self.inputs.iter().for_each(|&(from, to)| _ = graph.add_edge(vertex(from), vertex(to), ()));
@@ -53,7 +54,7 @@ impl Checker<'_> {
     }
 
     /// The first mention of each node, with what a `transparent` node mentions in place of that node.
-    fn through(&self, mentions: Vec<Mention>, transparent: impl Fn(NodeId) -> bool) -> Vec<Mention> {
+    pub(super) fn through(&self, mentions: Vec<Mention>, transparent: impl Fn(NodeId) -> bool) -> Vec<Mention> {
         let (mut pending, mut seen, mut found) = (VecDeque::from(mentions), FxHashSet::default(), Vec::new());
         while let Some(mention) = pending.pop_front() {
             match seen.insert(mention.node) {
@@ -68,7 +69,7 @@ impl Checker<'_> {
         found
     }
 
-    fn is_let(&self, node: NodeId) -> bool {
+    pub(super) fn is_let(&self, node: NodeId) -> bool {
         matches!(self.model[node].role, Role::Let(_))
     }
 

@@ -4,6 +4,8 @@
 //! one slip earns one message.
 
 mod basis;
+mod censoring;
+mod cutpoints;
 mod declare;
 mod define;
 mod evidence;
@@ -36,6 +38,8 @@ pub struct Overrides {
     pub sets: Vec<(String, String)>,
     /// Evidence on a node or an element, such as `y[3]` and `rainy`.
     pub givens: Vec<(String, String)>,
+    /// `--init NAME=VALUE`, written as for `--given`.
+    pub inits: Vec<(String, String)>,
 }
 
 /// Checks a model, and returns it or all its faults in source order.
@@ -47,8 +51,13 @@ pub fn check(text: &str, overrides: &Overrides) -> Result<Model, Vec<Fault>> {
     checker.fold_constants(&declarations, &settings);
     checker.define(&statements, &declarations, &settings);
     for (name, value) in &overrides.givens {
-        checker.given_option(name, value);
+        checker.given_option("--given", name, value);
     }
+    let evidence = checker.model.givens.len();
+    for (name, value) in &overrides.inits {
+        checker.given_option("--init", name, value);
+    }
+    checker.model.inits = checker.model.givens.split_off(evidence);
     checker.connect(&statements);
     checker.finish()
 }
@@ -125,6 +134,8 @@ impl<'a> Checker<'a> {
             scores: Vec::new(),
             fields: Vec::new(),
             givens: Vec::new(),
+            inits: Vec::new(),
+            text: text.into(),
             sources: Vec::new(),
             graph: Default::default(),
             links: Vec::new(),

@@ -7,21 +7,21 @@ use crate::syntax::ast::{Call, Draw, Expr, Word};
 
 /// Within a name, a family that may be written with no keyword comes first.
 #[rustfmt::skip]
-const FAMILIES: [Family; 37] = {
+const FAMILIES: [Family; 40] = {
     use Family::*;
     [
         Normal(Spread::Sd), Normal(Spread::Var), Normal(Spread::Precision), StudentT, Cauchy, Laplace, Logistic, Uniform,
         Flat, Gamma(Pace::Rate), Gamma(Pace::Scale), InvGamma, Exponential(Pace::Rate), Exponential(Pace::Scale),
         LogNormal(Spread::Sd), LogNormal(Spread::Var), LogNormal(Spread::Precision), Weibull, HalfNormal, HalfCauchy,
         HalfStudentT, Beta, Bernoulli(Link::Identity), Bernoulli(Link::Canonical), Binomial(Link::Identity),
-        Binomial(Link::Canonical), Poisson(Link::Identity), Poisson(Link::Canonical), NegBinomial,
-        Categorical(Link::Identity), Categorical(Link::Canonical), MvNormal(MatrixSpread::Cov),
-        MvNormal(MatrixSpread::Precision), Dirichlet, Multinomial, Wishart, InvWishart,
+        Binomial(Link::Canonical), BetaBinomial, Poisson(Link::Identity), Poisson(Link::Canonical), NegBinomial,
+        Categorical(Link::Identity), Categorical(Link::Canonical), OrderedLogistic, MvNormal(MatrixSpread::Cov),
+        MvNormal(MatrixSpread::Precision), Dirichlet, Multinomial, Wishart, InvWishart, Lkj,
     ]
 };
 
 /// What BUGS, R, Stan and Python call a distribution, in lower case and without underscores.
-const OTHER_NAMES: [(&str, &[&str]); 21] = [
+const OTHER_NAMES: [(&str, &[&str]); 24] = [
     ("Normal", &["dnorm", "norm", "n", "gaussian", "stdnormal"]),
     ("StudentT", &["dt", "t", "student"]),
     ("Laplace", &["ddexp", "doubleexponential"]),
@@ -35,14 +35,17 @@ const OTHER_NAMES: [(&str, &[&str]); 21] = [
     ("Beta", &["dbeta"]),
     ("Bernoulli", &["dbern", "bern", "bernoullilogit"]),
     ("Binomial", &["dbin", "dbinom", "binom", "binomiallogit"]),
+    ("BetaBinomial", &["dbetabin", "betabinom"]),
     ("Poisson", &["dpois", "poissonlog"]),
     ("NegBinomial", &["dnegbin", "dnbinom", "negativebinomial", "negbinomial2"]),
     ("Categorical", &["dcat", "cat", "discrete", "categoricallogit"]),
+    ("OrderedLogistic", &["orderedlogit", "ordlogit", "dordlogit"]),
     ("MvNormal", &["dmnorm", "mvn", "multinormal", "multinormalprec", "multivariatenormal"]),
     ("Dirichlet", &["ddirch", "ddirich", "dir"]),
     ("Multinomial", &["dmulti"]),
     ("Wishart", &["dwish"]),
     ("InvWishart", &["inversewishart"]),
+    ("LKJ", &["lkj", "lkjcorr", "lkjcorrcholesky", "lkjcholesky"]),
 ];
 
 impl Checker<'_> {

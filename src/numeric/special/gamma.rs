@@ -10,6 +10,38 @@ pub fn ln_gamma(x: f64) -> f64 {
     libm::lgamma(x)
 }
 
+/// The slope of `ln_gamma`, for a positive `x`.
+pub fn digamma(mut x: f64) -> f64 {
+    let mut steps = 0.0;
+    while (0.0..STIRLING_SHAPE).contains(&x) {
+        steps += (2.0 * x + 1.0) / (x * (x + 1.0));
+        x += 2.0;
+    }
+    x.ln() - 0.5 / x - stirling_slope(x) - steps
+}
+
+/// ln Γ(x + rise) − ln Γ(x), which keeps its digits however great `x` is.
+pub fn ln_rising(x: f64, rise: f64) -> f64 {
+    if rise == 0.0 {
+        return 0.0;
+    }
+    if x < STIRLING_SHAPE {
+        return ln_gamma(x + rise) - ln_gamma(x);
+    }
+    (x - 0.5) * (rise / x).ln_1p() + rise * ((x + rise).ln() - 1.0) + (stirling(x + rise) - stirling(x))
+}
+
+/// The slope of `ln_rising` in `x`.
+pub fn digamma_rise(x: f64, rise: f64) -> f64 {
+    if rise == 0.0 {
+        return 0.0;
+    }
+    if x < STIRLING_SHAPE {
+        return digamma(x + rise) - digamma(x);
+    }
+    (rise / x).ln_1p() + 0.5 * rise / (x + rise) / x + (stirling_slope(x) - stirling_slope(x + rise))
+}
+
 /// The logarithm of the multivariate gamma function, which normalises a Wishart density.
 pub fn ln_multi_gamma(dim: usize, x: f64) -> f64 {
     (0..dim).map(|i| 0.5 * i as f64 * PI.ln() + ln_gamma(x - 0.5 * i as f64)).sum()
@@ -51,6 +83,17 @@ fn ln_peak(a: f64) -> f64 {
     if a < STIRLING_SHAPE {
         return a * a.ln() - a - ln_gamma(a);
     }
-    let series = [1188.0, -1680.0, 1260.0, -360.0, 12.0].iter().fold(0.0, |sum, c| sum / (a * a) + 1.0 / c);
-    0.5 * (a / TAU).ln() - series / a
+    0.5 * (a / TAU).ln() - stirling(a)
+}
+
+/// What Stirling's formula leaves out of ln Γ(x).
+fn stirling(x: f64) -> f64 {
+    let small = 1.0 / (x * x);
+    [1188.0, -1680.0, 1260.0, -360.0, 12.0].iter().fold(0.0, |sum, c| sum * small + 1.0 / c) / x
+}
+
+/// How fast `stirling` falls.
+fn stirling_slope(x: f64) -> f64 {
+    let small = 1.0 / (x * x);
+    [132.0, -240.0, 252.0, -120.0, 12.0].iter().fold(0.0, |sum, c| (sum + 1.0 / c) * small)
 }

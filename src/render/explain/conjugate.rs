@@ -1,5 +1,6 @@
 //! Full conditionals from the conjugacy table: each parameter is the prior's, plus a sum over the children.
 
+use super::compound;
 use super::design::precision_matrix;
 use super::sheet::Sheet;
 use super::{Derivation, Setting, Working};
@@ -7,14 +8,14 @@ use crate::compile::{Conjugate, Contribution, Gaussian, Noise, Prior, Statistic}
 use crate::model::{FactorId, Index, Term};
 use crate::render::math::{Expr, Formula, Glyph, Scope, phrase};
 
-/// How a family is written. With parameters `[a, b]`, its log density is `kernel(x, a + offset, b)`.
+/// How a family is written. Its log density is the `kernel` at its parameters plus their `offsets`.
 pub struct Style {
     /// Names for the parameters, in order of preference.
     symbols: &'static [[&'static str; 2]],
     pub law: fn(Expr, Expr) -> Expr,
     pub kernel: fn(Expr, Expr, Expr) -> Expr,
     /// Of the number of rows of a matrix.
-    offset: fn(Expr) -> Expr,
+    offsets: fn(Expr) -> [Expr; 2],
     /// Where the kernel is greatest.
     peak: fn(Expr, Expr) -> Expr,
     /// The two functions of the node that the kernel is linear in.
@@ -25,11 +26,20 @@ pub fn style(prior: Prior) -> Style {
     const SCALAR: &[[&str; 2]] = &[["a", "b"], ["α", "β"], ["a′", "b′"]];
     const MATRIX: &[[&str; 2]] = &[["ν", "S"], ["ν′", "S′"]];
     match prior {
+        Prior::Beta => Style {
+            symbols: SCALAR,
+            law: |a, b| Expr::Call("Beta", vec![a, b]),
+            kernel: |x, a, b| a * log(x.clone()) + b * log(Expr::ONE - x),
+            offsets: |_| [-Expr::ONE, -Expr::ONE],
+            peak: |a, b| a.clone() / (a + b).with_numbers_added(),
+            statistics: |x| [log(x.clone()), log(Expr::ONE - x)],
+        },
+        Prior::Dirichlet => unreachable!("a Dirichlet has one parameter, and a derivation of its own"),
         Prior::Gamma => Style {
             symbols: SCALAR,
             law: |a, b| Expr::Call("Gamma", vec![a, b.keyed("rate")]),
             kernel: |x, a, b| a * log(x.clone()) - times(b, x),
-            offset: |_| -Expr::ONE,
+            offsets: |_| [-Expr::ONE, Expr::ZERO],
             peak: |a, b| a / b,
             statistics: |x| [log(x.clone()), x],
         },
@@ -37,7 +47,7 @@ pub fn style(prior: Prior) -> Style {
             symbols: SCALAR,
             law: |a, b| Expr::Call("InvGamma", vec![a, b]),
             kernel: |x, a, b| -(a * log(x.clone())) - b / x,
-            offset: |_| Expr::ONE,
+            offsets: |_| [Expr::ONE, Expr::ZERO],
             peak: |a, b| b / a,
             statistics: |x| [log(x.clone()), Expr::ONE / x],
         },
@@ -45,7 +55,7 @@ pub fn style(prior: Prior) -> Style {
             symbols: MATRIX,
             law: |df, s| Expr::Call("Wishart", vec![df, s.inverse()]),
             kernel: |x, df, s| Expr::HALF * df * log_det(x.clone()) - half_trace(s, x),
-            offset: |size| -size - Expr::ONE,
+            offsets: |size| [-size - Expr::ONE, Expr::ZERO],
             peak: |df, s| df * s.inverse(),
             statistics: |x| [log_det(x.clone()), x],
         },
@@ -53,14 +63,14 @@ pub fn style(prior: Prior) -> Style {
             symbols: MATRIX,
             law: |df, s| Expr::Call("InvWishart", vec![df, s]),
             kernel: |x, df, s| -(Expr::HALF * df * log_det(x.clone())) - half_trace(s, x.inverse()),
-            offset: |size| size + Expr::ONE,
+            offsets: |size| [size + Expr::ONE, Expr::ZERO],
             peak: |df, s| s / df,
             statistics: |x| [log_det(x.clone()), x.inverse()],
         },
     }
 }
 
-fn log(x: Expr) -> Expr {
+pub fn log(x: Expr) -> Expr {
     Expr::Call("log", vec![x])
 }
 
@@ -89,7 +99,7 @@ pub struct Tally {
     pub node: Expr,
     pub symbols: [Expr; 2],
     /// Zero without a prior: the likelihood is the kernel itself.
-    pub offset: Expr,
+    offsets: [Expr; 2],
     /// The number of rows of a matrix.
     size: Expr,
     priors: [Expr; 2],
@@ -100,9 +110,10 @@ pub fn derive(setting: &Setting, conjugate: &Conjugate) -> Derivation {
     let mut sheet = Sheet::new(setting.model, &setting.plan.facts);
     let tally = Tally::new(&mut sheet, conjugate);
     let ([a, b], [first, second]) = (tally.symbols.clone(), tally.totals(|_| true));
-    let mode = (tally.style.peak)(a.clone() + tally.offset.clone(), b.clone());
+    let [c, d] = tally.coefficients();
+    let mode = (tally.style.peak)(c.clone(), d.clone());
     let head = setting.head(tally.node.clone(), (tally.style.law)(a.clone(), b.clone()), mode);
-    let parameters = vec![Formula::equation(a.clone(), first), Formula::equation(b.clone(), second)];
+    let parameters = vec![Formula::equation(a, first), Formula::equation(b, second)];
     let children = conjugate.contributions.iter().filter(|_| setting.is_exact());
     let mut results: Vec<Formula> = children.filter_map(|child| tally.prediction(&mut sheet, child)).collect();
     results.extend(setting.evidence_by_ratio());
@@ -110,7 +121,7 @@ pub fn derive(setting: &Setting, conjugate: &Conjugate) -> Derivation {
         subject: tally.node.clone(),
         kept: tally.kernels(&sheet),
         action: phrase("Collect the terms in {} and in {}.", (tally.style.statistics)(tally.node.clone())),
-        collected: vec![(tally.style.kernel)(tally.node.clone(), a + tally.offset.clone(), b)],
+        collected: vec![(tally.style.kernel)(tally.node.clone(), c, d)],
     });
     let independent = sheet.scope().indices(&sheet.focus);
     Derivation { head, independent, parameters, results, definitions: sheet.definitions, remarks: Vec::new(), working }
@@ -125,10 +136,15 @@ impl Tally {
         let node = scope.node(conjugate.node).at(scope.indices(&sheet.focus));
         let symbols = sheet.pair(style.symbols);
         let size = scope.count(&own[..own.len().min(1)]);
-        let offset = if conjugate.priors.is_empty() { Expr::ZERO } else { (style.offset)(size.clone()) };
+        let offsets = if conjugate.priors.is_empty() { NOTHING } else { (style.offsets)(size.clone()) };
         let priors = conjugate.priors.iter().map(|(id, terms)| of_prior(sheet, *id, terms)).fold(NOTHING, add);
         let children = conjugate.contributions.iter().map(|child| (child.factor, of_child(sheet, child))).collect();
-        Self { style, node, symbols, offset, size, priors, children }
+        Self { style, node, symbols, offsets, size, priors, children }
+    }
+
+    /// The arguments of the kernel, in terms of the symbols.
+    pub fn coefficients(&self) -> [Expr; 2] {
+        add(self.symbols.clone(), self.offsets.clone())
     }
 
     /// The two parameters. The first takes in only the children that are `counted`.
@@ -155,11 +171,14 @@ impl Tally {
         Expr::Call("StudentT", vec![df, mean, scale.keyed("scale²")])
     }
 
-    /// A new draw of an observed Gaussian child, whose mean is known.
+    /// A new draw of an observed child, whose other arguments are known.
     fn prediction(&self, sheet: &mut Sheet, child: &Contribution) -> Option<Formula> {
         let model = sheet.model;
-        let mut gaussian =
-            Gaussian::of(model, child.factor).filter(|_| model[model[child.factor].node].is_observed())?;
+        let Some(mut gaussian) =
+            Gaussian::of(model, child.factor).filter(|_| model[model[child.factor].node].is_observed())
+        else {
+            return compound::prediction(sheet, child, self.symbols.clone());
+        };
         let mut rows = sheet.rows(child.factor, &child.rows, child.guard.as_ref(), &child.at);
         rows.scope = rows.scope.within(gaussian.own().as_slice());
         let along = gaussian.own().filter(|_| matches!(child.statistic, Statistic::Outer { .. }));
@@ -172,8 +191,8 @@ impl Tally {
 
     /// The log density of each factor, as far as it involves the node.
     pub fn kernels(&self, sheet: &Sheet) -> Expr {
-        let [first, second] = self.priors.clone();
-        let prior = [first + self.offset.clone(), if second == sheet.scope().identity() { Expr::ONE } else { second }];
+        let [first, second] = add(self.priors.clone(), self.offsets.clone());
+        let prior = [first, if second == sheet.scope().identity() { Expr::ONE } else { second }];
         let parts = std::iter::once(prior).chain(self.children.iter().map(|(_, part)| part.clone()));
         parts.filter(|part| *part != NOTHING).map(|[a, b]| (self.style.kernel)(self.node.clone(), a, b)).sum()
     }
@@ -182,7 +201,7 @@ impl Tally {
 /// The noise of a Gaussian child with the node taken out of it.
 pub fn unscaled_noise(child: &Contribution) -> Noise {
     match &child.statistic {
-        Statistic::Scalar(_) => Noise::Scalar { precision: child.coefficient.clone() },
+        Statistic::Scalar(_) | Statistic::Counts { .. } => Noise::Scalar { precision: child.coefficient.clone() },
         Statistic::Quadratic { noise, .. } => noise.clone(),
         Statistic::Outer { weight, .. } => Noise::Scalar { precision: weight.clone() },
     }
@@ -209,7 +228,7 @@ fn of_child(sheet: &mut Sheet, child: &Contribution) -> [Expr; 2] {
         sheet.array(&rows.scope, &rows.pin(vector), along, &["ε", "r"])
     };
     let statistic = match &child.statistic {
-        Statistic::Scalar(term) => rows.show(term),
+        Statistic::Scalar(term) | Statistic::Counts { weight: term, .. } => rows.show(term),
         Statistic::Outer { weight, index, vector } => rows.show(weight) * residual(sheet, vector, &[*index]).outer(),
         Statistic::Quadratic { vector, noise } => {
             let precision = precision_matrix(sheet, &rows, noise);

@@ -81,7 +81,7 @@ pub fn statement(model: &Model, factor: &Factor) -> Formula {
     }
 }
 
-fn density(model: &Model, factor: &Factor) -> Formula {
+pub fn density(model: &Model, factor: &Factor) -> Formula {
     let scope = Scope::new(model).within(&factor.indices);
     let product = law(&scope, factor).over(Glyph::PRODUCT, scope.domain(&factor.indices, factor.guard.as_ref()));
     Formula { note: note(constraints(&scope, factor)), ..Formula::continued(Glyph::TIMES, product) }
@@ -110,7 +110,10 @@ fn arguments(scope: &Scope, factor: &Factor) -> Vec<Expr> {
 
 fn constraints(scope: &Scope, factor: &Factor) -> impl Iterator<Item = Expr> {
     let bounds = factor.bounds.iter().map(|bounds| phrase("within {}", [Expr::tuple(scope.terms(bounds))]));
-    bounds.chain(factor.ordered.then(|| phrase("ordered", [])))
+    let censoring = factor.censoring.iter().map(|found| {
+        phrase("censored to {} if {}", [Expr::tuple(scope.terms(&found.bounds)), scope.term(&found.condition)])
+    });
+    bounds.chain(censoring).chain(factor.ordered.then(|| phrase("ordered", [])))
 }
 
 fn note(parts: impl Iterator<Item = Expr>) -> Option<Expr> {
@@ -118,7 +121,7 @@ fn note(parts: impl Iterator<Item = Expr>) -> Option<Expr> {
     (!parts.is_empty()).then(|| Expr::list(parts))
 }
 
-fn total(model: &Model, score: &Score) -> Expr {
+pub fn total(model: &Model, score: &Score) -> Expr {
     let scope = Scope::new(model).within(&score.indices);
     scope.term(&score.term).over(Glyph::SUM, scope.domain(&score.indices, score.guard.as_ref()))
 }

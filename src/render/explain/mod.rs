@@ -1,8 +1,11 @@
 //! The mathematics of a plan, in the model's own symbols. Every formula is rewritten from the terms that run.
 
+mod compound;
 mod conjugate;
 mod design;
+mod dirichlet;
 mod gaussian;
+mod general;
 mod joint;
 mod reasons;
 mod scaled;
@@ -12,7 +15,7 @@ mod tests;
 
 pub use super::math::Notation;
 use super::math::{Expr, Formula, Glyph, Page, Scope, phrase, table};
-use crate::compile::{Forms, Goal, Method, Plan, Step, Update};
+use crate::compile::{Forms, Goal, Method, Plan, Prior, Step, Update};
 use crate::distribution::Family;
 use crate::model::{Model, NodeId};
 
@@ -27,6 +30,11 @@ pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> S
     if !pairs.is_empty() {
         page.heading(if plan.goal == Goal::Mle { "Why each maximum has a formula" } else { "Conjugate pairs" });
         page.formulas(1, pairs);
+    }
+
+    if !plan.refusals.is_empty() {
+        page.heading("Not conjugate");
+        general::refusals(model, plan).into_iter().for_each(|(depth, line)| page.prose(depth, line));
     }
 
     let mut title = "";
@@ -134,8 +142,10 @@ impl<'a> Setting<'a> {
     fn derive(&self) -> Derivation {
         match &self.step.update {
             Update::Gaussian(block) => gaussian::derive(self, block),
+            Update::Conjugate(conjugate) if conjugate.prior == Prior::Dirichlet => dirichlet::derive(self, conjugate),
             Update::Conjugate(conjugate) => conjugate::derive(self, conjugate),
             Update::Scaled(block, scale) => scaled::derive(self, block, scale),
+            Update::General(general) => general::derive(self, general),
             Update::Barren(node) => {
                 let mut parameters: Vec<Formula> =
                     self.model.factors_of(*node).map(|id| joint::statement(self.model, &self.model[id])).collect();
@@ -181,7 +191,9 @@ impl<'a> Setting<'a> {
         }
         page.formulas(depth, defined(parameters, &mut definitions));
         if is_worked && self.plan.goal.is_estimate() {
-            page.prose(2, phrase("5. Set the derivative to zero.", []));
+            let is_simplex = matches!(&self.step.update, Update::Conjugate(found) if found.prior == Prior::Dirichlet);
+            let constraint = if is_simplex { ", with a Lagrange multiplier to hold the sum at 1" } else { "" };
+            page.prose(2, phrase(&format!("5. Set the derivative to zero{constraint}."), []));
             page.formulas(depth, [head]);
         } else if is_worked && !results.is_empty() {
             page.prose(2, phrase("5. Integrate over the posterior.", []));
@@ -193,7 +205,9 @@ impl<'a> Setting<'a> {
     fn title(&self) -> &'static str {
         match (&self.step.update, self.step.method, self.plan.goal) {
             (Update::Barren(_), ..) => "Barren nodes, on which nothing observed depends",
-            (_, Method::Gibbs, _) => "Full conditionals, drawn in turn",
+            (_, Method::Gibbs | Method::Collapsed | Method::Slice | Method::Nuts, _) => {
+                "Full conditionals, drawn in turn"
+            }
             (_, Method::ConditionalMode, _) => "Conditional modes, taken in turn until nothing moves",
             (_, _, Goal::Map) => "Posterior mode",
             (_, _, Goal::Mle) => "Maximum likelihood",
@@ -209,6 +223,10 @@ impl<'a> Setting<'a> {
             (_, Method::ClosedForm) if self.plan.goal.is_estimate() => phrase("closed form, the mode", []),
             (_, Method::ClosedForm) => phrase("closed form", []),
             (_, Method::Gibbs) => phrase("Gibbs", []),
+            (_, Method::Collapsed) => phrase("collapsed, by slice sampling", []),
+            (_, Method::Slice) => phrase("slice sampling", []),
+            (_, Method::Nuts) => phrase("NUTS", []),
+            (_, Method::Lbfgs) => phrase("L-BFGS", []),
             (_, Method::ConditionalMode) => phrase("the mode given {}", [Expr::listed(self.blanket())]),
         };
         if !derivation.independent.is_empty() {
@@ -236,6 +254,8 @@ impl<'a> Setting<'a> {
         let members = factors.map(|factor| self.forms.random_in(factor.terms().chain([&model.element(factor.node)])));
         let mut nodes: Vec<NodeId> =
             members.filter(|nodes| nodes.iter().any(|node| own.contains(node))).flatten().collect();
+        // An unknown on another branch of a child has no bearing on a closed form.
+        nodes.retain(|&node| self.step.method != Method::ClosedForm || !self.plan.facts.is_unknown(node));
         nodes.retain(|node| !own.contains(node));
         nodes.sort();
         nodes.dedup();

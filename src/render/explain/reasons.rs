@@ -1,7 +1,7 @@
 //! The words around the formulas: why each pair is conjugate, and what the plan drops, assumes and watches.
 
 use super::design::unit_symbol;
-use crate::compile::{Block, Conjugate, Goal, Linear, Method, Plan, Step, Update};
+use crate::compile::{Block, Conjugate, Goal, Linear, Method, Plan, Prior, Step, Update};
 use crate::distribution::Family;
 use crate::model::{Factor, FactorId, Model, NodeId};
 use crate::render::math::{Expr, Fence, Formula, Glyph, Page, Scope, glyph, phrase};
@@ -16,7 +16,7 @@ pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
             Update::Scaled(block, scale) => {
                 [linear_pairs(model, plan, block), table_pairs(model, plan, scale)].concat()
             }
-            Update::Barren(_) => Vec::new(),
+            Update::General(_) | Update::Barren(_) => Vec::new(),
         };
         for pair in found {
             if !pairs.iter().any(|known| (&known.left, &known.right) == (&pair.left, &pair.right)) {
@@ -52,9 +52,14 @@ fn table_pairs(model: &Model, plan: &Plan, conjugate: &Conjugate) -> Vec<Formula
     let pairs = conjugate.contributions.iter().map(|contribution| {
         let factor = &model[contribution.factor];
         let (parent, child) = (scope.node(conjugate.node), scope.node(factor.node));
-        let link = if contribution.coefficient.is(1.0) { "" } else { "a multiple of " };
+        let link = match conjugate.prior {
+            Prior::Dirichlet if !contribution.at.is_empty() => "a row of ",
+            _ if contribution.coefficient.is(1.0) => "",
+            _ => "a multiple of ",
+        };
         let template = format!("the {} of {{}} is {link}{{}}", contribution.rule.role);
-        let mut reason = phrase(&template, [variate(&scope, factor), parent.clone()]);
+        let filling = if contribution.is_complement { Expr::ONE - parent.clone() } else { parent.clone() };
+        let mut reason = phrase(&template, [variate(&scope, factor), filling]);
         if let Some(guard) = &contribution.guard {
             reason = phrase("{} where {}", [reason, scope.term(guard)]);
         }

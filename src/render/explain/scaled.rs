@@ -57,9 +57,8 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
         Formula::new(vectors.clone().given(conditions), Glyph::FOLLOWS, conditional),
     ];
     parameters.extend(solution.parameters(&mut sheet));
-    parameters.push(Formula::equation(a.clone(), first));
-    parameters
-        .push(Formula::equation(b.clone(), second).noting(phrase("at {}", [vectors.clone().equals(centre.clone())])));
+    parameters.push(Formula::equation(a, first));
+    parameters.push(Formula::equation(b, second).noting(phrase("at {}", [vectors.clone().equals(centre.clone())])));
 
     let along = element.map(|index| (&scope, index));
     let marginal = tally.student(&mut sheet, along, solution.mean.clone(), solution.covariance.clone());
@@ -86,11 +85,12 @@ pub fn derive(setting: &Setting, block: &Block, scale: &Conjugate) -> Derivation
         };
         let kernel = |first, second| (tally.style.kernel)(node.clone(), first, second);
         let action = "Complete the square in {}. The last two terms are the log density of a Normal.";
+        let [first, second] = tally.coefficients();
         Working {
             subject: subject.clone(),
             kept: tally.kernels(&sheet),
             action: phrase(action, [vectors]),
-            collected: vec![kernel(a + tally.offset.clone(), b) + kernel(dimension, square.over(Glyph::SUM, batch))],
+            collected: vec![kernel(first, second) + kernel(dimension, square.over(Glyph::SUM, batch))],
         }
     });
     let family = Expr::Words(format!("Normal–{}", scale.prior.family().name()));

@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use super::print::signed;
 use crate::model::Term;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -238,6 +239,17 @@ impl Expr {
             }
         }
         gathered.into_iter().map(|(scalar, array)| scalar * array).sum()
+    }
+
+    /// A sum with its numbers as one, at the end.
+    pub fn with_numbers_added(self) -> Self {
+        let value = |term: &Expr| match signed(term) {
+            (sign, Self::Number(value)) => Some(if sign == Glyph::MINUS { -value } else { *value }),
+            _ => None,
+        };
+        let terms = self.terms();
+        let total = Self::number(terms.iter().filter_map(value).sum());
+        terms.into_iter().filter(|term| value(term).is_none()).sum::<Expr>() + total
     }
 
     pub fn power(self, exponent: Expr) -> Self {

@@ -196,6 +196,31 @@ fn distributions() {
 }
 
 #[test]
+fn censoring_and_cutpoints() {
+    let cases = [
+        "y ~ Cauchy(0, 1) censored (0, inf) if y > 0",
+        "observe y ~ Cauchy(0, 1) censored (0, inf)",
+        "observe y ~ Cauchy(0, 1) censored (0, inf) if y > 0 within (0, 1)",
+        "observe y ~ Cauchy(0, 1)\n  censored (0, inf) if y > 0",
+        "observe y ~ Cauchy(0, 1) censored (1, 0) if y > 0",
+        "observe y ~ Flat() censored (0, 1) if y > 0",
+        "observe y: {a, b} ~ Categorical(0.5) censored (1, 2) if 1",
+        "a ~ Cauchy(y, 1)\nobserve y ~ Cauchy(0, 1) censored (a, inf) if 1",
+        "let low = y < 0\nobserve y ~ Cauchy(0, 1) censored (-inf, 0) if low",
+        "plate n\nobserve y[n] ~ Cauchy(0, 1) censored (y[n - 1], inf) if n > 1",
+        "plate n\nobserve y[n] ~ Cauchy(0, 1) censored (0, inf) if y[n] == max[n](y[n])",
+        "y ~ OrderedLogistic(0, [1, 2])",
+        "y: {a, b, c} ~ OrderedLogistic(0, [1, 2, 3])",
+        "y: {a, b, c} ~ OrderedLogistic(0, 1)",
+        "plate g\ndata c[g]\ny: g ~ OrderedLogistic(0, c)",
+        "plate k = 2\ndata c[k, k]\ny: {a, b, c} ~ OrderedLogistic(0, c)",
+        "plate k = 2\nR[k] ~ LKJ(1)",
+        "plate k = 2\nR[k, k] ~ lkj_corr(1)",
+    ];
+    assert_snapshot!(faults(&cases));
+}
+
+#[test]
 fn cycles_and_arrows() {
     let cases = [
         "a ~ Normal(a, sd = 1)",

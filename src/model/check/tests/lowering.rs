@@ -124,6 +124,21 @@ fn statements_and_their_order() {
     assert_snapshot!(outlines(&cases));
 }
 
+#[test]
+fn censoring_and_cutpoints() {
+    let cases = [
+        "plate n\ndata died[n]\nk ~ Flat()\nobserve t[n] ~ Weibull(k, 1) censored (t[n], inf) if not died[n]",
+        "plate n\nobserve y[n] ~ Poisson(2) within (1, inf) censored (5, inf) if y[n] >= 5 where n > 1",
+        "plate n = 2\ndata censored\nobserve y[n] ~ Cauchy(0, 1) censored (-inf, y[n]) if censored",
+        "plate g = 3\nplate cut = 2\nc[cut] ~ Flat() ordered\na: g ~ OrderedLogistic(0, c)\nb: g ~ OrderedLogistic(0, 2 * c[cut])",
+        "plate g\nplate cut\ndata c[cut, cut]\ny[cut]: g ~ OrderedLogistic(cut, c[cut])",
+        "plate cut = 2\nc[cut] ~ Flat() ordered\na: {x, y, z} ~ OrderedLogistic(0, c)",
+        "a: {x, y, z} ~ OrderedLogistic(0, [-1, 1])\nb: {x, y} ~ OrderedLogistic(0, 0.5)",
+        "plate k = 3\nR[k, k] ~ LKJ(2)\ny ~ BetaBinomial(9, 1, b = 2)",
+    ];
+    assert_snapshot!(outlines(&cases));
+}
+
 fn outlines(cases: &[&str]) -> String {
     transcript(cases, |case| Outline(&model(case)).lines())
 }
@@ -157,6 +172,9 @@ impl Outline<'_> {
                     .map(|argument| format!("  [{}] {}", self.indices(&argument.inner), self.term(&argument.term))),
             );
             lines.extend(factor.bounds.as_ref().map(|bounds| format!("  within {}", self.terms(bounds))));
+            lines.extend(factor.censoring.as_ref().map(|censoring| {
+                format!("  censored {} if {}", self.terms(&censoring.bounds), self.term(&censoring.condition))
+            }));
         }
         for score in model.scores.iter().chain(model.fields.iter().flat_map(|field| &field.scores)) {
             lines.push(format!(

@@ -14,7 +14,10 @@ fn check(case: &str) -> Result<Model, Vec<Fault>> {
         pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     };
     let text = case.split_once("\n--").map_or(case, |(text, _)| text);
-    crate::model::check(text, &Overrides { sets: options("--set "), givens: options("--given ") })
+    crate::model::check(
+        text,
+        &Overrides { sets: options("--set "), givens: options("--given "), inits: options("--init ") },
+    )
 }
 
 fn model(case: &str) -> Model {

@@ -1,5 +1,8 @@
 //! The planner. It sets barren nodes aside, splits what is left into independent parts, and tries for each a closed
-//! form and then a Gibbs sweep.
+//! form and then a sweep.
+
+mod blocks;
+mod sweep;
 
 use petgraph::unionfind::UnionFind;
 
@@ -14,36 +17,23 @@ use crate::distribution::Family;
 use crate::fault::Fault;
 use crate::model::{FactorId, Model, NodeId, Role};
 
-/// The dense elimination, in multiply-adds a sweep, that joining crossed nodes into one block may cost.
-const JOINT_BLOCK_BUDGET: f64 = 1e7;
-
 pub fn plan(model: &Model, mut facts: Facts, goal: Goal) -> Result<Plan, Vec<Fault>> {
     check_directed(model)?;
     let forms = Forms::new(model);
     if goal == Goal::Mle {
         for (factor, active) in model.factors.iter().zip(&mut facts.active) {
             let is_root_prior = !model[factor.node].is_observed() && forms.random_in(factor.terms()).is_empty();
-            let constrained = factor.bounds.is_some() || factor.ordered;
-            *active &= !is_root_prior || constrained || !facts.unknown[factor.node.0];
+            *active &= !is_root_prior || !facts.unknown[factor.node.0];
         }
     }
     let planner = Planner::new(&forms, &facts);
-    let (mut steps, mut faults, mut jointly_gaussian) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut steps, mut refusals, mut jointly_gaussian) = (Vec::new(), Vec::new(), Vec::new());
     for part in &planner.independent_parts() {
         match planner.closed_form(part, goal) {
             Some(Update::Gaussian(_)) => jointly_gaussian.extend(part),
             Some(update) => steps.push(Step { method: Method::ClosedForm, update }),
-            None => match planner.sweep(part) {
-                Ok(updates) => {
-                    let method = if goal.is_estimate() { Method::ConditionalMode } else { Method::Gibbs };
-                    steps.extend(updates.into_iter().map(|update| Step { method, update }));
-                }
-                Err(refused) => faults.extend(refused),
-            },
+            None => steps.extend(planner.sweep(part, goal, &mut refusals)?),
         }
-    }
-    if !faults.is_empty() {
-        return Err(faults);
     }
     // Independent Gaussian parts are solved as one, so that a sum across them is exact too.
     jointly_gaussian.sort();
@@ -52,7 +42,7 @@ pub fn plan(model: &Model, mut facts: Facts, goal: Goal) -> Result<Plan, Vec<Fau
     }
     planner.add_barren(&mut steps, goal);
     let rotations = symmetry::rotations(&forms, &facts, &steps);
-    Ok(Plan { goal, steps, facts, rotations })
+    Ok(Plan { goal, steps, facts, rotations, refusals })
 }
 
 fn check_directed(model: &Model) -> Result<(), Fault> {
@@ -60,11 +50,10 @@ fn check_directed(model: &Model) -> Result<(), Fault> {
         let fault = Fault::new(format!("`{}` has no distribution, so there is nothing to infer", node.name));
         return Err(fault.at(node.span, "declared here").help("give it one with `~`"));
     }
-    let mut undirected = model.fields.iter().map(|field| field.span).chain(model.scores.iter().map(|score| score.span));
-    match undirected.next() {
-        Some(span) => Err(Fault::new("a `field` or a `score` has no conjugate update")
-            .at(span, "this is not a distribution")
-            .help("bn needs a closed form or a conjugate full conditional for every unknown node")),
+    match model.fields.first() {
+        Some(field) => Err(Fault::new("a `field` can be checked, but not yet run")
+            .at(field.span, "its normaliser sums over its nodes")
+            .help("a `score` outside a field adds to the log density with no normaliser")),
         None => Ok(()),
     }
 }
@@ -94,7 +83,10 @@ impl<'a> Planner<'a> {
 
     fn independent_parts(&self) -> Vec<Vec<NodeId>> {
         let mut joined = UnionFind::new(self.model.nodes.len());
-        for pair in self.unknowns.iter().flat_map(|nodes| nodes.windows(2)) {
+        let mut scored: Vec<Vec<NodeId>> =
+            self.model.scores.iter().map(|score| self.forms.random_in([&score.term])).collect();
+        scored.iter_mut().for_each(|nodes| nodes.retain(|&node| self.facts.is_unknown(node)));
+        for pair in self.unknowns.iter().chain(&scored).flat_map(|nodes| nodes.windows(2)) {
             joined.union(pair[0].0, pair[1].0);
         }
         let mut parts = vec![Vec::new(); self.model.nodes.len()];
@@ -153,56 +145,6 @@ impl<'a> Planner<'a> {
             && (!is_matrix || complete() && block.factors.iter().all(is_kronecker))
     }
 
-    /// A conjugate update for every node: the Gaussian blocks, and then the rest.
-    fn sweep(&self, part: &[NodeId]) -> Result<Vec<Update>, Vec<Fault>> {
-        let (mut blocks, mut others, mut faults) = (Vec::new(), Vec::new(), Vec::new());
-        for &node in part {
-            let found = match self.is_gaussian(node) {
-                true => self.block(vec![node]).map(|block| blocks.push(block)),
-                false => self.conjugate(node).map(|conjugate| others.push(Update::Conjugate(conjugate))),
-            };
-            faults.extend(found.err().map(|refusal| refusal.into_fault(self.model, node)));
-        }
-        if !faults.is_empty() {
-            return Err(faults);
-        }
-        let blocks = self.joined(blocks, |a, b, joint| {
-            joint.is_batched() && [a, b].iter().all(|part| part.batch[0].len() == joint.batch[0].len())
-        });
-        let sizes: Vec<(NodeId, f64)> = blocks.iter().map(|block| (block.nodes[0], self.size(block))).collect();
-        let blocks = self.joined(blocks, |a, b, joint| {
-            // All but the largest of the batches may fill in.
-            let parts = sizes.iter().filter(|(node, _)| joint.nodes.contains(node)).map(|&(_, size)| size);
-            let dense = parts.clone().sum::<f64>() - parts.fold(0.0, f64::max);
-            let cheap = dense.powi(3) / 3.0 <= JOINT_BLOCK_BUDGET;
-            !a.is_batched() && !b.is_batched() || cheap && joint.has_known_design(self.forms, self.facts)
-        });
-        Ok(blocks.into_iter().map(Update::Gaussian).chain(others).collect())
-    }
-
-    /// Joins blocks that share a factor and stay Gaussian together, wherever `pays` for the two and their union.
-    fn joined(&self, mut waiting: Vec<Block>, pays: impl Fn(&Block, &Block, &Block) -> bool) -> Vec<Block> {
-        let mut done = Vec::new();
-        while !waiting.is_empty() {
-            let mut block = waiting.remove(0);
-            let union = |block: &Block, other: &Block| {
-                let factors = self.factors(&other.nodes);
-                let adjacent = self.factors(&block.nodes).iter().any(|id| factors.contains(id));
-                let mut nodes = [&block.nodes[..], &other.nodes].concat();
-                nodes.sort();
-                adjacent.then(|| self.block(nodes).ok())?.filter(|joint| pays(block, other, joint))
-            };
-            while let Some((place, joint)) =
-                waiting.iter().enumerate().find_map(|(place, other)| Some((place, union(&block, other)?)))
-            {
-                waiting.remove(place);
-                block = joint;
-            }
-            done.push(block);
-        }
-        done
-    }
-
     /// A barren node is in closed form when it only carries the Gaussian of its parents forward.
     fn add_barren(&self, steps: &mut Vec<Step>, goal: Goal) {
         let mut gaussian = match steps.first() {
@@ -243,24 +185,60 @@ impl<'a> Planner<'a> {
     }
 
     fn block(&self, nodes: Vec<NodeId>) -> Result<Block, Refusal> {
+        nodes.iter().try_for_each(|&node| self.check_plain(node))?;
         let factors = self.factors(&nodes);
         Block::new(self.forms, nodes, &factors)
     }
 
+    /// What no conjugate update covers, even where maximum likelihood has dropped the prior.
+    fn check_plain(&self, node: NodeId) -> Result<(), Refusal> {
+        if let Some(score) = self.model.scores.iter().find(|score| self.forms.mentions(&score.term, &[node])) {
+            return Err(Refusal::new("a `score` depends on it", score.span, "this belongs to no family"));
+        }
+        self.model.factors_of(node).try_for_each(|id| Refusal::if_constrained(self.model, &self.model[id], &[node]))
+    }
+
+    fn is_scored(&self, node: NodeId) -> bool {
+        self.model.scores.iter().any(|score| self.forms.mentions(&score.term, &[node]))
+    }
+
     fn conjugate(&self, node: NodeId) -> Result<Conjugate, Refusal> {
+        self.check_plain(node)?;
         let factor = &self.model[self.first_factor(node)];
         let Some(prior) = Prior::of(factor.family) else {
             let reason = format!("its prior is {}", with_article(factor.family));
-            return Err(Refusal::new(reason, factor.family_span, "no rule pairs this prior with a child").help(
-                "the conjugate priors are Normal, MvNormal and Flat for a mean, Gamma and Wishart for a precision, \
-                 and InvGamma and InvWishart for a variance",
-            ));
+            let refusal = Refusal::new(reason, factor.family_span, "no rule pairs this prior with a child");
+            return Err(Refusal { help: self.conjugate_prior(node), ..refusal });
         };
         if self.facts.ragged[node.0] {
             let label = format!("given part of a matrix, the rest is not {}", with_article(factor.family));
             return Err(Refusal::new("only some of its elements have values", factor.span, label));
         }
         Conjugate::new(self.forms, node, prior, &self.touching[node.0])
+    }
+
+    /// The prior that all of a node's children would be conjugate to.
+    fn conjugate_prior(&self, node: NodeId) -> Option<&'static str> {
+        let children: Vec<FactorId> = self.children(node).collect();
+        let priors: &[(Prior, &str)] = match self.model[self.first_factor(node)].family.rank() {
+            _ if self.model.is_discrete(node) => return None,
+            0 => &[
+                (Prior::Beta, "give it a Beta prior"),
+                (Prior::Gamma, "give it a Gamma prior"),
+                (Prior::InvGamma, "give it an InvGamma prior"),
+            ],
+            _ => &[(Prior::Wishart, "give it a Wishart prior"), (Prior::InvWishart, "give it an InvWishart prior")],
+        };
+        let fits = |&&(prior, _): &&(Prior, &str)| Conjugate::new(self.forms, node, prior, &children).is_ok();
+        if Block::new(self.forms, vec![node], &children).is_ok() {
+            Some("give it a Normal prior")
+        } else if let Some(&(_, advice)) = priors.iter().find(fits) {
+            Some(advice)
+        } else {
+            let advice =
+                "put a Gamma prior on the precision or an InvGamma prior on the variance, and make this a `let`";
+            self.is_only_a_scale(node).then_some(advice)
+        }
     }
 
     fn factors(&self, nodes: &[NodeId]) -> Vec<FactorId> {
@@ -270,7 +248,7 @@ impl<'a> Planner<'a> {
         factors
     }
 
-    fn size(&self, block: &Block) -> f64 {
-        block.nodes.iter().map(|&node| self.facts.count(&self.model[node].axes)).sum()
+    fn size(&self, nodes: &[NodeId]) -> f64 {
+        nodes.iter().map(|&node| self.facts.count(&self.model[node].axes)).sum()
     }
 }

@@ -1,0 +1,240 @@
+//! The steps of a Markov chain, or of a search for the mode: conjugate wherever they can be, and general for the rest.
+
+use super::Planner;
+use crate::compile::{Block, Gaussian, General, Goal, Method, Refusal, Separation, Step, Update};
+use crate::distribution::Family;
+use crate::fault::Fault;
+use crate::model::{FactorId, NodeId, Term};
+
+/// A conjugate node with more elements than this, and than the nodes that it is entangled with, stays out of their NUTS step.
+const MOST_ABSORBED: f64 = 500.0;
+
+/// The nodes of a part, by the update that each has on its own.
+#[derive(Default)]
+struct Sorted {
+    blocks: Vec<Block>,
+    conjugates: Vec<Update>,
+    refused: Vec<NodeId>,
+}
+
+impl Planner<'_> {
+    /// Adds to `refusals` the reason for each node that has no conjugate update.
+    pub(super) fn sweep(
+        &self,
+        part: &[NodeId],
+        goal: Goal,
+        refusals: &mut Vec<(NodeId, Refusal)>,
+    ) -> Result<Vec<Step>, Fault> {
+        let mut sorted = Sorted::default();
+        for &node in part {
+            let found = match self.is_gaussian(node) {
+                true => self.block(vec![node]).map(|block| sorted.blocks.push(block)),
+                false => self.conjugate(node).map(|conjugate| sorted.conjugates.push(Update::Conjugate(conjugate))),
+            };
+            if let Err(refusal) = found {
+                self.check_solvable(node, goal)?;
+                sorted.refused.push(node);
+                refusals.push((node, refusal));
+            }
+        }
+        let stands_alone = |update: &Update| matches!(update, Update::Conjugate(conjugate) if conjugate.stands_alone(self.forms, self.facts));
+        if goal != Goal::Sample && sorted.conjugates.iter().filter(|update| stands_alone(update)).count() == part.len()
+        {
+            return Ok(sorted
+                .conjugates
+                .into_iter()
+                .map(|update| Step { method: Method::ClosedForm, update })
+                .collect());
+        }
+        Ok(if goal.is_estimate() { self.search(part, sorted) } else { self.chain(part, sorted) })
+    }
+
+    fn chain(&self, part: &[NodeId], Sorted { blocks, conjugates, refused }: Sorted) -> Vec<Step> {
+        let gibbs = |update| Step { method: Method::Gibbs, update };
+        let blocks = self.joined_blocks(blocks);
+        let multiplied = self.multiplied_scalars(blocks.iter().map(|(block, _)| block));
+        let (discrete, mut continuous): (Vec<NodeId>, Vec<NodeId>) =
+            refused.iter().partition(|&&node| self.model.is_discrete(node));
+        let candidates: Vec<NodeId> =
+            continuous.iter().copied().chain(conjugates.iter().flat_map(Update::nodes)).collect();
+        let blocks = blocks
+            .into_iter()
+            .map(|(block, cost)| (self.collapsible(&block, cost, &candidates), Update::Gaussian(block)));
+        let conjugates =
+            conjugates.into_iter().map(|update| (self.hyperparameters(&update, &candidates, &refused), update));
+        let (mut steps, mut collapsed) = (Vec::new(), Vec::new());
+        for (nodes, update) in blocks.chain(conjugates) {
+            if nodes.is_empty() {
+                steps.push(gibbs(update));
+                continue;
+            }
+            continuous.retain(|node| !nodes.contains(node));
+            let general =
+                General { integrated: update.nodes(), ..self.general(&[nodes.clone(), update.nodes()].concat()) };
+            // What was integrated out is drawn at once, before any step can condition on its stale value.
+            collapsed.push(Step { method: Method::Collapsed, update: Update::General(General { nodes, ..general }) });
+            collapsed.push(gibbs(update));
+        }
+        steps.append(&mut collapsed);
+        let mut groups = self.entangled_groups(part, &continuous);
+        let is_covered = groups.iter().any(|group| multiplied.iter().all(|node| group.contains(node)));
+        groups.extend((multiplied.len() > 1 && !is_covered).then_some(multiplied));
+        for group in groups {
+            let general = self.general(&group);
+            let is_elementwise =
+                matches!(group[..], [node] if general.separation.axes.len() == self.model[node].axes.len());
+            let method = if is_elementwise { Method::Slice } else { Method::Nuts };
+            steps.push(Step { method, update: Update::General(general) });
+        }
+        steps.extend(
+            discrete.iter().map(|&node| Step { method: Method::Slice, update: Update::General(self.general(&[node])) }),
+        );
+        steps
+    }
+
+    fn search(&self, part: &[NodeId], Sorted { blocks, conjugates, refused }: Sorted) -> Vec<Step> {
+        let by_gradient =
+            |nodes: &[NodeId]| Step { method: Method::Lbfgs, update: Update::General(self.general(nodes)) };
+        // The noise of observations can take turns with Gaussian blocks, whose own solvers keep more digits.
+        let is_observed = |id: &FactorId| self.model[self.model[*id].node].is_observed();
+        let is_noise = |&node: &NodeId| self.is_only_a_scale(node) && self.children(node).all(|id| is_observed(&id));
+        if !refused.iter().all(is_noise) {
+            return vec![by_gradient(part)];
+        }
+        let updates =
+            self.joined_blocks(blocks).into_iter().map(|(block, _)| Update::Gaussian(block)).chain(conjugates);
+        let modes = updates.map(|update| Step { method: Method::ConditionalMode, update });
+        modes.chain((!refused.is_empty()).then(|| by_gradient(&refused))).collect()
+    }
+
+    /// Sorts continuous nodes with no conjugate update into sets that move together. A set also takes in the conjugate
+    /// nodes that would otherwise hold it back, and those keep their Gibbs steps as well.
+    fn entangled_groups(&self, part: &[NodeId], refused: &[NodeId]) -> Vec<Vec<NodeId>> {
+        let mut groups: Vec<Vec<NodeId>> = Vec::new();
+        let (scales, others): (Vec<NodeId>, Vec<NodeId>) =
+            refused.iter().partition(|&&node| self.is_only_a_scale(node));
+        for seed in others {
+            if groups.iter().any(|group| group.contains(&seed)) {
+                continue;
+            }
+            let mut group = vec![seed];
+            let joins = |node: NodeId, group: &[NodeId]| match refused.contains(&node) {
+                true => self.shares_a_term(node, group),
+                false => {
+                    !self.model.is_discrete(node)
+                        && self.size(&[node]) <= self.size(group).max(MOST_ABSORBED)
+                        && self.holds_back(node, group)
+                }
+            };
+            while let Some(&node) = part.iter().find(|&&node| !group.contains(&node) && joins(node, &group)) {
+                group.push(node);
+            }
+            group.sort();
+            groups.retain(|earlier| !earlier.iter().all(|node| group.contains(node)));
+            groups.push(group);
+        }
+        let alone: Vec<NodeId> =
+            scales.into_iter().filter(|node| !groups.iter().any(|group| group.contains(node))).collect();
+        groups.extend(alone.into_iter().map(|node| vec![node]));
+        groups
+    }
+
+    /// Gaussian scalars that multiply one another lie on a curved ridge, along which Gibbs steps only creep.
+    fn multiplied_scalars<'b>(&self, blocks: impl Iterator<Item = &'b Block>) -> Vec<NodeId> {
+        let small: Vec<&Block> =
+            blocks.filter(|block| block.nodes.iter().all(|&node| self.model[node].axes.is_empty())).collect();
+        let all: Vec<NodeId> = small.iter().flat_map(|block| &block.nodes).copied().collect();
+        let is_multiplied = |block: &&&Block| {
+            block
+                .factors
+                .iter()
+                .flat_map(|linear| &linear.mean.atoms)
+                .any(|atom| self.forms.mentions(&atom.coefficient, &all))
+        };
+        let mut nodes: Vec<NodeId> =
+            small.iter().filter(is_multiplied).flat_map(|block| &block.nodes).copied().collect();
+        nodes.sort();
+        nodes.dedup();
+        nodes
+    }
+
+    fn shares_a_term(&self, node: NodeId, group: &[NodeId]) -> bool {
+        let in_score = |term: &Term| self.forms.mentions(term, &[node]) && self.forms.mentions(term, group);
+        self.touching[node.0].iter().any(|id| self.unknowns[id.0].iter().any(|other| group.contains(other)))
+            || self.model.scores.iter().any(|score| in_score(&score.term))
+    }
+
+    /// A node trades off against those that share a residual with it, or any other child if it is a scalar. The parents
+    /// of an array make a funnel with it.
+    fn holds_back(&self, node: NodeId, group: &[NodeId]) -> bool {
+        self.touching[node.0].iter().any(|&id| {
+            let child = self.model[id].node;
+            let shares =
+                |residual: Term| self.forms.mentions(&residual, &[node]) && self.forms.mentions(&residual, group);
+            let is_parent = child != node
+                && group.contains(&child)
+                && !self.model[child].axes.is_empty()
+                && !self.facts.pinned[child.0];
+            let is_partner = || {
+                child != node
+                    && self.model[node].axes.is_empty()
+                    && self.model[id].terms().any(|term| self.forms.mentions(term, group))
+            };
+            is_parent || Gaussian::of(self.model, id).map_or_else(is_partner, |gaussian| shares(gaussian.residual()))
+        })
+    }
+
+    /// Whether a node does nothing but multiply the noise of Gaussians.
+    pub(super) fn is_only_a_scale(&self, node: NodeId) -> bool {
+        let scales = |id: FactorId| {
+            Gaussian::of(self.model, id).is_some_and(|gaussian| {
+                let is_plain = self.model[id].bounds.is_none()
+                    && self.model[id].censoring.is_none()
+                    && !self.forms.mentions(&gaussian.mean, &[node]);
+                is_plain && self.forms.monomials(gaussian.noise.term(), node).is_ok()
+            })
+        };
+        !self.is_scored(node) && self.children(node).all(scales)
+    }
+
+    pub(super) fn children(&self, node: NodeId) -> impl Iterator<Item = FactorId> {
+        self.touching[node.0].iter().copied().filter(move |&id| self.model[id].node != node)
+    }
+
+    fn general(&self, nodes: &[NodeId]) -> General {
+        let (model, factors) = (self.model, self.factors(nodes));
+        let scores: Vec<usize> =
+            (0..model.scores.len()).filter(|&at| self.forms.mentions(&model.scores[at].term, nodes)).collect();
+        let separation = match *nodes {
+            [node] if !model.factors_of(node).any(|id| model[id].ordered) => {
+                let of_factor = |&id: &FactorId| {
+                    let value = model.element(model[id].node);
+                    self.forms.sole_positions(model[id].terms().chain([&value]), node, &model[id].indices)
+                };
+                let of_score =
+                    |&at: &usize| self.forms.sole_positions([&model.scores[at].term], node, &model.scores[at].indices);
+                let terms: Vec<_> = factors.iter().map(of_factor).chain(scores.iter().map(of_score)).collect();
+                Separation::common(&terms, model[node].axes.len())
+            }
+            _ => Separation::default(),
+        };
+        General { nodes: nodes.to_vec(), factors, scores, separation, integrated: Vec::new() }
+    }
+
+    fn check_solvable(&self, node: NodeId, goal: Goal) -> Result<(), Fault> {
+        let (name, factor) = (&self.model[node].name, &self.model[self.first_factor(node)]);
+        let fault = if factor.family == Family::Multinomial {
+            Fault::new(format!("`{name}` is a Multinomial with unknown counts, which no step can draw"))
+                .help("give all of its counts, or declare the labels that they count as Categorical nodes")
+        } else if factor.family.rank() > 0 && factor.family.constraint().is_some() && self.facts.ragged[node.0] {
+            Fault::new(format!("`{name}` has values for only part of one draw of its {}", factor.family.name()))
+                .help("give all of its elements, or none")
+        } else if goal.is_estimate() && self.model.is_discrete(node) {
+            Fault::new(format!("`{name}` is discrete and unknown, so the density has no gradient to climb"))
+                .help("leave out `--method` to sample the posterior")
+        } else {
+            return Ok(());
+        };
+        Err(fault.at(factor.span, "declared here"))
+    }
+}

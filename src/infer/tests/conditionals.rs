@@ -1,0 +1,95 @@
+//! The log density of each conjugate step must differ from the joint log density by a constant.
+
+use nalgebra::{DMatrix, DVector};
+use rustc_hash::FxHashMap;
+
+use super::{joint, model, random, simulated};
+use crate::compile::{Block, Goal, Plan, Update, plan};
+use crate::eval::Values;
+use crate::infer::conjugate::Tally;
+use crate::infer::gaussian::{Batch, Purpose, Store, System};
+use crate::infer::site::Site;
+use crate::model::Term;
+
+const MODELS: u64 = 300;
+
+/// For each conjugate step of a random model: its kind, and whether it agrees with the joint density.
+fn agreements(seed: u64, tamper: fn(&mut Update)) -> Vec<(String, bool)> {
+    let model = model(&random::text(seed));
+    let (instance, [here, elsewhere]) = simulated(&model, seed);
+    let site = Site::new(&instance, &instance.scope);
+    let Plan { mut steps, .. } = plan(&model, instance.facts(), Goal::Sample).unwrap();
+    steps.iter_mut().for_each(|step| tamper(&mut step.update));
+
+    // As in a sweep, the blocks leave their sufficient statistics for the scales.
+    let (mut store, mut found) = (Store::default(), Vec::new());
+    steps.sort_by_key(|step| !matches!(step.update, Update::Gaussian(_)));
+    for step in steps {
+        let mut there = here.clone();
+        step.update.nodes().into_iter().for_each(|node| there.get_mut(node).copy_from_slice(elsewhere.get(node)));
+        let (kind, [from, to]) = match &step.update {
+            Update::Gaussian(block) => ("Normal".to_owned(), gaussian(&site, block, &mut store, [&here, &there])),
+            Update::Conjugate(conjugate) => {
+                let mut tally = Tally::new(&site, conjugate, &store).unwrap();
+                tally.gather(&site, &here).unwrap();
+                (format!("{:?}", conjugate.prior), [&here, &there].map(|values| tally.log_density(values)))
+            }
+            _ => continue,
+        };
+        let expected = joint(&site, &there) - joint(&site, &here);
+        found.push((kind, (to - from - expected).abs() <= 1e-7 * (1.0 + expected.abs())));
+    }
+    found
+}
+
+/// The log density at two points, up to a constant, from the mean and the covariance that the block's solver gives.
+fn gaussian(site: &Site, block: &Block, store: &mut Store, points: [&Values; 2]) -> [f64; 2] {
+    let (mut system, mut at_mean) = (System::new(site, block, Purpose::Draws, store).unwrap(), points[0].clone());
+    system.advance(site, &mut at_mean, None).unwrap();
+    let columns = system.columns().clone();
+    let vector = |values: &Values| {
+        let mut x = Vec::new();
+        columns.gather(values, &mut x);
+        DVector::from_vec(x)
+    };
+    let mean = vector(&at_mean);
+    if let Some(mut batch) = block.is_batched().then(|| Batch::new(site, block)).flatten() {
+        let mut batched = points[0].clone();
+        batch.advance(site, &mut batched, None).unwrap();
+        assert!((vector(&batched) - &mean).norm() <= 1e-7 * (1.0 + mean.norm()), "{}", site.model.text);
+    }
+    let units: Vec<[(u32, f64); 1]> = (0..columns.len() as u32).map(|column| [(column, 1.0)]).collect();
+    let covariances = system.covariances(&units.iter().map(|unit| &unit[..]).collect::<Vec<_>>());
+    let root = DMatrix::from_vec(columns.len(), columns.len(), covariances).cholesky().unwrap();
+    points.map(|values| vector(values) - &mean).map(|gap| -0.5 * gap.dot(&root.solve(&gap)))
+}
+
+#[test]
+fn every_conjugate_step_of_a_random_model_is_its_full_conditional() {
+    let mut counts = FxHashMap::<String, usize>::default();
+    for seed in 0..MODELS {
+        for (kind, agrees) in agreements(seed, |_| {}) {
+            assert!(agrees, "a {kind} step is wrong in\n{}", random::text(seed));
+            *counts.entry(kind).or_default() += 1;
+        }
+    }
+    for kind in ["Normal", "Gamma", "InvGamma", "Wishart", "InvWishart", "Beta", "Dirichlet"] {
+        assert!(counts.get(kind).is_some_and(|&count| count >= 20), "{counts:?}");
+    }
+}
+
+#[test]
+fn a_wrong_update_is_caught() {
+    let tamper = |update: &mut Update| match update {
+        Update::Conjugate(conjugate) => {
+            conjugate.priors.iter_mut().for_each(|(_, [_, second])| *second = second.clone() * Term::number(1.01));
+        }
+        Update::Gaussian(block) => {
+            let residual = &mut block.factors[0].residual;
+            residual.offset = residual.offset.clone() + Term::number(0.01);
+        }
+        _ => {}
+    };
+    let found: Vec<(String, bool)> = (0..20).flat_map(|seed| agreements(seed, tamper)).collect();
+    assert!(found.len() > 40 && found.iter().all(|(_, agrees)| !agrees), "{found:?}");
+}

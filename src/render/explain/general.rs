@@ -1,0 +1,64 @@
+//! A step that has no conjugate form: its density, up to a constant, and the reason.
+
+use super::{Derivation, Setting, joint};
+use crate::compile::{General, Method, Plan};
+use crate::model::Model;
+use crate::render::math::{Expr, Formula, Glyph, Scope, glyph, phrase};
+
+pub fn derive(setting: &Setting, general: &General) -> Derivation {
+    let (model, scope) = (setting.model, Scope::new(setting.model));
+    let subject = Expr::list(scope.nodes(&general.nodes));
+    let factors = general.factors.iter().map(|&id| joint::density(model, &model[id]));
+    let scores = general.scores.iter().map(|&place| Expr::Call("exp", vec![joint::total(model, &model.scores[place])]));
+    let mut parameters: Vec<Formula> =
+        factors.chain(scores.map(|score| Formula::continued(Glyph::TIMES, score))).collect();
+
+    let mut involved = setting.forms.random_in(
+        general
+            .factors
+            .iter()
+            .flat_map(|&id| model[id].terms())
+            .chain(general.scores.iter().map(|&place| &model.scores[place].term)),
+    );
+    involved.extend(general.factors.iter().map(|&id| model[id].node));
+    involved.retain(|node| !general.nodes.contains(node));
+    involved.sort();
+    involved.dedup();
+    let (integrated, others): (Vec<_>, Vec<_>) =
+        involved.into_iter().partition(|node| general.integrated.contains(node));
+    let conditional = subject.clone().given(scope.nodes(&others));
+    let mut remarks = Vec::new();
+    if !integrated.is_empty() {
+        let block = Expr::list(scope.nodes(&integrated));
+        let rest = Expr::Call("p", vec![block.clone().given(vec![Expr::Glyph(Glyph::REST)])]);
+        let at_mean = phrase("all at the mean of {}", [block.clone()]);
+        parameters.push(Formula::continued(Glyph::TIMES, Expr::Number(1.0) / rest).noting(at_mean));
+        remarks.push(phrase(
+            "The last factor is the full conditional of the next step. Dividing by it integrates out {}.",
+            [block],
+        ));
+    }
+    if let Some(first) = parameters.first_mut() {
+        (first.left, first.relation) = (Some(Expr::Call("p", vec![conditional.clone()])), glyph("∝", r"\propto"));
+    }
+    let head = match setting.step.method {
+        Method::Lbfgs => Formula::equation(subject, Expr::Call("argmax", vec![Expr::Call("p", vec![conditional])])),
+        _ => Formula::new(subject, glyph("|", r"\mid"), Expr::list(scope.nodes(&others))),
+    };
+    let axes = general.separation.axes.iter().filter(|_| setting.step.method == Method::Slice);
+    let independent = scope.indices(&axes.map(|&place| model[general.nodes[0]].axes[place]).collect::<Vec<_>>());
+    Derivation { head, independent, parameters, results: Vec::new(), definitions: Vec::new(), remarks, working: None }
+}
+
+/// For each node with no conjugate update: why, the term to blame as the model wrote it, and what would be conjugate.
+pub fn refusals(model: &Model, plan: &Plan) -> Vec<(usize, Expr)> {
+    let mut lines = Vec::new();
+    for (node, refusal) in &plan.refusals {
+        let words = |text: &str| Expr::Words(text.replace('`', ""));
+        let (line, written) = model.quote(refusal.span);
+        lines.push((1, phrase("{}: {}.", [Scope::new(model).node(*node), words(&refusal.reason)])));
+        lines.push((2, phrase(&format!("Line {line}, at “{{}}”: {{}}."), [words(&written), words(&refusal.label)])));
+        lines.extend(refusal.help.map(|help| (2, phrase("For a conjugate model: {}.", [words(help)]))));
+    }
+    lines
+}

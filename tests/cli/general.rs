@@ -1,0 +1,210 @@
+//! Chains on models with no conjugate plan, against sums over a grid.
+
+use std::f64::consts::SQRT_2;
+
+use libm::{erfc, lgamma};
+use serde_json::Value;
+
+use crate::joint::assert_drawn;
+use crate::{Project, X, assert_close, assert_mentions, table};
+
+const RUN: &str = "run model.bn --data data.csv --seed 1 --draws 2000";
+const POINTS: usize = 400;
+
+/// A posterior over two numbers, at the midpoints of a grid.
+struct Grid(Vec<([f64; 2], f64)>);
+
+impl Grid {
+    fn new(ranges: [(f64, f64); 2], log_density: impl Fn(f64, f64) -> f64) -> Self {
+        let at = |axis: usize, place: usize| {
+            ranges[axis].0 + (ranges[axis].1 - ranges[axis].0) * (place as f64 + 0.5) / POINTS as f64
+        };
+        let points = (0..POINTS * POINTS).map(|cell| [at(0, cell / POINTS), at(1, cell % POINTS)]);
+        Self(points.map(|[a, b]| ([a, b], log_density(a, b).exp())).collect())
+    }
+
+    fn mean(&self, of: impl Fn([f64; 2]) -> f64) -> f64 {
+        let total: f64 = self.0.iter().map(|(_, weight)| weight).sum();
+        self.0.iter().map(|&(point, weight)| weight * of(point)).sum::<f64>() / total
+    }
+
+    #[track_caller]
+    fn assert_matches(&self, run: &Value, names: &[&str]) {
+        for (axis, name) in names.iter().enumerate() {
+            let mean = self.mean(|point| point[axis]);
+            assert_drawn(run, name, mean, self.mean(|point| (point[axis] - mean).powi(2)).sqrt(), f64::INFINITY);
+        }
+    }
+}
+
+fn normal(x: f64, mean: f64, sd: f64) -> f64 {
+    -0.5 * ((x - mean) / sd).powi(2) - sd.ln()
+}
+
+fn below(z: f64) -> f64 {
+    0.5 * erfc(-z / SQRT_2)
+}
+
+fn sigmoid(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+fn project(model: &str, y: &[f64]) -> Project {
+    Project::new(format!("plate n\ndata x[n]\n{model}")).file("data.csv", table(&[("x", &X), ("y", y)]))
+}
+
+fn over_rows(y: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    X.iter().zip(y).map(|(&x, &y)| term(x, y)).sum()
+}
+
+#[test]
+fn models_that_only_look_conjugate() {
+    let y = [0.4, 1.3, 0.1, 0.6, 1.1, 0.2, 0.5, 2.0];
+    type Row = fn(f64, f64, f64, f64) -> f64;
+    let cases: [(&str, Row); 6] = [
+        ("Normal(a + a * a * x[n], precision = t)", |x, y, a, t| normal(y, a + a * a * x, t.powf(-0.5))),
+        ("Normal(a, sd = t)", |_, y, a, t| normal(y, a, t)),
+        ("Normal(a * x[n], precision = t + 1)", |x, y, a, t| normal(y, a * x, (t + 1.0).powf(-0.5))),
+        ("Normal(a + t, precision = t)", |_, y, a, t| normal(y, a + t, t.powf(-0.5))),
+        ("Normal(a, precision = t) within (0, inf)", |_, y, a, t| {
+            normal(y, a, t.powf(-0.5)) - below(a * t.sqrt()).ln()
+        }),
+        ("Normal(a, precision = t) censored (-inf, 0.45) if y[n] <= 0.45", |_, y, a, t| {
+            if y <= 0.45 { below((0.45 - a) * t.sqrt()).ln() } else { normal(y, a, t.powf(-0.5)) }
+        }),
+    ];
+    for (child, row) in cases {
+        let model = format!("a ~ Normal(0, sd = 1)\nt ~ Gamma(4, rate = 3)\nobserve y[n] ~ {child}");
+        let grid = Grid::new([(-4.0, 4.0), (0.0, 8.0)], |a, t| {
+            normal(a, 0.0, 1.0) + 3.0 * (t.ln() - t) + over_rows(&y, |x, y| row(x, y, a, t))
+        });
+        grid.assert_matches(&project(&model, &y).json(RUN), &["a", "t"]);
+    }
+}
+
+#[test]
+fn eight_schools_is_right_in_the_neck_of_its_funnel() {
+    let effects = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
+    let errors = [15.0, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0_f64];
+    let grid = Grid::new([(-15.0, 25.0), (-12.0, 5.0)], |mu, ln_tau| {
+        let tau = ln_tau.exp();
+        let schools: f64 = effects.iter().zip(errors).map(|(&y, error)| normal(y, mu, error.hypot(tau))).sum();
+        normal(mu, 0.0, 5.0) - (tau * tau / 25.0).ln_1p() + ln_tau + schools
+    });
+    let model = format!("{}let ln_tau = log(tau)", include_str!("../../examples/schools.bn"));
+    grid.assert_matches(&Project::new(model).json("run model.bn --seed 1 --draws 4000"), &["mu", "ln_tau"]);
+}
+
+#[test]
+fn a_funnel_under_counts_needs_no_rewriting() {
+    let y = [1.0, 2.0, 0.0, 1.0, 3.0, 1.0, 2.0, 1.0];
+    let model = "m ~ Normal(0, sd = 1)
+        s ~ HalfNormal(1)
+        u[n] ~ Normal(m, sd = s)
+        observe y[n] ~ Poisson(log_rate = u[n])
+        let ln_s = log(s)";
+    let grid = Grid::new([(-2.0, 2.0), (-10.0, 1.5)], |m, ln_s| {
+        let s = ln_s.exp();
+        let at = |y: f64, z: f64| (y * (m + s * z) - (m + s * z).exp() - 0.5 * z * z).exp();
+        let of_count = [0.0, 1.0, 2.0, 3.0].map(|y| (-12..=12).map(|z| at(y, f64::from(z) / 3.0)).sum::<f64>().ln());
+        normal(m, 0.0, 1.0) + normal(s, 0.0, 1.0) + ln_s + over_rows(&y, |_, y| of_count[y as usize])
+    });
+    grid.assert_matches(&project(model, &y).json(RUN), &["m", "ln_s"]);
+}
+
+#[test]
+fn a_classifier_predicts_and_infers_a_missing_input() {
+    let y = [1.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0];
+    let model = "b ~ Normal(0, sd = 2)
+        observe y[n] ~ Bernoulli(logit = b * x[n])
+        z ~ Normal(0.5, sd = 1)
+        w ~ Bernoulli(logit = b * z)
+        given w = 0";
+    let grid = Grid::new([(-6.0, 9.0), (-5.0, 6.0)], |b, z| {
+        let rows = over_rows(&y, |x, y| sigmoid((2.0 * y - 1.0) * b * x).ln());
+        normal(b, 0.0, 2.0) + normal(z, 0.5, 1.0) + sigmoid(-b * z).ln() + rows
+    });
+    let run = project(model, &y).file("new.csv", "x,y\n-2,1\n").json(&format!("{RUN} --predict new.csv"));
+    grid.assert_matches(&run, &["b", "z"]);
+    let predicted = &run["predictions"]["y"];
+    assert_close(&predicted["probs"][0]["1"], grid.mean(|[b, _]| sigmoid(-2.0 * b)), 0.02);
+    assert_eq!((&predicted["label"][0], predicted["accuracy"].as_f64()), (&"0".into(), Some(0.0)));
+}
+
+#[test]
+fn ordinal_labels_with_ordered_cutpoints() {
+    let y = [2.0, 3.0, 1.0, 1.0, 2.0, 3.0, 2.0, 3.0];
+    let model = "plate grade = 3
+        plate cut = 2
+        c[cut] ~ Normal(0, sd = 2) ordered
+        observe y[n]: grade ~ OrderedLogistic(x[n], c)";
+    let grid = Grid::new([(-7.0, 4.0), (-4.0, 7.0)], |lo, hi| {
+        let cuts = [f64::NEG_INFINITY, lo, hi, f64::INFINITY];
+        let mass = |x: f64, y: f64| (sigmoid(cuts[y as usize] - x) - sigmoid(cuts[y as usize - 1] - x)).max(0.0).ln();
+        normal(lo, 0.0, 2.0) + normal(hi, 0.0, 2.0) + over_rows(&y, mass)
+    });
+    grid.assert_matches(&project(model, &y).json(RUN), &["c[1]", "c[2]"]);
+}
+
+#[test]
+fn a_correlation_with_an_unknown_scale() {
+    let y = [0.4, 1.3, 0.1, -0.6, 1.1, -0.2, -0.5, 2.0];
+    let model = "plate n
+        plate k
+        plate l = k
+        s ~ HalfNormal(1)
+        R[k, l] ~ LKJ(2)
+        observe Y[n, k] from [\"x\", \"y\"] ~ MvNormal(0, cov = s * R[k, l] * s)";
+    let grid = Grid::new([(0.0, 4.0), (-1.0, 1.0)], |s, r| {
+        let rows = over_rows(&y, |x, y| normal(x, 0.0, s) + normal(y, r * x, s * (1.0 - r * r).sqrt()));
+        normal(s, 0.0, 1.0) + (1.0 - r * r).ln() + rows
+    });
+    let project = Project::new(model).file("data.csv", table(&[("x", &X), ("y", &y)]));
+    grid.assert_matches(&project.json(RUN), &["s", "R[x,y]"]);
+}
+
+#[test]
+fn a_score_a_recursion_and_a_beta_binomial() {
+    let y = [1.0, 4.0, 0.0, 2.0, 5.0, 3.0, 1.0, 5.0];
+    let model = "a ~ Gamma(3, rate = 2)
+        r ~ Uniform(0, 1)
+        let b[n] = if first(n) then 1 else 1 + r * b[n - 1]
+        observe y[n] ~ BetaBinomial(5, a, b[n])
+        score -abs(a - r)";
+    let ln_beta = |a: f64, b: f64| lgamma(a) + lgamma(b) - lgamma(a + b);
+    let grid = Grid::new([(0.0, 7.0), (0.0, 1.0)], |a, r| {
+        let weights = std::iter::successors(Some(1.0), |b| Some(1.0 + r * b));
+        let rows: f64 = y.iter().zip(weights).map(|(y, b)| ln_beta(a + y, b + 5.0 - y) - ln_beta(a, b)).sum();
+        2.0 * (a.ln() - a) - (a - r).abs() + rows
+    });
+    grid.assert_matches(&project(model, &y).json(RUN), &["a", "r"]);
+}
+
+#[test]
+fn divergences_earn_a_warning_that_says_what_to_try() {
+    let model = "a ~ Normal(0, sd = 1)\nb ~ Normal(0, sd = 1)\nscore -1e6 * max(a + b, 0)";
+    let outcome = Project::new(model).bn("run model.bn --seed 1");
+    assert_mentions(&outcome.stderr, &["diverged", "`within`"]);
+}
+
+#[test]
+fn chains_find_the_data_from_a_prior_on_another_scale() {
+    let y = [3.0, 6.0, 2.0, 0.0, 5.0, 4.0, 1.0, 11.0];
+    let model = "a ~ Normal(0, sd = 10)\nb ~ Normal(0, sd = 10)\nobserve y[n] ~ Poisson(log_rate = a + b * 500 * x[n])";
+    let grid = Grid::new([(-1.0, 2.5), (-0.001, 0.005)], |a, b| {
+        normal(a, 0.0, 10.0) + over_rows(&y, |x, y| y * (a + b * 500.0 * x) - (a + b * 500.0 * x).exp())
+    });
+    grid.assert_matches(&project(model, &y).json(RUN), &["a", "b"]);
+}
+
+#[test]
+fn flat_priors_that_the_likelihood_does_not_hold_are_improper() {
+    let separable = X.map(|x| f64::from(x > 0.0));
+    for model in [
+        "a ~ Flat()\nb ~ Flat()\nobserve y[n] ~ Bernoulli(logit = a + b * x[n])",
+        "b ~ Flat()\nobserve y[n] ~ Bernoulli(logit = b * x[n])",
+        "b ~ Flat() within (0, inf)\nobserve y[n] ~ Normal(x[n] > 0, sd = b)",
+    ] {
+        project(model, &separable).bn(RUN).fails(1, &["improper", "`b`"]);
+    }
+}
