@@ -11,6 +11,7 @@ mod model;
 mod numeric;
 mod posterior;
 mod render;
+mod structure;
 mod syntax;
 
 /// The entry point of the `bn` binary, and no part of the library's interface.

@@ -5,10 +5,15 @@ use clap::{Args, ValueEnum};
 use super::input::{self, Remarks, Source};
 use super::options::{DataOptions, Method, ModelOptions};
 use super::{Failure, streams};
-use crate::compile::{self, Facts};
+use crate::compile::{self, Facts, Update};
+use crate::data;
+use crate::infer::{self, Instance};
+use crate::model::{Array, Extent, Model, Role};
 use crate::render::explain::{Notation, explain};
 use crate::render::json;
 use crate::render::terminal::printable_lines;
+
+const SAMPLE_SIZE: usize = 4;
 
 const EXAMPLES: &str = "\
 No data is needed. With --data, the plan is the one that `bn run` would follow on it, missing cells and all.
@@ -52,15 +57,25 @@ enum Format {
 impl Explain {
     pub fn execute(&self, source: &Source) -> Result<(), Failure> {
         let model = source.check(&self.model)?;
-        let (facts, Remarks { warnings, .. }) = if self.data.files.is_empty() {
-            (Facts::assumed(&model), Remarks::unread(&self.data))
+        let (mut plan, instance, Remarks { mut warnings, .. }) = if self.data.files.is_empty() {
+            let plan = compile::plan(&model, Facts::assumed(&model), self.method.into())?;
+            let instance = (!plan.sums.is_empty()).then(|| self.sample(&model)).flatten();
+            (plan, instance, Remarks::unread(&self.data))
         } else {
             let (instance, remarks) = input::bind(&model, input::load(&model, &self.model.path, &self.data)?)?;
-            (instance.facts(), remarks)
+            (infer::plan(&instance, self.method.into())?, Some(instance), remarks)
         };
+        for (step, instance) in plan.steps.iter_mut().zip(instance.iter().cycle()) {
+            if let Update::Discrete(sum) = &mut step.update {
+                sum.elimination = infer::outline(instance, sum);
+                warnings.retain(|warning| !warning.starts_with("`--size`"));
+                warnings.extend(
+                    (sum.elimination.is_none() && sum.is_joint)
+                        .then(|| "at these sizes the junction tree is too large, so `bn run` will sample".to_owned()),
+                );
+            }
+        }
         streams::warn(&warnings);
-        let plan = compile::plan(&model, facts, self.method.into())?;
-
         let notation = match self.format {
             Format::Text => Notation::Text,
             Format::Latex => Notation::Latex,
@@ -71,5 +86,27 @@ impl Explain {
             let text = explain(&model, &plan, notation, self.steps);
             Ok(streams::print_text(|_| printable_lines(text.trim_end()) + "\n")?)
         }
+    }
+
+    /// The model with no data, and a few positions on each plate that has no size, to show a junction tree on.
+    fn sample<'m>(&self, model: &'m Model) -> Option<Instance<'m>> {
+        let mut options = self.data.for_reading();
+        let open = model
+            .plates
+            .iter()
+            .filter(|plate| plate.extent == Extent::Data && options.sizes.iter().all(|size| size.0 != plate.name));
+        options.sizes.extend(Vec::from_iter(open.map(|plate| (plate.name.clone(), SAMPLE_SIZE))));
+        let mut sized = data::load_sizes(model, &[], &options).ok()?;
+        for (array, node) in
+            sized.arrays.iter_mut().zip(&model.nodes).filter(|(_, node)| matches!(node.role, Role::Data))
+        {
+            let len = node
+                .axes
+                .iter()
+                .try_fold(1_usize, |len, axis| len.checked_mul(sized.axes[axis.plate.0].size()))
+                .filter(|&len| len < 1 << 20)?;
+            *array = Some(Array::Dense(vec![1.0; len].into()));
+        }
+        Instance::new(model, sized.axes, sized.arrays).ok()
     }
 }

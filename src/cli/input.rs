@@ -2,13 +2,16 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use flate2::read::MultiGzDecoder;
 
 use super::options::{DataOptions, ModelOptions};
 use crate::data::{self, Dataset, Grid};
 use crate::fault::Fault;
 use crate::infer::Instance;
+use crate::model::network::{Format, Network, uai};
 use crate::model::{self, Model, Overrides, Role};
 
 /// Far more than anyone writes, and little enough to refuse a data file given in a model's place at once.
@@ -21,6 +24,9 @@ pub struct Source {
     pub name: String,
     pub text: String,
     pub time_to_read: Duration,
+    /// Present for a network file, with the evidence from any file beside it.
+    pub network: Option<Network>,
+    evidence: Vec<(String, String)>,
 }
 
 /// What there is to tell about the data that was read.
@@ -37,7 +43,11 @@ impl Source {
         let limit = LARGEST_MODEL_MB << 20;
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+            .and_then(|file| {
+                let reader: Box<dyn Read> =
+                    if Format::of(path).1 { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+                reader.take(limit + 1).read_to_end(&mut bytes)
+            })
             .map_err(|error| Fault::new(format!("cannot read the model `{name}`: {error}")))?;
         if bytes.len() as u64 > limit {
             let message = format!("`{name}` is too large for a model: the limit is {LARGEST_MODEL_MB} MB");
@@ -50,15 +60,42 @@ impl Source {
                 .help("save the file with the encoding UTF-8")
         })?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
-        Ok(Self { name, text, time_to_read: started.elapsed() })
+        Ok(Self { name, text, time_to_read: started.elapsed(), ..Self::default() })
+    }
+
+    /// Reads the tables of a network file, and for `NAME.uai` any `NAME.uai.evid`.
+    pub fn read_network(&mut self, path: &Path) -> Result<(), Fault> {
+        let (started, (format, is_packed)) = (Instant::now(), Format::of(path));
+        self.network = format.unwrap_or_default().read(&self.text).transpose()?;
+        let beside = if is_packed { path.with_extension("evid") } else { path.with_added_extension("evid") };
+        if format == Some(Format::Uai) && beside.exists() {
+            let fault = |problem| Fault::new(format!("cannot read the evidence in `{}`: {problem}", beside.display()));
+            self.evidence = uai::evidence(&Self::read(&beside)?.text).map_err(fault)?;
+            super::streams::remark(&format!(
+                "Evidence on {} variables comes from {}.\n",
+                self.evidence.len(),
+                beside.display()
+            ));
+        }
+        self.time_to_read += started.elapsed();
+        Ok(())
     }
 
     pub fn check(&self, options: &ModelOptions) -> Result<Model, Vec<Fault>> {
-        model::check(
-            &self.text,
-            &Overrides { sets: options.sets.clone(), givens: options.givens.clone(), inits: options.inits.clone() },
-        )
+        let (sets, inits, interventions) = (options.sets.clone(), options.inits.clone(), options.interventions.clone());
+        let overrides =
+            Overrides { sets, givens: [&self.evidence[..], &options.givens].concat(), inits, interventions };
+        match &self.network {
+            Some(network) => model::check_network(network, &self.text, &overrides),
+            None => model::check(&self.text, &overrides),
+        }
     }
+}
+
+/// The model and its data files, which nothing may write over.
+pub fn protected(model: &Model, path: &Path, options: &DataOptions) -> Vec<PathBuf> {
+    let files = inputs(model, path, options).into_iter().map(|input| input.path).chain([path.to_owned()]);
+    files.filter_map(|path| path.canonicalize().ok()).collect()
 }
 
 /// The files of `--data`, or else the sources that the model at `path` names.

@@ -3,11 +3,13 @@
 mod check;
 mod explain;
 mod input;
+mod networks;
 mod options;
 mod progress;
 mod run;
 mod simulate;
 mod streams;
+mod structure;
 mod verify;
 
 use std::io;
@@ -47,6 +49,14 @@ enum Command {
     Run(Box<run::Run>),
     /// Draw a data set from the model, with the latent values behind it
     Simulate(simulate::Simulate),
+    /// Show the factorisation, blankets, moral graph, cliques and parameter count
+    Structure(structure::Structure),
+    /// Say whether the graph implies an independence, and why
+    Query(structure::Query),
+    /// Fill in the tables of a discrete network from data
+    Learn(networks::Learn),
+    /// Write a discrete network in another format
+    Convert(networks::Convert),
     /// Test the compiled sampler against the model itself
     Verify(verify::Verify),
 }
@@ -86,9 +96,14 @@ fn execute(command: &Command, source: &mut Source) -> Result<(), Failure> {
         Command::Explain(explain) => (&explain.model, None),
         Command::Run(run) => (&run.model, run.threads),
         Command::Simulate(simulate) => (&simulate.model, None),
+        Command::Structure(structure) => (&structure.model, None),
+        Command::Query(query) => (&query.graph.model, None),
+        Command::Learn(learn) => (&learn.model, None),
+        Command::Convert(convert) => (&convert.model, None),
         Command::Verify(verify) => (&verify.model, verify.threads),
     };
     *source = Source::read(&model.path)?;
+    source.read_network(&model.path)?;
     let source = &*source;
 
     // rayon reads 0 as one thread for each processor.
@@ -99,6 +114,10 @@ fn execute(command: &Command, source: &mut Source) -> Result<(), Failure> {
         Command::Explain(explain) => explain.execute(source),
         Command::Run(run) => run.execute(source),
         Command::Simulate(simulate) => simulate.execute(source),
+        Command::Structure(structure) => structure.execute(source),
+        Command::Query(query) => query.execute(source),
+        Command::Learn(learn) => learn.execute(source),
+        Command::Convert(convert) => convert.execute(source),
         Command::Verify(verify) => verify.execute(source),
     })
 }

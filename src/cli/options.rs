@@ -14,7 +14,7 @@ pub const MOST_THREADS: usize = 1_024;
 
 #[derive(Args)]
 pub struct ModelOptions {
-    /// The model, a .bn file
+    /// The model: a .bn file, or a .bif, .xmlbif or .uai network
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
 
@@ -25,6 +25,10 @@ pub struct ModelOptions {
     /// Add evidence on a random node or one of its elements, as in "y[3]=0.5"
     #[arg(long = "given", value_name = "NAME=VALUE", value_parser = pair, help_heading = "Model")]
     pub givens: Vec<(String, String)>,
+
+    /// Intervene: set a node or one of its elements, and cut it from its parents
+    #[arg(long = "do", value_name = "NAME=VALUE", value_parser = pair, help_heading = "Model")]
+    pub interventions: Vec<(String, String)>,
 
     /// Start every chain, or the search for a mode, with a node or one of its elements at this value
     #[arg(long = "init", value_name = "NAME=VALUE", value_parser = pair, help_heading = "Model")]
@@ -115,6 +119,32 @@ pub fn name(text: &str) -> Result<String, String> {
         "" => Err("expected the name of a node".to_owned()),
         name => Ok(name.to_owned()),
     }
+}
+
+pub fn weight(text: &str) -> Result<f64, String> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|weight| (0.0..=1e12).contains(weight))
+        .ok_or_else(|| "expected a number from 0 to 1e12".to_owned())
+}
+
+/// Splits at the commas outside brackets, and writes each name as results do.
+pub fn split_names(text: &str) -> Vec<String> {
+    let mut depth = 0_usize;
+    let names = text.split(|c| {
+        depth = depth.saturating_add_signed(isize::from(c == '[') - isize::from(c == ']'));
+        c == ',' && depth == 0
+    });
+    let plain = |name: &str| match name.trim().strip_suffix(']').and_then(|name| name.split_once('[')) {
+        Some((node, labels)) => format!(
+            "{}[{}]",
+            node.trim(),
+            labels.split(',').map(|label| label.trim().trim_matches('"')).collect::<Vec<_>>().join(",")
+        ),
+        None => name.trim().to_owned(),
+    };
+    names.map(plain).filter(|name| !name.is_empty()).collect()
 }
 
 pub fn grid(text: &str) -> Result<Grid, String> {

@@ -83,6 +83,18 @@ pub struct Run {
     #[arg(long, help_heading = "Output")]
     cov: bool,
 
+    /// Add the jointly most probable values of the discrete latent nodes
+    #[arg(long, help_heading = "Output")]
+    decode: bool,
+
+    /// Give each step of a hidden chain only the observations up to it
+    #[arg(long, help_heading = "Output")]
+    filter: bool,
+
+    /// Add the joint distribution of some discrete elements, as in "a,y[3]"
+    #[arg(long, value_name = "NAME,…", value_parser = options::name, help_heading = "Output")]
+    joint: Vec<String>,
+
     /// Print the result as JSON, with every element
     #[arg(long, help_heading = "Output")]
     json: bool,
@@ -104,7 +116,7 @@ impl Run {
             timed(&mut seconds.inference, || input::bind(&model, dataset))?;
         streams::warn(&warnings);
 
-        let plan = timed(&mut seconds.compile, || compile::plan(&model, instance.facts(), self.method.into()))?;
+        let plan = timed(&mut seconds.compile, || infer::plan(&instance, self.method.into()))?;
         let settings = self.settings();
         let posterior = timed(&mut seconds.inference, || {
             let meter = Meter::start();
@@ -152,6 +164,9 @@ impl Run {
             only: self.only.clone(),
             target: self.target.clone(),
             covariance: self.cov,
+            decode: self.decode,
+            filter: self.filter,
+            joints: self.joint.iter().map(|names| options::split_names(names)).collect(),
         }
     }
 }

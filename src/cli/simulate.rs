@@ -1,8 +1,7 @@
 //! `bn simulate`: a data set drawn from the model, and the latent values behind it.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::Value;
@@ -57,16 +56,14 @@ impl Simulate {
             self.output.as_ref().and_then(|path| path.extension()).map(|end| end.to_string_lossy().to_lowercase());
         let is_json = self.json || extension.as_deref() == Some("json");
         let separator = if extension.as_deref() == Some("tsv") { b'\t' } else { b',' };
-        let inputs = input::inputs(&model, &self.model.path, &self.data).into_iter().map(|input| input.path);
-        let inputs: Vec<PathBuf> =
-            inputs.chain([self.model.path.clone()]).filter_map(|path| path.canonicalize().ok()).collect();
+        let inputs = input::protected(&model, &self.model.path, &self.data);
         let truth = truth(&instance, &simulation);
 
         let note = match (writer.layout().filter(|_| !is_json), &self.output) {
             (Some(layout), Some(path)) => {
                 let beside = path.with_extension(format!("truth.{}", extension.as_deref().unwrap_or("csv")));
-                save(path, &inputs, |out| writer.table(out, &layout, separator))?;
-                save(&beside, &inputs, |out| truth_table(out, &truth, separator))?;
+                streams::save(path, &inputs, |out| writer.table(out, &layout, separator))?;
+                streams::save(&beside, &inputs, |out| truth_table(out, &truth, separator))?;
                 format!("Wrote {}, and the latent values to {}", path.display(), beside.display())
             }
             (Some(layout), None) => {
@@ -86,7 +83,7 @@ impl Simulate {
                 object.extend(key.map(|key| (key, Value::from_iter(truth))));
                 let write = |out: &mut dyn Write| writeln!(out, "{}", Value::Object(object));
                 match path {
-                    Some(path) => save(path, &inputs, write)?,
+                    Some(path) => streams::save(path, &inputs, write)?,
                     None => streams::print(|out| write(out))?,
                 }
                 "The latent values are under \"truth\"".to_owned()
@@ -113,13 +110,4 @@ fn truth_table(out: &mut dyn Write, truth: &[(String, Value)], separator: u8) ->
         table.write_record([name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned)])?;
     }
     table.flush()
-}
-
-fn save(path: &Path, inputs: &[PathBuf], write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Fault> {
-    if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
-        return Err(Fault::new(format!("`{}` is the model or its data, and would be lost", path.display()))
-            .help("choose another name after `-o`"));
-    }
-    let written = File::create(path).map(BufWriter::new).and_then(|mut out| write(&mut out).and_then(|()| out.flush()));
-    written.map_err(|error| Fault::new(format!("cannot write `{}`: {error}", path.display())))
 }

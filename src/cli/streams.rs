@@ -1,6 +1,8 @@
 //! Results go to standard output, and everything else to standard error.
 
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::path::{Path, PathBuf};
 
 use terminal_size::Width;
 
@@ -50,4 +52,18 @@ fn terminal(is_terminal: bool) -> Terminal {
     let dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
     let width = terminal_size::terminal_size().map(|(Width(columns), _)| usize::from(columns));
     Terminal { width, colour: !declined && !dumb }
+}
+
+/// Writes a file, unless it is one of the `inputs`.
+pub fn save(
+    path: &Path,
+    inputs: &[PathBuf],
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Fault> {
+    if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+        return Err(Fault::new(format!("`{}` is the model or its data, and would be lost", path.display()))
+            .help("choose another name"));
+    }
+    let written = File::create(path).map(BufWriter::new).and_then(|mut out| write(&mut out).and_then(|()| out.flush()));
+    written.map_err(|error| Fault::new(format!("cannot write `{}`: {error}", path.display())))
 }

@@ -63,7 +63,7 @@ impl Verify {
         streams::warn(&remarks.warnings);
 
         let trial = Trial { replicates: self.replicates, warmup: self.warmup, seed: options::seed(self.design.seed) };
-        let (planner, meter) = (|instance: &Instance| compile::plan(&model, instance.facts(), goal), Meter::start());
+        let (planner, meter) = (|instance: &Instance| infer::plan(instance, goal), Meter::start());
         let (plan, found) = infer::verify(&instance, &planner, &trial, &|progress| meter.show(progress))?;
         drop(meter);
         if self.json {

@@ -14,6 +14,22 @@ pub struct Facts {
     pub active: Vec<bool>,
     /// By plate. Without data, a plate is taken to be small.
     pub sizes: Option<Vec<usize>>,
+    /// By node: that of the sum that it is in.
+    pub costs: Vec<Cost>,
+}
+
+/// How often a sum over discrete nodes can be afforded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cost {
+    /// For every gradient of a chain.
+    Slight,
+    /// In every sweep.
+    Moderate,
+    /// Once, or in a search.
+    Heavy,
+    TooWide,
+    /// Even the table of one statement is too large.
+    Untabulated,
 }
 
 impl Facts {
@@ -45,6 +61,7 @@ impl Facts {
             ragged: ragged.iter().zip(&whole).map(|(&ragged, &whole)| ragged && !whole).collect(),
             pinned,
             sizes: None,
+            costs: vec![Cost::Slight; model.nodes.len()],
         }
     }
 

@@ -10,6 +10,7 @@ mod gaussian;
 mod plan;
 mod planner;
 mod refusal;
+mod relabelling;
 mod separation;
 mod symmetry;
 #[cfg(test)]
@@ -17,11 +18,10 @@ mod tests;
 
 pub use block::{Block, Linear};
 pub use conjugacy::{Compound, Conjugate, Contribution, Prior, Statistic};
-pub use facts::Facts;
+pub use facts::{Cost, Facts};
 pub use form::{Affine, Atom, Forms};
 pub use gaussian::{Gaussian, Noise};
-pub use plan::{General, Goal, Method, Plan, Step, Update};
+pub use plan::{Bucket, Discrete, Elimination, General, Goal, Method, Plan, Step, Update};
 pub use planner::plan;
-pub use refusal::Refusal;
 pub use separation::Separation;
 pub use symmetry::Rotation;

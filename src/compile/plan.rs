@@ -29,6 +29,10 @@ pub struct Plan {
     pub rotations: Vec<Rotation>,
     /// The nodes that have no conjugate update, and why.
     pub refusals: Vec<(NodeId, Refusal)>,
+    /// The sums over discrete nodes and the fields, each once, whichever steps take them.
+    pub sums: Vec<Discrete>,
+    /// The nodes under hidden labels, with those summed out. Their density may have many modes.
+    pub mixtures: Vec<General>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +44,7 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     ClosedForm,
+    JunctionTree,
     Gibbs,
     /// Slice sampling with the nodes of the next step integrated out.
     Collapsed,
@@ -59,13 +64,16 @@ pub enum Update {
     Conjugate(Conjugate),
     /// Normal-Gamma and Normal-Wishart: one node scales every precision of the block, so the block integrates out.
     Scaled(Block, Conjugate),
+    Discrete(Discrete),
+    /// The block is solved for each setting of the discrete nodes. The factors are those of both.
+    Switched(Discrete, Block),
     General(General),
     /// Nothing observed depends on this node. It takes no part in inference, and follows from its parents.
     Barren(NodeId),
 }
 
 /// Nodes that are moved by their log density alone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct General {
     pub nodes: Vec<NodeId>,
     /// The terms of that density: factors, and places among the model's scores.
@@ -75,12 +83,70 @@ pub struct General {
     pub separation: Separation,
     /// The nodes of the next step, if they are integrated out.
     pub integrated: Vec<NodeId>,
+    /// The further terms in which discrete nodes are summed out.
+    pub summed: Option<Discrete>,
+}
+
+/// Nodes that take few values, and the terms that they are in.
+#[derive(Clone, Debug, Default)]
+pub struct Discrete {
+    pub nodes: Vec<NodeId>,
+    /// Those that nothing observed depends on, which join the sum when they are asked about.
+    pub barren: Vec<NodeId>,
+    pub factors: Vec<FactorId>,
+    /// With all the terms of any field among them.
+    pub scores: Vec<usize>,
+    /// By a junction tree, and not one element at a time.
+    pub is_joint: bool,
+    /// Present if the sizes are known and it is to be shown.
+    pub elimination: Option<Elimination>,
+}
+
+/// A junction tree, by the names of its elements.
+#[derive(Clone, Debug)]
+pub struct Elimination {
+    pub first: Vec<Bucket>,
+    pub variables: usize,
+    /// The most elements and the most cells of a clique, and the cells of all.
+    pub widest: usize,
+    pub largest: usize,
+    pub cells: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Bucket {
+    /// The element that is summed out comes first.
+    pub clique: Vec<String>,
+    /// Each is the element that it declares, if any, and the other unknowns that it reads.
+    pub factors: Vec<(Option<String>, Vec<String>)>,
+    pub children: Vec<usize>,
 }
 
 impl Plan {
+    /// Whether a discrete node is drawn one element at a time, because its sum is too wide.
+    pub fn crawls(&self, node: NodeId) -> bool {
+        self.sums.iter().any(|sum| !sum.is_joint && sum.nodes.contains(&node))
+            || self.facts.costs[node.0] == super::Cost::Untabulated
+    }
+
+    /// Whether a sum is independent of every other unknown, and no step draws it.
+    pub fn is_alone(&self, sum: &Discrete) -> bool {
+        let takes = |step: &Step| match &step.update {
+            Update::Discrete(own) => step.method == Method::Gibbs && own.nodes == sum.nodes,
+            Update::General(general) => {
+                general.summed.as_ref().is_some_and(|own| (&own.nodes, &own.scores) == (&sum.nodes, &sum.scores))
+            }
+            _ => false,
+        };
+        !self.steps.iter().any(takes)
+    }
+
     pub fn is_exact(&self) -> bool {
         self.goal == Goal::Posterior
-            && self.steps.iter().all(|step| matches!(step.method, Method::ClosedForm | Method::Forward))
+            && self
+                .steps
+                .iter()
+                .all(|step| matches!(step.method, Method::ClosedForm | Method::JunctionTree | Method::Forward))
     }
 }
 
@@ -94,6 +160,7 @@ impl Method {
     pub fn name(self) -> &'static str {
         match self {
             Self::ClosedForm => "closed-form",
+            Self::JunctionTree => "junction-tree",
             Self::Gibbs => "gibbs",
             Self::Collapsed => "collapsed",
             Self::Slice => "slice",
@@ -111,6 +178,8 @@ impl Update {
             Self::Gaussian(block) => block.nodes.clone(),
             Self::Conjugate(conjugate) => vec![conjugate.node],
             Self::Scaled(block, scale) => [&block.nodes[..], &[scale.node]].concat(),
+            Self::Discrete(sum) => [&sum.nodes[..], &sum.barren].concat(),
+            Self::Switched(sum, block) => [&sum.nodes[..], &block.nodes].concat(),
             Self::General(general) => general.nodes.clone(),
             Self::Barren(node) => vec![*node],
         }

@@ -6,11 +6,14 @@ use super::form::Forms;
 use super::plan::{Step, Update};
 use crate::model::{FactorId, NodeId, PlateId, Term};
 
-/// Chains may settle on different rotations of `nodes` and all be right, so convergence is judged on the mean of
-/// `factor`.
+/// Chains may settle on different rotations or numberings of `nodes` and all be right, so convergence is judged on an
+/// argument of `factor`.
 #[derive(Clone, Debug)]
 pub struct Rotation {
     pub factor: FactorId,
+    pub watched: Term,
+    /// The plate whose labels can be swapped, if that is the symmetry.
+    pub relabelled: Option<PlateId>,
     /// The nodes that are multiplied.
     pub factors: Vec<NodeId>,
     /// Those, and their ancestors over the plate that the product sums out.
@@ -56,7 +59,8 @@ pub(super) fn rotations(forms: &Forms, facts: &Facts, steps: &[Step]) -> Vec<Rot
     for &node in &loose {
         for (factor, atom) in uses(node) {
             let place = found.iter().position(|known| known.factor == factor).unwrap_or_else(|| {
-                found.push(Rotation { factor, factors: Vec::new(), nodes: Vec::new() });
+                let watched = model[factor].arguments[0].term.clone();
+                found.push(Rotation { factor, watched, relabelled: None, factors: Vec::new(), nodes: Vec::new() });
                 found.len() - 1
             });
             let rotation = &mut found[place];

@@ -79,6 +79,11 @@ pub fn load_design(model: &Model, inputs: &[Input], grids: &[Grid], options: &Op
     gather(&Names::new(model, options, Purpose::Simulate)?, inputs, grids, options)
 }
 
+/// The same for a graph, which needs only the sizes.
+pub fn load_sizes(model: &Model, inputs: &[Input], options: &Options) -> Result<Dataset, Vec<Fault>> {
+    gather(&Names::new(model, options, Purpose::Sizes)?, inputs, &[], options)
+}
+
 fn gather(names: &Names, inputs: &[Input], grids: &[Grid], options: &Options) -> Result<Dataset, Vec<Fault>> {
     let (model, mut warnings) = (names.model, Vec::new());
     let sizes = plates::stated_sizes(model, options)?;

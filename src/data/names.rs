@@ -14,6 +14,8 @@ pub enum Purpose {
     Predict,
     /// The inputs of a simulation, which may leave out any observed node.
     Simulate,
+    /// The sizes of the plates, for which any node may be left out.
+    Sizes,
 }
 
 pub struct Names<'a> {

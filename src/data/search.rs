@@ -99,7 +99,11 @@ fn choose(names: &Names, candidates: &[Candidate], node: NodeId) -> Result<Optio
     let surest = candidates.iter().filter_map(|candidate| candidate.claim(node)).min();
     if surest.is_none() {
         let is_spared = names.purpose == Purpose::Simulate || model.givens.iter().any(|given| given.node == node);
-        return if model[node].is_observed() && is_spared { Ok(None) } else { Err(not_found(names, candidates, node)) };
+        return if model[node].is_observed() && is_spared || names.purpose == Purpose::Sizes {
+            Ok(None)
+        } else {
+            Err(not_found(names, candidates, node))
+        };
     }
     let holders: Vec<usize> = (0..candidates.len()).filter(|&at| candidates[at].claim(node) == surest).collect();
     if let [only] = holders[..] {

@@ -26,7 +26,7 @@ mod tests;
 pub use constraint::Constraint;
 pub use density::{Density, Operand};
 pub use multivariate::{Marginal, Multivariate};
-pub use range::quote;
+pub use range::{is_whole, quote};
 pub use univariate::Univariate;
 
 /// A family, with the parameterisation that the model chose. Arguments come in the order of `Family::parameters`.

@@ -118,6 +118,7 @@ impl Domain {
     pub fn position(&self, row: usize, axis: usize) -> usize {
         match &self.list {
             Some(columns) => columns[axis][row] as usize,
+            None if self.sizes.len() == 1 => row,
             None => row / self.stride(axis) % self.sizes[axis],
         }
     }
@@ -140,13 +141,17 @@ impl Domain {
         }
         let (stride, size) = (self.stride(axis), self.sizes[axis]);
         let (mut position, mut left) = (rows.start / stride % size, stride - rows.start % stride);
-        for place in 0..rows.len() {
-            visit(place, position);
-            left -= 1;
-            if left == 0 {
-                left = stride;
-                position = if position + 1 == size { 0 } else { position + 1 };
+        let mut first = 0;
+        while first < rows.len() {
+            // A run counts through the last axis, or stays at one position of any other.
+            let places = first..rows.len().min(first + if stride == 1 { size - position } else { left });
+            if stride == 1 {
+                places.clone().for_each(|place| visit(place, position + place - first));
+            } else {
+                places.clone().for_each(|place| visit(place, position));
             }
+            (first, left) = (places.end, stride);
+            position = if stride == 1 || position + 1 == size { 0 } else { position + 1 };
         }
     }
 

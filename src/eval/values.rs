@@ -24,6 +24,11 @@ impl Values {
         Self { axes: axes.into(), versions: vec![next_version(); arrays.len()], arrays }
     }
 
+    /// With further plates, past those of the model.
+    pub fn with_axes(&self, more: impl Iterator<Item = Axis>) -> Self {
+        Self { axes: self.axes.iter().cloned().chain(more).collect(), ..self.clone() }
+    }
+
     pub fn axes(&self) -> &[Axis] {
         &self.axes
     }

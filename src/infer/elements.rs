@@ -23,6 +23,16 @@ pub struct Piece {
 }
 
 impl Elements {
+    /// Those of a node that have a statement and no value.
+    pub fn open(instance: &Instance, node: NodeId) -> Self {
+        let all = Self { node, domain: Domain::grid(&instance.model[node].axes, &instance.values) };
+        let pieces = all.pieces(instance, |element| instance.values.get(node)[element].is_nan());
+        let mut places: Vec<u32> = pieces.into_iter().flat_map(|piece| piece.places).collect();
+        places.sort_unstable();
+        places.dedup();
+        Self { node, domain: all.domain.select(&places) }
+    }
+
     pub fn len(&self) -> usize {
         self.domain.len()
     }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::discrete::Network;
 use super::site::Site;
 use super::sweep::Sweep;
 use super::{Meter, Progress, start};
@@ -31,8 +32,10 @@ pub fn climb(site: &Site, plan: &Plan, seed: u64, meter: Meter, posterior: &mut 
     let searched =
         plan.steps.iter().filter(|step| takes_turns && matches!(step.method, Method::ConditionalMode | Method::Lbfgs));
     let searched: Vec<NodeId> = searched.flat_map(|step| step.update.nodes()).collect();
-    let objective =
-        |sweep: &Sweep, values: &Values| site.log_density(values, &sweep.store, |id| plan.facts.is_active(id));
+    let objective = |sweep: &Sweep, values: &Values| {
+        site.log_density(values, &sweep.store, &plan.sums, |id| plan.facts.is_active(id))
+    };
+
     let mut reached = f64::NEG_INFINITY;
     for made in 1..=MOST_SWEEPS {
         let before: Vec<Vec<f64>> = searched.iter().map(|&node| values.get(node).to_vec()).collect();
@@ -67,12 +70,21 @@ pub fn climb(site: &Site, plan: &Plan, seed: u64, meter: Meter, posterior: &mut 
         ));
     }
     posterior.objective = Some(objective(&sweep, &values)?);
-    if !plan.rotations.is_empty() {
-        let names = site.names(&plan.rotations[0].factors);
-        posterior.notes.push(format!(
-            "Only the product of {names} is determined, and another --seed may find another local maximum."
-        ));
+    for sum in &plan.sums {
+        let mut network = Network::of(site, sum)?;
+        let total = network.solve(site, &values)?;
+        posterior.objective = posterior.objective.zip(network.normalised(total)).map(|(rest, own)| rest + own);
     }
+    posterior.notes.extend(plan.rotations.first().map(|rotation| match rotation.relabelled {
+        Some(plate) => format!(
+            "The labels of `{}` can be swapped, and another --seed may number them differently.",
+            site.model[plate].name
+        ),
+        None => format!(
+            "Only the product of {} is determined, and another --seed may find another local maximum.",
+            site.names(&rotation.factors)
+        ),
+    }));
     Ok(values)
 }
 

@@ -38,9 +38,13 @@ enum Mean {
 }
 
 impl Fit {
-    /// The errors at one state. If it holds posterior means, a mean that is not linear in them is left out.
+    /// The errors at one state. If it holds posterior means, a mean that is not linear in them is left out, and
+    /// so is one that depends on nodes that were summed out.
     pub fn at(site: &Site, values: &Values, of_means: bool) -> Result<Vec<(String, f64)>> {
-        let mut fit = Self::new(site, MOST_ONCE);
+        let is_summed = |node: &crate::model::NodeId| site.scope.unknown.any(*node) && site.model.is_finite(*node);
+        let mut fit = Self::new(site, MOST_ONCE, |id| {
+            !site.instance.forms.random_in(site.model[id].terms()).iter().any(is_summed)
+        });
         let is_known = |id: FactorId| !site.model[id].terms().any(|term| site.varies(term));
         let is_linear = |id: FactorId| {
             let (factor, forms) = (&site.model[id], &site.instance.forms);
@@ -63,13 +67,17 @@ impl Fit {
     }
 
     pub fn for_chains(site: &Site) -> Self {
-        Self::new(site, MOST_REPEATEDLY)
+        Self::new(site, MOST_REPEATEDLY, |_| true)
     }
 
-    fn new(site: &Site, most: usize) -> Self {
+    fn new(site: &Site, most: usize, is_kept: impl Fn(FactorId) -> bool) -> Self {
         let is_scored = |&id: &FactorId| {
             let node = &site.model[site.model[id].node];
-            node.is_observed() && !matches!(node.values, ValueType::Label(_)) && !site.domain(id).is_empty()
+            node.is_observed()
+                && !matches!(node.values, ValueType::Label(_))
+                && !site.domain(id).is_empty()
+                && site.model[id].family != Family::Flat
+                && is_kept(id)
         };
         Self {
             samples: site.model.factor_ids().filter(is_scored).map(|id| Sample::new(site, id, most)).collect(),

@@ -213,6 +213,11 @@ impl Source {
                         "is `ordered` and its elements differ in distribution, so only those that were fitted have values",
                     ));
                 }
+                (Pick::Start(rng, _), Family::Flat, _) if model.is_finite(self.node) => {
+                    let least = u32::from(model.counts(self.node).is_none());
+                    let count = model.counts(self.node).unwrap_or_else(|| super::laws::dim(model, values, laws.factor));
+                    out[0] = f64::from(least + rng.random_range(0..count as u32));
+                }
                 (Pick::Start(rng, scatter), Family::MvNormal(_), _) => {
                     for (out, &mean) in out.iter_mut().zip(laws.argument(0, row)) {
                         *out = self.centre.unwrap_or(mean) + scatter.draw(rng);

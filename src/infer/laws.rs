@@ -6,7 +6,7 @@ use super::bind::{censored, row_name};
 use crate::distribution::{Family, Marginal, Multivariate, Univariate, quote};
 use crate::eval::{Context, Domain, Evaluator, Values};
 use crate::fault::{Fault, Result};
-use crate::model::{FactorId, Index, Model, Term, ValueType};
+use crate::model::{FactorId, Index, Model, NodeId, Term, ValueType};
 use crate::numeric::random::Rng;
 
 /// The most values of one argument that are held at a time.
@@ -269,10 +269,26 @@ fn impossible(
 ) -> Fault {
     let (factor, family) = (&model[id], model[id].family.name());
     let name = row_name(model, values, factor.node, domain, row);
-    let mut shown: Vec<String> = draw.iter().take(8).map(|&x| quote(x)).collect();
+    let mut shown: Vec<String> = draw.iter().take(8).map(|&x| shown(model, values, factor.node, x)).collect();
     shown.extend((draw.len() > 8).then(|| "…".to_owned()));
     let shown = if draw.len() == 1 { shown.concat() } else { format!("[{}]", shown.join(", ")) };
     let shown = if draw.len() == 2 && factor.own.is_empty() { format!("censored to {shown}") } else { shown };
     let verdict = if density > 0.0 { "where the density is infinite" } else { "which has probability zero" };
-    Fault::new(format!("`{name}` is {shown}, {verdict} under its {family}")).at(factor.span, "declared here")
+    let fault =
+        Fault::new(format!("`{name}` is {shown}, {verdict} under its {family}")).at(factor.span, "declared here");
+    if model.givens.len() > 1 { fault.help(format!("the evidence is {}", evidence(model))) } else { fault }
+}
+
+/// A value as the user would write it.
+pub fn shown(model: &Model, values: &Values, node: NodeId, value: f64) -> String {
+    match model[node].values {
+        ValueType::Label(plate) if (1.0..=values.axis(plate).size() as f64).contains(&value) => {
+            values.axis(plate).label(value as usize - 1).into_owned()
+        }
+        _ => quote(value),
+    }
+}
+
+pub fn evidence(model: &Model) -> String {
+    crate::fault::listed(model.givens.iter().map(|given| format!("`{}`", given.text)))
 }

@@ -3,6 +3,7 @@
 mod bind;
 mod chain;
 mod conjugate;
+mod discrete;
 mod elements;
 mod estimate;
 mod exact;
@@ -23,13 +24,15 @@ mod tests;
 mod verify;
 
 pub use bind::Instance;
+pub use discrete::{Learnt, learn, outline, plan, tabulate};
 pub use simulate::{Simulation, simulate};
 pub use verify::{Trial, verify};
 
-use crate::compile::{self, Goal, Plan};
+use crate::compile::{Goal, Plan};
 use crate::data::NewRows;
 use crate::eval::Values;
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
+use crate::model::NodeId;
 use crate::posterior::{Posterior, Sampling};
 use chain::Watchers;
 use exact::Solution;
@@ -39,6 +42,7 @@ use predict::Target;
 use report::Report;
 use site::Site;
 
+#[derive(Clone)]
 pub struct Settings {
     pub sampling: Sampling,
     pub seed: u64,
@@ -47,6 +51,11 @@ pub struct Settings {
     /// The one node to predict.
     pub target: Option<String>,
     pub covariance: bool,
+    pub decode: bool,
+    /// Each element of a chain is given only what comes up to it.
+    pub filter: bool,
+    /// The names of some elements, for each table of them together.
+    pub joints: Vec<Vec<String>>,
 }
 
 /// Sweeps made, over all chains.
@@ -71,12 +80,28 @@ pub fn run(
     let instance = dense.as_ref().unwrap_or(instance);
     let site = Site::new(instance, &instance.scope);
     let mut posterior = Posterior { exact: plan.is_exact(), ..Posterior::default() };
+    // At an estimate, what depends on a discrete unknown still has a distribution.
+    let is_summed = |&node: &NodeId| {
+        let above = instance.forms.random_in([&instance.model.element(node)]);
+        plan.goal.is_estimate()
+            && above
+                .iter()
+                .any(|&node| instance.model.is_finite(node) && instance.is_open(&instance.model.element(node)))
+    };
+    let (summed, nodes): (Vec<NodeId>, Vec<NodeId>) = nodes.into_iter().partition(is_summed);
     let report = Report::new(instance, &nodes, settings.covariance, &mut posterior.warnings)?;
     let targets = match &new {
         Some(new) => predict::targets(instance, new, settings.target.as_deref(), &mut posterior.warnings)?,
         None => Vec::new(),
     };
     site.check_known_factors()?;
+    let crawling: Vec<NodeId> = instance.model.node_ids().filter(|&node| plan.crawls(node)).collect();
+    posterior.notes.extend((!crawling.is_empty()).then(|| {
+        format!(
+            "A junction tree over {} would be too large, so Gibbs sampling draws one element at a time.",
+            site.names(&crawling[..crawling.len().min(8)])
+        )
+    }));
     if !plan.goal.is_estimate() {
         let targets = new.iter().flat_map(|new| targets.iter().map(move |&node| Target::new(instance, new, node)));
         find_posterior(&site, plan, settings, report, targets.collect::<Result<_>>()?, meter, &mut posterior)?;
@@ -92,6 +117,11 @@ pub fn run(
     }
     posterior.fit = Fit::at(&site, &values, false)?;
     report.estimates(instance, &mut values, &mut posterior)?;
+    if !summed.is_empty() || settings.decode || settings.filter || !settings.joints.is_empty() {
+        let known = instance.with_estimate(&values)?;
+        let report = Report::new(&known, &summed, false, &mut posterior.warnings)?;
+        at_estimate(&known, settings, report, Vec::new(), meter, &mut posterior)?;
+    }
     Ok(posterior)
 }
 
@@ -110,15 +140,51 @@ fn predict_at_estimate(
         posterior.predictions.push(target.finish(Some(&mixture), &mut posterior.warnings)?);
         return Ok(());
     }
-    let plan = compile::plan(known.model, known.facts(), Goal::Posterior).map_err(|mut faults| faults.remove(0))?;
-    let (name, mut found) = (&known.model[target.node()].name, Posterior::default());
-    let nothing = Report::new(known, &[], false, &mut found.warnings)?;
-    find_posterior(&Site::new(known, &known.scope), &plan, settings, nothing, vec![target], meter, &mut found)?;
+    let nothing = Report::new(known, &[], false, &mut posterior.warnings)?;
+    let settings = Settings { decode: false, filter: false, joints: Vec::new(), ..settings.clone() };
+    at_estimate(known, &settings, nothing, vec![target], meter, posterior)
+}
+
+fn at_estimate(
+    known: &Instance,
+    settings: &Settings,
+    report: Report,
+    targets: Vec<Target>,
+    meter: Meter,
+    posterior: &mut Posterior,
+) -> Result<()> {
+    let (plan, mut found) =
+        (plan(known, Goal::Posterior).map_err(|mut faults| faults.remove(0))?, Posterior::default());
+    find_posterior(&Site::new(known, &known.scope), &plan, settings, report, targets, meter, &mut found)?;
     posterior.predictions.append(&mut found.predictions);
+    posterior.variables.append(&mut found.variables);
+    posterior.decoded.append(&mut found.decoded);
+    posterior.joints.append(&mut found.joints);
     posterior.warnings.append(&mut found.warnings);
-    let note = |_| format!("The prediction of {name} averages draws at the estimate, with seed {}.", settings.seed);
-    posterior.notes.extend(found.sampling.map(note));
+    let note = format!("What the estimate leaves unknown is averaged over draws, with seed {}.", settings.seed);
+    posterior.notes.extend(found.sampling.map(|_| note).filter(|note| !posterior.notes.contains(note)));
     Ok(())
+}
+
+/// The discrete elements that `--joint` names.
+fn named_elements(instance: &Instance, names: &[String]) -> Result<Vec<(NodeId, usize)>> {
+    let (model, mut found) = (instance.model, Vec::new());
+    for name in names {
+        let node =
+            model.find(name).map_or_else(|| model.named(name.split('[').next().unwrap_or(name), "--joint"), Ok)?;
+        let is_named = |&element: &usize| {
+            model[node].name == *name || bind::name_of(model, &instance.values, node, element) == *name
+        };
+        let is_open = |&element: &usize| instance.values.get(node).get(element).is_some_and(|value| value.is_nan());
+        let own: Vec<_> =
+            (0..instance.len(node)).filter(is_named).filter(is_open).map(|element| (node, element)).collect();
+        if own.is_empty() || !model[node].is_random() || !model.is_finite(node) {
+            return Err(Fault::new(format!("--joint names `{name}`, which is not a discrete element without a value"))
+                .at(model[node].span, "declared here"));
+        }
+        found.extend(own.into_iter().filter(|element| !found.contains(element)).collect::<Vec<_>>());
+    }
+    Ok(found)
 }
 
 fn find_posterior(
@@ -131,10 +197,22 @@ fn find_posterior(
     posterior: &mut Posterior,
 ) -> Result<()> {
     let mut solution = Solution::new(site, plan)?;
-    report.ask(site.instance, &mut solution)?;
+    report.ask(site.instance, &mut solution, settings.filter)?;
+    posterior.notes.extend(
+        settings
+            .filter
+            .then(|| "Each element is filtered: it is given the observations up to its own step.".to_owned()),
+    );
+    if settings.decode {
+        posterior.decoded = solution.decode(site.instance)?;
+    }
+    for names in &settings.joints {
+        posterior.joints.push(solution.joint(site.instance, &named_elements(site.instance, names)?)?);
+    }
     targets.iter_mut().try_for_each(|target| target.ask(&mut solution))?;
     if plan.is_exact() {
         posterior.log_evidence = solution.log_evidence(site)?;
+        posterior.log_partition = solution.log_partition(site);
         posterior.fit = Fit::at(site, &solution.values, true)?;
     }
 
@@ -160,6 +238,8 @@ fn find_posterior(
     if let Some(fit) = seen.as_ref().and_then(|seen| seen.fit.as_ref()) {
         posterior.fit = fit.errors(site.model);
     }
+    // The summaries can reuse the memory of the tables.
+    drop(solution);
     report.finish(site.instance, plan, seen.as_ref().map_or(&[], |seen| &seen.recorders), posterior);
     Ok(())
 }

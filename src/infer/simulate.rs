@@ -6,7 +6,7 @@ use super::elements::Elements;
 use super::forward::{Forward, Pick};
 use super::site::Site;
 use super::{report, start};
-use crate::compile::{self, Goal};
+use crate::compile::Goal;
 use crate::distribution::Family;
 use crate::eval::{Context, Domain, Values};
 use crate::fault::{Fault, Result};
@@ -58,8 +58,7 @@ pub fn simulate(instance: &Instance, seed: u64) -> Result<Simulation, Vec<Fault>
     let (instance, weighed) = (&blank.instance, &blank.instance.scope.unknown);
     let mut values = instance.values.clone();
     if model.node_ids().any(|node| weighed.any(node)) {
-        let (site, plan) =
-            (Site::new(instance, &instance.scope), compile::plan(model, instance.facts(), Goal::Posterior)?);
+        let (site, plan) = (Site::new(instance, &instance.scope), super::plan(instance, Goal::Posterior)?);
         let (mut walker, start) = Walker::new(&site, &plan, SWEEPS / 2, seed, 0)?;
         values = start;
         (0..if plan.is_exact() { 1 } else { SWEEPS }).try_for_each(|_| walker.step(&site, &mut values))?;
@@ -166,7 +165,8 @@ impl<'m> Blank<'m> {
     fn check_proper(&self) -> Result<()> {
         let Instance { model, .. } = self.instance;
         let scope = self.instance.scope_of(self.needed.clone());
-        for id in model.factor_ids().filter(|&id| model[id].family == Family::Flat) {
+        for id in model.factor_ids().filter(|&id| model[id].family == Family::Flat && !model.is_finite(model[id].node))
+        {
             let (factor, all) = (&model[id], &scope.domains[id.0]);
             let rows = all.filter(|row| self.needed.has(factor.node, all.element(row)));
             let is_infinite =

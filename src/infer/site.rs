@@ -4,7 +4,7 @@ use super::bind::{Instance, Scope};
 use super::forward::{Forward, Pick, Scatter};
 use super::gaussian::Store;
 use super::laws;
-use crate::compile::Gaussian;
+use crate::compile::{Discrete, Gaussian};
 use crate::distribution::Range;
 use crate::eval::{Context, Domain, Values};
 use crate::fault::{Fault, Result};
@@ -87,8 +87,15 @@ impl<'a> Site<'a> {
         factors.try_for_each(|id| laws::log_density(self.model, &self.instance.values, id, self.domain(id)).map(drop))
     }
 
-    /// The sum of the scores and of the factors that count, from their sufficient statistics where the store has them.
-    pub fn log_density(&self, values: &Values, store: &Store, counts: impl Fn(FactorId) -> bool) -> Result<f64> {
+    /// The sum of the scores and of the factors that count, apart from those in the `sums`. It uses sufficient statistics
+    /// where the store has them.
+    pub fn log_density(
+        &self,
+        values: &Values,
+        store: &Store,
+        sums: &[Discrete],
+        counts: impl Fn(FactorId) -> bool,
+    ) -> Result<f64> {
         let of_factor = |id: FactorId| match store.get(&id) {
             Some(squares) => squares.log_density(self, values),
             None => laws::log_density(self.model, values, id, self.domain(id)),
@@ -102,8 +109,30 @@ impl<'a> Site<'a> {
                 .filter(|total| total.is_finite())
                 .ok_or_else(|| Fault::new(format!("a `score` comes to {total}")).at(score.span, "this one"))
         };
-        let factors = self.model.factor_ids().filter(|&id| counts(id) && !self.domain(id).is_empty());
-        factors.map(of_factor).chain(self.model.scores.iter().map(of_score)).sum()
+        let factors = self.model.factor_ids().filter(|&id| {
+            counts(id) && !self.domain(id).is_empty() && !sums.iter().any(|sum| sum.factors.contains(&id))
+        });
+        let scores =
+            self.model.scores.iter().zip(0..).filter(|(_, place)| !sums.iter().any(|sum| sum.scores.contains(place)));
+        factors.map(of_factor).chain(scores.map(|(score, _)| of_score(score))).sum()
+    }
+
+    /// The fault of data and evidence that the model rules out.
+    pub fn impossible(&self, detail: &str) -> Fault {
+        let model = self.model;
+        let observed: Vec<NodeId> = model.node_ids().filter(|&node| model[node].is_observed()).collect();
+        let subject = match (model.givens.is_empty(), observed.is_empty()) {
+            (true, true) => {
+                return Fault::new("the model gives every setting of its nodes probability zero").help(detail);
+            }
+            (true, false) => format!("the data on {}", self.names(&observed)),
+            (false, true) => format!("the evidence {}", laws::evidence(model)),
+            (false, false) => {
+                format!("the evidence {}, with the data on {},", laws::evidence(model), self.names(&observed))
+            }
+        };
+        let fault = Fault::new(format!("{subject} has probability zero: {detail}"));
+        model.givens.iter().take(8).fold(fault, |fault, given| fault.at(given.span, "given here"))
     }
 
     /// Explains why the update of these nodes met a number that is not finite.

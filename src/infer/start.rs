@@ -1,8 +1,10 @@
 //! Where a chain or a search starts: near the centre of the priors if the density is finite there, and else further out.
 
 use super::bind::name_of;
+use super::discrete::Network;
 use super::forward::{Forward, Pick, Scatter};
 use super::gaussian::Store;
+use super::general::seek;
 use super::site::Site;
 use crate::compile::{Plan, Update};
 use crate::eval::Values;
@@ -15,6 +17,19 @@ const ATTEMPTS: usize = 200;
 const SPREAD: f64 = Scatter::NEAR.spread;
 const TIMID: Scatter = Scatter { spread: 1e-4, shift: 0.0, heeds_priors: false };
 pub fn find(site: &Site, plan: &Plan, rng: &mut Rng) -> Result<Values> {
+    let mut values = possible(site, plan, rng)?;
+    for mixture in
+        plan.mixtures.iter().filter(|mixture| !site.model.inits.iter().any(|init| mixture.nodes.contains(&init.node)))
+    {
+        seek(site, mixture, &mut values, rng)?;
+        for sum in mixture.summed.iter() {
+            Network::of(site, sum)?.draw(site, &mut values, true, rng)?;
+        }
+    }
+    Ok(values)
+}
+
+fn possible(site: &Site, plan: &Plan, rng: &mut Rng) -> Result<Values> {
     let (model, unknown) = (site.model, &site.scope.unknown);
     let given = site.instance.with_inits()?;
     for init in &model.inits {
@@ -29,19 +44,22 @@ pub fn find(site: &Site, plan: &Plan, rng: &mut Rng) -> Result<Values> {
     let mut forward = Forward::new(site.instance, &open);
     let nodes: Vec<NodeId> = model.node_ids().filter(|&node| unknown.any(node)).collect();
     // A conjugate step can leave from anywhere, and the others need a density to stand on.
-    let needs_density = plan.steps.iter().any(|step| matches!(step.update, Update::General(_)));
+    let needs_density =
+        !plan.sums.is_empty() || plan.steps.iter().any(|step| matches!(step.update, Update::General(_)));
+    let mut networks: Vec<Network> = plan.sums.iter().map(|sum| Network::of(site, sum)).collect::<Result<_>>()?;
     let mut attempt = |scatter: Scatter| {
         let mut values = given.clone();
         forward.run(model, &mut values, &mut Pick::Start(rng, scatter))?;
+        networks.iter_mut().try_for_each(|network| network.draw(site, &mut values, true, rng))?;
         site.check_arguments(&values, &nodes)?;
         if !needs_density && model.inits.is_empty() {
             return Ok((values, 0.0));
         }
         check_order(model, &values)?;
-        site.log_density(&values, &Store::default(), |id| plan.facts.is_active(id)).map(|height| (values, height))
+        site.log_density(&values, &Store::default(), &[], |id| plan.facts.is_active(id)).map(|height| (values, height))
     };
     let first: Result<(Values, f64)> = attempt(Scatter::NEAR);
-    if !needs_density {
+    if !needs_density || nodes.iter().all(|&node| model.is_finite(node)) && !plan.sums.is_empty() {
         return first.map(|(values, _)| values);
     }
     // A slope of 1 on an input of 1,000, or a shape of 100, is a cliff that no gradient leads down.

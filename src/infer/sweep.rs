@@ -1,6 +1,7 @@
 //! The steps of a plan, compiled, and one pass through them.
 
 use super::conjugate::Tally;
+use super::discrete::Network;
 use super::exact::Part;
 use super::gaussian::{Batch, Purpose, Squares, Store, System};
 use super::general::{Climb, Integrated, Joint, Slice, Troubles};
@@ -23,6 +24,7 @@ enum Kernel {
     Tally(Box<Tally>, Option<Box<Slice>>),
     Batch(Box<Batch>),
     Exact(Box<Part>),
+    Labels(Box<Network>),
     Slice(Box<Slice>),
     Joint(Box<Joint>),
     Climb(Box<Climb>),
@@ -33,8 +35,11 @@ impl Sweep {
     /// first `warmup` sweeps.
     pub fn new(site: &Site, plan: &Plan, solved: &[Part], warmup: usize) -> Result<Self> {
         let is_estimate = plan.goal.is_estimate();
-        let steps: Vec<&Step> =
-            plan.steps.iter().filter(|step| is_estimate || step.method != Method::ClosedForm).collect();
+        let steps: Vec<&Step> = plan
+            .steps
+            .iter()
+            .filter(|step| step.method != Method::JunctionTree && (is_estimate || step.method != Method::ClosedForm))
+            .collect();
         let collapsed = |place: usize| match steps.get(place.checked_sub(1)?) {
             Some(Step { method: Method::Collapsed, update: Update::General(general) }) => Some(general),
             _ => None,
@@ -63,6 +68,7 @@ impl Sweep {
                 (Update::Conjugate(conjugate), _) => {
                     Some(Kernel::Tally(Tally::new(site, conjugate, &store)?.into(), None))
                 }
+                (Update::Discrete(sum), _) => Some(Kernel::Labels(Network::of(site, sum)?.into())),
                 (Update::General(general), Method::Slice) => {
                     Some(Kernel::Slice(Slice::new(site, general, &store, warmup)?.into()))
                 }
@@ -98,6 +104,7 @@ impl Sweep {
                 tally.gather(site, values).and_then(|()| tally.draw(site, values, rng))
             }
             Kernel::Exact(part) => part.draw(site, values, rng),
+            Kernel::Labels(network) => network.draw(site, values, false, rng),
             Kernel::Slice(slice) => slice.draw(site, values, Integrated::Nothing, rng),
             Kernel::Joint(joint) => joint.draw(site, values, rng),
             Kernel::Climb(_) => Ok(()),
@@ -111,7 +118,7 @@ impl Sweep {
             Kernel::Batch(batch) => batch.advance(site, values, None),
             Kernel::Tally(tally, _) => tally.gather(site, values).and_then(|()| tally.mode(site, values)),
             Kernel::Climb(climb) => climb.run(site, values),
-            Kernel::Exact(_) | Kernel::Slice(_) | Kernel::Joint(_) => Ok(()),
+            Kernel::Exact(_) | Kernel::Labels(_) | Kernel::Slice(_) | Kernel::Joint(_) => Ok(()),
         })
     }
 

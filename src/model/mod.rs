@@ -3,18 +3,22 @@
 mod algebra;
 mod array;
 mod check;
+pub mod network;
 mod operator;
 mod term;
 
 use petgraph::graph::DiGraph;
 
 pub use array::{Array, Axis, Labels, element_name};
-pub use check::{Overrides, check};
+pub use check::{Overrides, check, check_network};
 pub use operator::{Binary, MatrixOp, PlateFn, Reduction, Unary};
 pub use term::{Index, Kind, Term};
 
 use crate::distribution::Family;
 use crate::fault::{Fault, Span};
+
+/// A count with more values than this is sampled, not summed over.
+const MOST_COUNTS: f64 = 64.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PlateId(pub usize);
@@ -31,7 +35,7 @@ pub struct Model {
     /// In the order of their first statements.
     pub nodes: Vec<Node>,
     pub factors: Vec<Factor>,
-    /// Terms outside any field, each added to the log density as it stands.
+    /// Terms that are added to the log density, those of fields included.
     pub scores: Vec<Score>,
     pub fields: Vec<Field>,
     pub givens: Vec<Given>,
@@ -101,8 +105,10 @@ pub enum Role {
         value: Option<f64>,
     },
     Data,
+    /// The numbers of a table in a network file.
+    Table(std::sync::Arc<Vec<f64>>),
     Let(Term),
-    /// A node with factors, or a node of a field.
+    /// A node of a field has a `Flat` factor, and one that `--do` has set may have none.
     Random {
         observed: bool,
     },
@@ -185,7 +191,8 @@ pub struct Score {
 pub struct Field {
     pub span: Span,
     pub nodes: Vec<NodeId>,
-    pub scores: Vec<Score>,
+    /// Places among the model's scores.
+    pub scores: Vec<usize>,
 }
 
 /// Evidence, from a `given` statement or from `--given`.
@@ -260,15 +267,49 @@ impl Model {
 
     /// The nodes whose densities may not integrate to 1, so that they weigh on their parents even with no children.
     pub fn unnormalised(&self) -> Vec<NodeId> {
-        let is_random = |term: &Term| {
-            self.ancestors(term.nodes().iter().copied(), |_| true)
-                .iter()
-                .chain(term.nodes())
-                .any(|&node| self[node].is_random())
+        let weighs = |factor: &&Factor| {
+            factor.ordered
+                || factor.family == Family::Flat
+                    && (self.is_finite(factor.node) || factor.terms().any(|term| self.is_random(term)))
         };
-        let weighs =
-            |factor: &&Factor| factor.ordered || factor.family == Family::Flat && factor.terms().any(is_random);
         self.factors.iter().filter(weighs).map(|factor| factor.node).collect()
+    }
+
+    pub fn is_random(&self, term: &Term) -> bool {
+        self.ancestors(term.nodes().iter().copied(), |_| true)
+            .iter()
+            .chain(term.nodes())
+            .any(|&node| self[node].is_random())
+    }
+
+    /// The field that a score belongs to.
+    pub fn field_of(&self, score: usize) -> Option<&Field> {
+        self.fields.iter().find(|field| field.scores.binary_search(&score).is_ok())
+    }
+
+    /// How many values a node takes from 0 upwards, if they are few.
+    pub fn counts(&self, node: NodeId) -> Option<usize> {
+        let trials = |id: FactorId| match self[id].family {
+            Family::Binomial(_) | Family::BetaBinomial if !self[id].ordered => self
+                .constant(&self[id].arguments[0].term)
+                .filter(|trials| (0.0..MOST_COUNTS).contains(trials))
+                .map(|trials| trials as usize + 1),
+            _ => None,
+        };
+        match self[node].values {
+            ValueType::Binary => Some(2),
+            ValueType::Label(_) => None,
+            ValueType::Number => self.factors_of(node).map(trials).collect::<Option<Vec<_>>>()?.into_iter().max(),
+        }
+    }
+
+    /// Whether a node takes few enough values to be summed over.
+    pub fn is_finite(&self, node: NodeId) -> bool {
+        (matches!(self[node].values, ValueType::Label(_)) || self.counts(node).is_some()) && !self.has_order(node)
+    }
+
+    fn has_order(&self, node: NodeId) -> bool {
+        !self[node].axes.is_empty() && self.factors_of(node).any(|id| self[id].ordered)
     }
 
     pub fn is_discrete(&self, node: NodeId) -> bool {
@@ -316,6 +357,24 @@ impl Node {
 }
 
 impl Factor {
+    /// Of a scalar node, with no arguments yet.
+    fn plain(node: NodeId, family: Family, span: Span) -> Self {
+        let (indices, own, arguments) = Default::default();
+        Self {
+            node,
+            span,
+            family_span: span,
+            indices,
+            own,
+            guard: None,
+            family,
+            arguments,
+            bounds: None,
+            censoring: None,
+            ordered: false,
+        }
+    }
+
     /// The arguments and the bounds.
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.arguments.iter().map(|argument| &argument.term).chain(self.bounds.iter().flatten())

@@ -13,5 +13,6 @@ pub mod simd;
 pub mod sparse;
 pub mod special;
 pub mod spline;
+pub mod transition;
 mod triangular;
 pub mod vector;

@@ -81,7 +81,7 @@ fn map<S: Isa>(simd: S, x: &[f64], out: &mut [f64], function: impl Fn(Pack<S>) -
 
 /// exp(x) = 2ᵏ exp(r), where k is the integer nearest to x / ln 2.
 #[inline(always)]
-fn exp_pack<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
+pub(super) fn exp_pack<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
     /// 1 + r + r² q(r), where q interpolates at the Chebyshev nodes of |r| ≤ ln 2 / 2.
     const SERIES: [f64; 12] = [
         1.0,

@@ -4,5 +4,7 @@ pub mod diagnostics;
 mod report;
 mod verification;
 
-pub use report::{Classes, Covariance, Moments, Posterior, Prediction, Sampling, Score, Summary, Variable};
+pub use report::{
+    Classes, Covariance, Joint, Moments, Posterior, Prediction, Probs, Sampling, Score, Summary, Variable,
+};
 pub use verification::{Check, Verification};

@@ -1,17 +1,24 @@
 //! The result of a run, ready to print. Every number in it is finite.
 
+use std::sync::Arc;
+
 use crate::model::Axis;
 
 #[derive(Clone, Debug, Default)]
 pub struct Posterior {
     pub exact: bool,
     pub log_evidence: Option<f64>,
+    /// Of a model's one field, before any evidence.
+    pub log_partition: Option<f64>,
     /// The maximised log density, for a point estimate.
     pub objective: Option<f64>,
     /// Present if anything was drawn, whether by a Markov chain or independently.
     pub sampling: Option<Sampling>,
     pub variables: Vec<Variable>,
     pub covariance: Option<Covariance>,
+    /// The jointly most probable label of each discrete latent element.
+    pub decoded: Vec<(String, String)>,
+    pub joints: Vec<Joint>,
     pub predictions: Vec<Prediction>,
     /// By observed node: the RMSE of the posterior mean of its likelihood's mean, on the training data.
     pub fit: Vec<(String, f64)>,
@@ -53,7 +60,21 @@ pub enum Summary {
     },
     Estimate(f64),
     /// For a label or a binary value.
-    Probs(Vec<(String, f64)>),
+    Probs(Probs),
+}
+
+/// One row of a table that the elements of a node share.
+#[derive(Clone, Debug)]
+pub struct Probs {
+    table: Arc<(Vec<String>, Vec<f64>)>,
+    row: usize,
+}
+
+/// The distribution of some discrete elements together.
+#[derive(Clone, Debug)]
+pub struct Joint {
+    pub names: Vec<String>,
+    pub rows: Vec<(Vec<String>, f64)>,
 }
 
 /// A moment that does not exist is absent.
@@ -111,5 +132,20 @@ impl Variable {
     /// The name of the reported element at `place`, such as `A[1,2]`.
     pub fn element_name(&self, place: usize) -> String {
         crate::model::element_name(&self.name, &self.axes, self.elements[place])
+    }
+}
+
+impl Summary {
+    /// One for each run of `probs` that is as long as the labels.
+    pub fn of_probs(labels: Vec<String>, probs: Vec<f64>) -> impl Iterator<Item = Self> {
+        let (rows, table) = (probs.len() / labels.len().max(1), Arc::new((labels, probs)));
+        (0..rows).map(move |row| Self::Probs(Probs { table: table.clone(), row }))
+    }
+}
+
+impl Probs {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        let (labels, probs) = &*self.table;
+        labels.iter().map(String::as_str).zip(probs[self.row * labels.len()..].iter().map(|p| p.min(1.0)))
     }
 }

@@ -1,5 +1,8 @@
 //! Results as JSON, written as they are read so that a large posterior is never held twice.
 
+mod networks;
+
+pub use networks::{learn, query, structure};
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
@@ -21,6 +24,7 @@ pub fn run(out: &mut impl Write, run: &Run) -> io::Result<()> {
         top.field("plan", Value::from_iter(plan.steps.iter().map(|each| step(model, each))))?;
         top.optional("seed", run.seed)?;
         top.optional("log_evidence", posterior.log_evidence)?;
+        top.optional("log_partition", posterior.log_partition)?;
         top.optional("objective", posterior.objective)?;
         top.block("variables", |variables| {
             for variable in &posterior.variables {
@@ -30,6 +34,16 @@ pub fn run(out: &mut impl Write, run: &Run) -> io::Result<()> {
             }
             Ok(())
         })?;
+        if !posterior.decoded.is_empty() {
+            top.block("decoded", |labels| {
+                posterior.decoded.iter().try_for_each(|(name, label)| labels.field(name, label.as_str()))
+            })?;
+        }
+        let joints = posterior.joints.iter().map(|joint| {
+            let (labels, probs): (Vec<_>, Vec<_>) = joint.rows.iter().cloned().unzip();
+            json!({"names": joint.names, "labels": labels, "probs": probs})
+        });
+        top.optional("joint", (!posterior.joints.is_empty()).then(|| Value::from_iter(joints)))?;
         if let Some(matrix) = &posterior.covariance {
             top.block("covariance", |object| covariance(object, matrix))?;
         }
@@ -121,7 +135,7 @@ fn summary(object: &mut Object<impl Write>, summary: &Summary) -> io::Result<()>
         }
         Summary::Estimate(estimate) => object.field("estimate", *estimate),
         Summary::Probs(probs) => {
-            object.inline("probs", |labels| probs.iter().try_for_each(|(label, p)| labels.field(label, *p)))
+            object.inline("probs", |labels| probs.iter().try_for_each(|(label, p)| labels.field(label, p)))
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Results as text that fits a terminal.
 
 mod digits;
+mod structure;
 mod table;
 mod variables;
 mod verification;
 
+pub use structure::{query, reasons, structure};
 pub use verification::verify;
 
 use super::Run;
@@ -35,6 +37,13 @@ pub fn run(run: &Run, named: &[String], terminal: Terminal) -> String {
     page.section(&heading(run), lines);
     if let Some(matrix) = &posterior.covariance {
         page.section("Covariance", covariance(matrix, terminal.width.unwrap_or(PAGE_WIDTH)));
+    }
+    page.section("Most probable together", decoded(&posterior.decoded));
+    for joint in &posterior.joints {
+        let mut table =
+            Table::new(joint.names.iter().map(|name| Column::text(name)).chain([Column::number("probability")]));
+        joint.rows.iter().for_each(|(labels, p)| table.row(labels.iter().cloned().chain([format!("{p:.4}")])));
+        page.section("Joint distribution", table.lines());
     }
     page.section("Fit", fit(posterior, run.plan.goal));
     for each in &posterior.predictions {
@@ -127,10 +136,25 @@ fn heading(run: &Run) -> String {
     }
 }
 
+fn decoded(labels: &[(String, String)]) -> Vec<String> {
+    let (mut table, excerpt) = (Table::new([Column::text(""), Column::text("")]), Excerpt::long(labels.len()));
+    for row in excerpt.shown() {
+        if excerpt.resumes_at(row) {
+            table.remark(format!("… {} more, which --json gives", grouped(excerpt.hidden.len())));
+        }
+        table.row([labels[row].0.clone(), labels[row].1.clone()]);
+    }
+    table.lines()
+}
+
 fn fit(posterior: &Posterior, goal: Goal) -> Vec<String> {
     let maximised = if goal == Goal::Mle { "log likelihood at the estimate" } else { "log density at the estimate" };
     let mut table = Table::new([Column::text(""), Column::number("")]);
-    for (name, value) in [("log evidence", posterior.log_evidence), (maximised, posterior.objective)] {
+    for (name, value) in [
+        ("log evidence", posterior.log_evidence),
+        ("log partition", posterior.log_partition),
+        (maximised, posterior.objective),
+    ] {
         if let Some(value) = value {
             table.row([name.to_owned(), to_scale(value, 0.1)]);
         }

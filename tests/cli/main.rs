@@ -2,16 +2,20 @@
 
 mod commands;
 mod conjugate;
+mod discrete;
 mod estimates;
 mod exact;
 mod faults;
 mod general;
 mod gibbs;
+mod hidden;
 mod joint;
+mod networks;
 mod pairs;
 mod predict;
 mod search;
 mod simulate;
+mod structure;
 
 use std::path::Path;
 use std::process::Command;
@@ -48,7 +52,7 @@ impl Project {
         self
     }
 
-    /// Runs `bn` with arguments split at spaces, as in `project.bn("run model.bn --data data.csv")`.
+    /// Runs `bn` with arguments split at spaces outside quotes, as in `project.bn("run model.bn --data data.csv")`.
     fn bn(&self, arguments: &str) -> Outcome {
         Outcome::of(&mut command(self.folder.path(), arguments))
     }
@@ -89,7 +93,11 @@ impl Outcome {
 
 fn command(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_bn"));
-    command.current_dir(folder).args(arguments.split_whitespace());
+    let words = arguments
+        .split('"')
+        .enumerate()
+        .flat_map(|(place, part)| if place % 2 == 0 { part.split_whitespace().collect() } else { vec![part] });
+    command.current_dir(folder).args(words);
     command
 }
 

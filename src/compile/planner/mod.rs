@@ -2,60 +2,83 @@
 //! form and then a sweep.
 
 mod blocks;
+mod sums;
 mod sweep;
 
 use petgraph::unionfind::UnionFind;
 
 use super::block::{Block, Linear};
 use super::conjugacy::{Conjugate, Prior};
-use super::facts::Facts;
+use super::facts::{Cost, Facts};
 use super::form::Forms;
-use super::plan::{Goal, Method, Plan, Step, Update};
+use super::plan::{Discrete, Goal, Method, Plan, Step, Update};
 use super::refusal::{Refusal, with_article};
-use super::symmetry;
+use super::{relabelling, symmetry};
 use crate::distribution::Family;
 use crate::fault::Fault;
 use crate::model::{FactorId, Model, NodeId, Role};
 
 pub fn plan(model: &Model, mut facts: Facts, goal: Goal) -> Result<Plan, Vec<Fault>> {
-    check_directed(model)?;
+    check_distributions(model)?;
     let forms = Forms::new(model);
     if goal == Goal::Mle {
         for (factor, active) in model.factors.iter().zip(&mut facts.active) {
-            let is_root_prior = !model[factor.node].is_observed() && forms.random_in(factor.terms()).is_empty();
+            let is_root_prior = !model[factor.node].is_observed()
+                && !model.is_discrete(factor.node)
+                && forms.random_in(factor.terms()).is_empty();
             *active &= !is_root_prior || !facts.unknown[factor.node.0];
         }
     }
     let planner = Planner::new(&forms, &facts);
-    let (mut steps, mut refusals, mut jointly_gaussian) = (Vec::new(), Vec::new(), Vec::new());
-    for part in &planner.independent_parts() {
-        match planner.closed_form(part, goal) {
+    planner.check_fields()?;
+    let (steps, rotations, refusals, sums, mixtures) = Default::default();
+    let mut plan = Plan { goal, steps, facts: facts.clone(), rotations, refusals, sums, mixtures };
+    let (mut jointly_gaussian, mut discrete, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+    for part in planner.independent_parts() {
+        match planner.closed_form(&part, goal) {
             Some(Update::Gaussian(_)) => jointly_gaussian.extend(part),
-            Some(update) => steps.push(Step { method: Method::ClosedForm, update }),
-            None => steps.extend(planner.sweep(part, goal, &mut refusals)?),
+            Some(Update::Discrete(_)) => discrete.extend(part),
+            Some(update) => plan.steps.push(Step { method: Method::ClosedForm, update }),
+            None => rest.push(part),
         }
+    }
+    // Other discrete nodes join the switches if they are few, so that a node below both is a mixture too.
+    let switched = |nodes: Vec<NodeId>| {
+        (goal == Goal::Posterior && !rest.is_empty() && model.fields.is_empty()).then(|| planner.switched(&nodes))?
+    };
+    let all = switched([rest.concat(), discrete.clone()].concat()).inspect(|_| discrete.clear());
+    match all.or_else(|| switched(rest.concat())) {
+        Some(update) => plan.steps.push(Step { method: Method::JunctionTree, update }),
+        None => rest.iter().try_for_each(|part| planner.sweep(part, &mut plan))?,
     }
     // Independent Gaussian parts are solved as one, so that a sum across them is exact too.
     jointly_gaussian.sort();
-    if let Some(update) = planner.closed_form(&jointly_gaussian, goal) {
-        steps.insert(0, Step { method: Method::ClosedForm, update });
+    if let Some(update @ Update::Gaussian(_)) = planner.closed_form(&jointly_gaussian, goal) {
+        plan.steps.insert(0, Step { method: Method::ClosedForm, update });
     }
-    planner.add_barren(&mut steps, goal);
-    let rotations = symmetry::rotations(&forms, &facts, &steps);
-    Ok(Plan { goal, steps, facts, rotations, refusals })
+    discrete.sort();
+    let mut sum = planner.sum(&discrete);
+    sum.scores.extend(
+        model.fields.iter().filter(|field| planner.unknowns_of(field).is_empty()).flat_map(|field| &field.scores),
+    );
+    let place = plan.steps.len();
+    planner.add_barren(&mut plan.steps, &mut sum, goal);
+    if !sum.nodes.is_empty() || !sum.barren.is_empty() || !sum.scores.is_empty() {
+        let step = Step { method: Method::JunctionTree, update: Update::Discrete(sum.clone()) };
+        plan.steps.splice(place..place, (!step.update.nodes().is_empty()).then_some(step));
+        plan.sums.push(sum);
+    }
+    plan.rotations = symmetry::rotations(&forms, &facts, &plan.steps);
+    plan.rotations.extend(relabelling::relabellings(&forms, &facts));
+    Ok(plan)
 }
 
-fn check_directed(model: &Model) -> Result<(), Fault> {
+fn check_distributions(model: &Model) -> Result<(), Fault> {
     if let Some(node) = model.nodes.iter().find(|node| matches!(node.role, Role::Bare)) {
         let fault = Fault::new(format!("`{}` has no distribution, so there is nothing to infer", node.name));
         return Err(fault.at(node.span, "declared here").help("give it one with `~`"));
     }
-    match model.fields.first() {
-        Some(field) => Err(Fault::new("a `field` can be checked, but not yet run")
-            .at(field.span, "its normaliser sums over its nodes")
-            .help("a `score` outside a field adds to the log density with no normaliser")),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 struct Planner<'a> {
@@ -86,6 +109,7 @@ impl<'a> Planner<'a> {
         let mut scored: Vec<Vec<NodeId>> =
             self.model.scores.iter().map(|score| self.forms.random_in([&score.term])).collect();
         scored.iter_mut().for_each(|nodes| nodes.retain(|&node| self.facts.is_unknown(node)));
+        scored.extend(self.model.fields.iter().map(|field| self.unknowns_of(field)));
         for pair in self.unknowns.iter().chain(&scored).flat_map(|nodes| nodes.windows(2)) {
             joined.union(pair[0].0, pair[1].0);
         }
@@ -102,6 +126,9 @@ impl<'a> Planner<'a> {
         let (gaussian, others): (Vec<_>, Vec<_>) = part.iter().partition(|&&node| self.is_gaussian(node));
         match (gaussian.is_empty(), others.as_slice()) {
             _ if goal == Goal::Sample => None,
+            (true, _) if part.iter().all(|&node| self.model.is_finite(node)) && self.cost(part) <= Cost::Heavy => {
+                Some(Update::Discrete(Discrete::default()))
+            }
             (false, []) => self.block(gaussian).ok().map(Update::Gaussian),
             (true, &[node]) => self.conjugate(node).ok().map(Update::Conjugate),
             (false, &[node]) if goal == Goal::Posterior => {
@@ -145,8 +172,14 @@ impl<'a> Planner<'a> {
             && (!is_matrix || complete() && block.factors.iter().all(is_kronecker))
     }
 
-    /// A barren node is in closed form when it only carries the Gaussian of its parents forward.
-    fn add_barren(&self, steps: &mut Vec<Step>, goal: Goal) {
+    /// A barren node is in closed form when it only carries the Gaussian of its parents forward, and joins the sum if it
+    /// and its parents are discrete.
+    fn add_barren(&self, steps: &mut Vec<Step>, sum: &mut Discrete, goal: Goal) {
+        let switched = steps
+            .iter()
+            .filter(|step| matches!(step.update, Update::Switched(..)))
+            .flat_map(|step| step.update.nodes());
+        let mut mixed: Vec<NodeId> = switched.collect();
         let mut gaussian = match steps.first() {
             Some(Step { method: Method::ClosedForm, update: Update::Gaussian(block) }) => block.nodes.clone(),
             _ => Vec::new(),
@@ -154,6 +187,32 @@ impl<'a> Planner<'a> {
         let is_barren =
             |node: NodeId| self.model[node].is_random() && !self.facts.is_unknown(node) && !self.facts.pinned[node.0];
         for node in self.model.order.iter().flat_map(|group| &group.nodes).copied().filter(|&node| is_barren(node)) {
+            let mut parents = self.forms.random_in(self.model.factors_of(node).flat_map(|id| self.model[id].terms()));
+            parents.retain(|&parent| parent != node && (self.facts.is_unknown(parent) || is_barren(parent)));
+            let is_summed = |parent: &NodeId| sum.nodes.contains(parent) || sum.barren.contains(parent);
+            if goal == Goal::Posterior && self.model.is_finite(node) && parents.iter().all(is_summed) {
+                sum.barren.push(node);
+                continue;
+            }
+            let is_linear = |id: FactorId| {
+                Linear::new(
+                    self.forms,
+                    id,
+                    &Vec::from_iter(mixed.iter().copied().filter(|&other| self.is_gaussian(other))),
+                )
+                .is_ok()
+            };
+            let is_mixed =
+                !parents.is_empty() && parents.iter().all(|parent| is_summed(parent) || mixed.contains(parent));
+            if goal == Goal::Posterior
+                && is_mixed
+                && self.is_gaussian(node)
+                && self.model.factors_of(node).all(is_linear)
+            {
+                mixed.push(node);
+                steps.push(Step { method: Method::JunctionTree, update: Update::Barren(node) });
+                continue;
+            }
             gaussian.push(node);
             let carries = |id: FactorId| {
                 let factor = &self.model[id];
@@ -176,7 +235,11 @@ impl<'a> Planner<'a> {
     }
 
     fn is_gaussian(&self, node: NodeId) -> bool {
-        matches!(self.model[self.first_factor(node)].family, Family::Normal(_) | Family::MvNormal(_) | Family::Flat)
+        !self.model.is_finite(node)
+            && matches!(
+                self.model[self.first_factor(node)].family,
+                Family::Normal(_) | Family::MvNormal(_) | Family::Flat
+            )
     }
 
     fn first_factor(&self, node: NodeId) -> FactorId {

@@ -1,13 +1,15 @@
 //! The steps of a Markov chain, or of a search for the mode: conjugate wherever they can be, and general for the rest.
 
 use super::Planner;
-use crate::compile::{Block, Gaussian, General, Goal, Method, Refusal, Separation, Step, Update};
+use crate::compile::{Block, Cost, Discrete, Gaussian, General, Goal, Method, Plan, Separation, Step, Update};
 use crate::distribution::Family;
 use crate::fault::Fault;
 use crate::model::{FactorId, NodeId, Term};
 
 /// A conjugate node with more elements than this, and than the nodes that it is entangled with, stays out of their NUTS step.
 const MOST_ABSORBED: f64 = 500.0;
+/// The most elements under hidden labels for which several starts are tried.
+const MOST_SOUGHT: f64 = 2000.0;
 
 /// The nodes of a part, by the update that each has on its own.
 #[derive(Default)]
@@ -18,15 +20,23 @@ struct Sorted {
 }
 
 impl Planner<'_> {
-    /// Adds to `refusals` the reason for each node that has no conjugate update.
-    pub(super) fn sweep(
-        &self,
-        part: &[NodeId],
-        goal: Goal,
-        refusals: &mut Vec<(NodeId, Refusal)>,
-    ) -> Result<Vec<Step>, Fault> {
-        let mut sorted = Sorted::default();
-        for &node in part {
+    /// Adds the steps of a part to the plan, with the reason for each node that has no conjugate update.
+    pub(super) fn sweep(&self, whole: &[NodeId], plan: &mut Plan) -> Result<(), Fault> {
+        let (goal, mut sorted, mut sum) = (plan.goal, Sorted::default(), self.sum(whole));
+        let (cost, part) =
+            (self.cost(&sum.nodes), Vec::from_iter(whole.iter().copied().filter(|node| !sum.nodes.contains(node))));
+        let has_field = sum.scores.iter().any(|&place| self.model.field_of(place).is_some());
+        let inside: Vec<NodeId> =
+            part.iter().copied().filter(|&node| !self.model.is_discrete(node) && self.is_inside(node, &sum)).collect();
+        let is_normalised =
+            |&node: &NodeId| self.model.fields.iter().any(|field| self.unknowns_of(field).contains(&node));
+        // A search, and the parameters of a field, cannot do without the sum.
+        let needs_sum = goal.is_estimate() || inside.iter().any(is_normalised);
+        sum.is_joint = needs_sum || cost <= Cost::Moderate;
+        if cost == Cost::Untabulated && !needs_sum {
+            sorted.refused = std::mem::take(&mut sum).nodes;
+        }
+        for &node in &part {
             let found = match self.is_gaussian(node) {
                 true => self.block(vec![node]).map(|block| sorted.blocks.push(block)),
                 false => self.conjugate(node).map(|conjugate| sorted.conjugates.push(Update::Conjugate(conjugate))),
@@ -34,22 +44,50 @@ impl Planner<'_> {
             if let Err(refusal) = found {
                 self.check_solvable(node, goal)?;
                 sorted.refused.push(node);
-                refusals.push((node, refusal));
+                plan.refusals.push((node, refusal));
             }
         }
         let stands_alone = |update: &Update| matches!(update, Update::Conjugate(conjugate) if conjugate.stands_alone(self.forms, self.facts));
-        if goal != Goal::Sample && sorted.conjugates.iter().filter(|update| stands_alone(update)).count() == part.len()
+        if goal != Goal::Sample && sorted.conjugates.iter().filter(|update| stands_alone(update)).count() == whole.len()
         {
-            return Ok(sorted
-                .conjugates
-                .into_iter()
-                .map(|update| Step { method: Method::ClosedForm, update })
-                .collect());
+            plan.steps.extend(sorted.conjugates.into_iter().map(|update| Step { method: Method::ClosedForm, update }));
+            return Ok(());
         }
-        Ok(if goal.is_estimate() { self.search(part, sorted) } else { self.chain(part, sorted) })
+        let has_sum = !sum.nodes.is_empty() || !sum.scores.is_empty();
+        let draw = |method| (!sum.nodes.is_empty()).then(|| Step { method, update: Update::Discrete(sum.clone()) });
+        match goal.is_estimate() {
+            true if has_sum => {
+                plan.steps.extend(
+                    (!part.is_empty())
+                        .then(|| Step { method: Method::Lbfgs, update: Update::General(self.marginal(&part, &sum)) }),
+                );
+                plan.steps.extend(draw(Method::JunctionTree));
+            }
+            true => plan.steps.extend(self.search(&part, sorted)),
+            false => {
+                // The labels are drawn last, straight after any step that sums them out.
+                plan.steps.extend(self.chain(
+                    &part,
+                    sorted,
+                    (has_sum && (needs_sum || cost == Cost::Slight)).then_some(&sum),
+                ));
+                plan.steps.extend(draw(Method::Gibbs));
+            }
+        }
+        if has_sum && sum.is_joint && !has_field && !inside.is_empty() && self.size(&inside) <= MOST_SOUGHT {
+            plan.mixtures.push(self.marginal(&inside, &sum));
+        }
+        plan.sums.extend(has_sum.then_some(sum));
+        Ok(())
     }
 
-    fn chain(&self, part: &[NodeId], Sorted { blocks, conjugates, refused }: Sorted) -> Vec<Step> {
+    /// Nodes with no conjugate update that are inside the `sum` move with it summed out, and the small ones with them.
+    fn chain(
+        &self,
+        part: &[NodeId],
+        Sorted { blocks, conjugates, refused }: Sorted,
+        sum: Option<&Discrete>,
+    ) -> Vec<Step> {
         let gibbs = |update| Step { method: Method::Gibbs, update };
         let blocks = self.joined_blocks(blocks);
         let multiplied = self.multiplied_scalars(blocks.iter().map(|(block, _)| block));
@@ -79,6 +117,9 @@ impl Planner<'_> {
         let mut groups = self.entangled_groups(part, &continuous);
         let is_covered = groups.iter().any(|group| multiplied.iter().all(|node| group.contains(node)));
         groups.extend((multiplied.len() > 1 && !is_covered).then_some(multiplied));
+        let is_inside =
+            |&node: &NodeId| !self.model.is_discrete(node) && sum.is_some_and(|sum| self.is_inside(node, sum));
+        let (summed, groups): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.iter().any(is_inside));
         for group in groups {
             let general = self.general(&group);
             let is_elementwise =
@@ -89,6 +130,14 @@ impl Planner<'_> {
         steps.extend(
             discrete.iter().map(|&node| Step { method: Method::Slice, update: Update::General(self.general(&[node])) }),
         );
+        if let Some(sum) = sum.filter(|_| !summed.is_empty()) {
+            let joins = |node: &NodeId| {
+                summed.iter().any(|group| group.contains(node))
+                    || is_inside(node) && self.size(&[*node]) <= MOST_ABSORBED
+            };
+            let nodes: Vec<NodeId> = part.iter().copied().filter(joins).collect();
+            steps.push(Step { method: Method::Nuts, update: Update::General(self.marginal(&nodes, sum)) });
+        }
         steps
     }
 
@@ -201,7 +250,7 @@ impl Planner<'_> {
         self.touching[node.0].iter().copied().filter(move |&id| self.model[id].node != node)
     }
 
-    fn general(&self, nodes: &[NodeId]) -> General {
+    pub(super) fn general(&self, nodes: &[NodeId]) -> General {
         let (model, factors) = (self.model, self.factors(nodes));
         let scores: Vec<usize> =
             (0..model.scores.len()).filter(|&at| self.forms.mentions(&model.scores[at].term, nodes)).collect();
@@ -218,7 +267,7 @@ impl Planner<'_> {
             }
             _ => Separation::default(),
         };
-        General { nodes: nodes.to_vec(), factors, scores, separation, integrated: Vec::new() }
+        General { nodes: nodes.to_vec(), factors, scores, separation, integrated: Vec::new(), summed: None }
     }
 
     fn check_solvable(&self, node: NodeId, goal: Goal) -> Result<(), Fault> {

@@ -56,7 +56,9 @@ impl Case {
             Update::Gaussian(_) => "Normal".into(),
             Update::Conjugate(conjugate) => format!("{:?}", conjugate.prior),
             Update::Scaled(_, scale) => format!("Normal-{:?}", scale.prior),
-            Update::General(_) => "density".into(),
+            Update::Discrete(_) => "labels".into(),
+            Update::Switched(..) => "switched".into(),
+            Update::General(general) => if general.summed.is_some() { "marginal" } else { "density" }.into(),
             Update::Barren(_) => "barren".into(),
         };
         let names: Vec<&str> = step.update.nodes().into_iter().map(|node| model[node].name.as_str()).collect();

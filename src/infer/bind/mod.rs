@@ -17,9 +17,11 @@ pub use marks::Marks;
 pub use recursion::Recursion;
 pub use statement::Statement;
 pub use trace::Request;
+pub use validate::stepped;
 
+use super::discrete::Layouts;
 use super::forward::{Forward, Pick};
-use crate::compile::{Facts, Forms};
+use crate::compile::{Cost, Facts, Forms};
 use crate::eval::{Context, Domain, Values};
 use crate::fault::Result;
 use crate::model::{Array, Axis, FactorId, Index, Model, NodeId, Score, ValueType, element_name};
@@ -33,6 +35,7 @@ pub struct Instance<'m> {
     pub scope: Scope,
     /// By node: elements with values that are not observations, because new rows supplied them.
     pub supplied: Marks,
+    pub layouts: Layouts,
     /// By node: some element has no value.
     holes: Vec<bool>,
     /// By group of the model's order.
@@ -71,7 +74,7 @@ impl<'m> Instance<'m> {
     }
 
     /// What weighs on the posterior beside the observations.
-    fn weights(&self) -> Vec<Request> {
+    pub fn weights(&self) -> Vec<Request> {
         let model = self.model;
         let whole = |node: NodeId| Request {
             node,
@@ -104,9 +107,20 @@ impl<'m> Instance<'m> {
     fn bound(forms: Forms<'m>, values: Values, supplied: Marks) -> Result<Self> {
         let model = forms.model;
         let scope = Marks::none(model).into();
-        let holes = model.node_ids().map(|node| has_holes(&values, node)).collect();
-        let mut instance =
-            Self { model, forms, values, scope, supplied, holes, recursions: Vec::new(), warnings: Vec::new() };
+        // The normaliser of a field reads its nodes at every value, even where they are observed.
+        let is_member = |node: NodeId| model.fields.iter().any(|field| field.nodes.contains(&node));
+        let holes = model.node_ids().map(|node| has_holes(&values, node) || is_member(node)).collect();
+        let mut instance = Self {
+            model,
+            forms,
+            values,
+            scope,
+            supplied,
+            layouts: Layouts::default(),
+            holes,
+            recursions: Vec::new(),
+            warnings: Vec::new(),
+        };
         instance.recursions = model.order.iter().map(|group| Recursion::of(&instance, group)).collect::<Result<_>>()?;
         instance.scan_known_lets()?;
         Ok(instance)
@@ -146,6 +160,7 @@ impl<'m> Instance<'m> {
             ragged: nodes().map(|(node, _)| is_ragged(node)).collect(),
             active: scope.domains.iter().map(|domain| !domain.is_empty()).collect(),
             sizes: Some(self.values.axes().iter().map(Axis::size).collect()),
+            costs: vec![Cost::Slight; self.model.nodes.len()],
         }
     }
 
@@ -209,6 +224,14 @@ impl<'m> Instance<'m> {
         }
     }
 
+    /// The least value of a node that takes few, and how many they are.
+    pub fn states(&self, node: NodeId) -> (f64, usize) {
+        match self.model[node].values {
+            ValueType::Label(plate) => (1.0, self.values.axis(plate).size()),
+            _ => (0.0, self.model.counts(node).unwrap_or(1)),
+        }
+    }
+
     /// How many elements a node has.
     pub fn len(&self, node: NodeId) -> usize {
         self.values.count(&self.model[node].axes)
@@ -227,10 +250,14 @@ impl<'m> Instance<'m> {
         Ok(Some(instance))
     }
 
-    /// The same instance with its latent unknowns given, at these values. Missing observations stay unknown.
+    /// The same instance with its latent unknowns given, at these values. Missing observations and discrete
+    /// nodes stay unknown.
     pub fn with_estimate(&self, estimate: &Values) -> Result<Self> {
         let (model, mut values) = (self.model, self.values.clone());
-        for node in model.node_ids().filter(|&node| model[node].is_random() && !model[node].is_observed()) {
+        for node in model
+            .node_ids()
+            .filter(|&node| model[node].is_random() && !model[node].is_observed() && !model.is_finite(node))
+        {
             for element in self.scope.unknown.elements(node) {
                 values.get_mut(node)[element] = estimate.get(node)[element];
             }

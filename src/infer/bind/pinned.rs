@@ -6,7 +6,7 @@ use super::{name_of, row_name};
 use crate::compile::Forms;
 use crate::eval::{Context, Domain, Values};
 use crate::fault::{Fault, Result};
-use crate::model::{Array, Binary, Given, Kind, Model, NodeId, Origin, Term};
+use crate::model::{Array, Binary, Given, Kind, Model, NodeId, Origin, Role, Term};
 
 /// The most elements of a node that is held whole.
 pub const MAX_ELEMENTS: usize = 1 << 30;
@@ -14,7 +14,9 @@ pub const MAX_ELEMENTS: usize = 1 << 30;
 pub fn fill(forms: &Forms, values: &mut Values) -> Result<()> {
     let model = forms.model;
     for &node in model.order.iter().flat_map(|group| &group.nodes) {
-        if let Some(Origin::Expression(term)) = &model[node].origin {
+        if let Role::Table(table) = &model[node].role {
+            values.set(node, Array::Dense(table.clone()));
+        } else if let Some(Origin::Expression(term)) = &model[node].origin {
             let (domain, sparse) = cells_behind(model, values, node, term);
             let computed = Arc::new(derive(model, values, node, term, &domain)?);
             values.set(
@@ -123,7 +125,9 @@ fn pin(model: &Model, data: &Values, values: &mut Values, given: &Given) -> Resu
         if !observed.is_nan() && observed != value {
             let name = name_of(model, data, given.node, element);
             let message = format!("the evidence `{}` contradicts the data, where `{name}` is {observed}", given.text);
-            return Err(Fault::new(message).at(given.span, "given here"));
+            let help =
+                "`--given` and `--do` never replace data; to ask about another value, put it in a row for `--predict`";
+            return Err(Fault::new(message).at(given.span, "given here").help(help));
         }
     }
     values.get_mut(given.node)[first..][..evidence.len()].copy_from_slice(&evidence);

@@ -181,30 +181,35 @@ impl Read {
         let outputs = reach.computed.iter().map(|(position, ..)| position.clone()).chain([guard]);
         let mut outcome = Ok(());
         instance.context().compile(&wide, outputs).each(values, |chunk| {
-            let (guards, columns): (_, Vec<_>) =
-                (chunk.column(origins.len()), (0..origins.len()).map(|at| chunk.column(at)).collect());
+            let guards = chunk.column(origins.len());
+            let step = |at: usize| {
+                let (_, axis, stride) = reach.computed[at];
+                (chunk.column(at), axis, values.size(axis), stride, origins[at])
+            };
+            let steps: Vec<_> = (0..origins.len()).map(step).collect();
             for (place, row) in chunk.rows.clone().enumerate() {
                 if outcome.is_err() || guards[place] == 0.0 || guards[place].is_nan() {
                     continue;
                 }
-                let base = reach.computed.iter().zip(&columns).zip(&origins).try_fold(
-                    0_usize,
-                    |base, ((&(_, axis, stride), column), origin)| {
-                        let (position, plate) = (column[place], values.axis(axis.plate));
-                        let allowed =
-                            origin.map_or(0..plate.size(), |origin| plate.sequence(wide.position(row, origin)));
-                        let at = (position as usize).wrapping_sub(1);
-                        let inside = at.wrapping_add(1) as f64 == position && allowed.contains(&at);
-                        if inside { Ok(base.saturating_add(at.saturating_mul(stride))) } else { Err((axis, position)) }
-                    },
-                );
-                outcome = match base {
-                    Ok(base) => visit(row / per_row, Ok(base)),
+                let base = steps.iter().try_fold(0_usize, |base, &(column, axis, size, stride, origin)| {
+                    let allowed =
+                        origin.map_or(0..size, |origin| values.axis(axis.plate).sequence(wide.position(row, origin)));
+                    let (position, whole) = (column[place], column[place] as u32);
+                    let at = (whole as usize).wrapping_sub(1);
+                    let inside = f64::from(whole) == position && allowed.contains(&at);
+                    if inside { Ok(base.saturating_add(at.saturating_mul(stride))) } else { Err((axis, position)) }
+                });
+                let own = if per_row > 1 { row / per_row } else { row };
+                let visited = match base {
+                    Ok(base) => visit(own, Ok(base)),
                     Err((axis, position)) => {
                         let who = || row_name(model, values, reader.node, &wide, row);
-                        visit(row / per_row, Err(&|| self.outside(instance, &who(), axis, position, reader)))
+                        visit(own, Err(&|| self.outside(instance, &who(), axis, position, reader)))
                     }
                 };
+                if let Err(fault) = visited {
+                    outcome = Err(fault);
+                }
             }
         });
         outcome

@@ -4,12 +4,13 @@ use super::reads::Reader;
 use super::{Instance, Marks, Statement, name_of};
 use crate::fault::{Fault, Result};
 use crate::model::{Group, NodeId};
+use crate::structure::Lists;
 
 /// A graph whose vertices are draws: single elements, or the vectors of a vector distribution.
 pub struct Recursion {
     members: Vec<Member>,
-    /// (child, parent), sorted.
-    edges: Vec<(u32, u32)>,
+    /// By vertex.
+    parents: Lists<u32>,
     /// By vertex: the length of the longest path from one with no parent.
     levels: Vec<u32>,
 }
@@ -33,10 +34,12 @@ impl Recursion {
             members.push(Member { node: of_node[0].node, first: count, width });
             count += instance.len(of_node[0].node) / width;
         }
-        let mut recursion = Self { members, edges: Vec::new(), levels: vec![0; count] };
-        statements.iter().try_for_each(|statement| recursion.add_edges(instance, statement))?;
-        recursion.edges.sort_unstable();
-        recursion.edges.dedup();
+        let (mut recursion, mut edges) =
+            (Self { members, parents: Lists::default(), levels: vec![0; count] }, Vec::new());
+        statements.iter().try_for_each(|statement| recursion.add_edges(instance, statement, &mut edges))?;
+        edges.sort_unstable();
+        edges.dedup();
+        recursion.parents = Lists::grouped(count, edges.iter().copied());
         recursion.find_levels().map_err(|circle| recursion.circular(instance, &circle))?;
         Ok(Some(recursion))
     }
@@ -50,6 +53,9 @@ impl Recursion {
         let is_valueless = |node: NodeId, element: usize| {
             instance.values.get(node)[element].is_nan() || !instance.model[node].is_random()
         };
+        if self.members.iter().all(|member| marks.count(member.node) == instance.len(member.node)) {
+            return;
+        }
         let mut reached = vec![false; self.levels.len()];
         let mut pending: Vec<u32> = (0..self.levels.len() as u32).collect();
         pending.retain(|&vertex| {
@@ -71,7 +77,8 @@ impl Recursion {
         }
     }
 
-    fn add_edges(&mut self, instance: &Instance, statement: &Statement) -> Result<()> {
+    /// Each edge is a child and its parent.
+    fn add_edges(&self, instance: &Instance, statement: &Statement, edges: &mut Vec<(u32, u32)>) -> Result<()> {
         let (domain, width) = (instance.rows(statement, true, |_| true), instance.values.count(&statement.own));
         let reader = Reader { node: statement.node, span: statement.span };
         for read in statement.terms.iter().flat_map(|(term, inner)| instance.reads(term, &statement.indices, inner)) {
@@ -81,8 +88,8 @@ impl Recursion {
             read.scan(instance, &reach, &domain, reader, |row, base| {
                 for element in base.into_iter().flat_map(|base| reach.offsets.iter().map(move |offset| base + offset)) {
                     let edge = self.vertex(statement.node, domain.element(row) * width).zip(self.vertex(node, element));
-                    if edge != self.edges.last().copied() {
-                        self.edges.extend(edge);
+                    if edge != edges.last().copied() {
+                        edges.extend(edge);
                     }
                 }
                 Ok(())
@@ -139,15 +146,14 @@ impl Recursion {
     }
 
     fn parents(&self, child: u32) -> impl Iterator<Item = u32> {
-        let first = self.edges.partition_point(|edge| edge.0 < child);
-        self.edges[first..].iter().take_while(move |edge| edge.0 == child).map(|edge| edge.1)
+        self.parents[child as usize].iter().copied()
     }
 
     fn vertex(&self, node: NodeId, element: usize) -> Option<u32> {
         self.members
             .iter()
             .find(|member| member.node == node)
-            .map(|member| (member.first + element / member.width) as u32)
+            .map(|member| (member.first + if member.width > 1 { element / member.width } else { element }) as u32)
     }
 
     fn draw(&self, vertex: u32) -> (NodeId, std::ops::Range<usize>) {

@@ -36,6 +36,8 @@ pub struct View<'a> {
     pub site: &'a Site<'a>,
     pub values: Values,
     columns: Arc<Columns>,
+    /// The switches, which count as known.
+    pub fixed: Vec<NodeId>,
 }
 
 /// The combinations on the rows of a domain.
@@ -49,7 +51,11 @@ impl<'a> View<'a> {
     pub fn new(site: &'a Site<'a>, solution: &Solution) -> Result<Self> {
         let (columns, mut values) = (Arc::new(Columns::new(site, &solution.columns.nodes())), site.scanned()?);
         columns.scatter(&solution.centre, &mut values);
-        Ok(Self { site, values, columns })
+        let switches = solution.parts.iter().find_map(|part| part.switches.as_ref());
+        let (fixed, mut setting) = (switches.map_or_else(Vec::new, |switches| switches.columns.nodes()), Vec::new());
+        switches.into_iter().for_each(|switches| switches.columns.gather(&solution.values, &mut setting));
+        Columns::new(site, &fixed).scatter(&setting, &mut values);
+        Ok(Self { site, values, columns, fixed })
     }
 
     /// None if the term is not affine in the solved unknowns, or depends on others.
@@ -58,7 +64,13 @@ impl<'a> View<'a> {
         let affine = instance.forms.affine(term, &self.columns.nodes(), domain.indices()).ok()?;
         let known = affine.atoms.iter().flat_map(|atom| atom.terms()).chain([&affine.offset]);
         self.unknowns_in(known).is_empty().then(|| {
-            let design = Design::new(instance.context(), domain, &affine, &Term::number(1.0), &self.columns);
+            let design = Design::new(
+                crate::eval::Context::once(instance.model, &self.values),
+                domain,
+                &affine,
+                &Term::number(1.0),
+                &self.columns,
+            );
             Combinations { design, noises: Vec::new(), scales: Vec::new() }
         })
     }
@@ -93,7 +105,7 @@ impl<'a> View<'a> {
 
     pub fn unknowns_in<'t>(&self, terms: impl IntoIterator<Item = &'t Term>) -> Vec<NodeId> {
         let mut nodes = self.site.instance.forms.random_in(terms);
-        nodes.retain(|&node| self.site.scope.unknown.any(node));
+        nodes.retain(|&node| self.site.scope.unknown.any(node) && !self.fixed.contains(&node));
         nodes
     }
 

@@ -1,7 +1,7 @@
 //! The predictive of a child whose one unknown is a solved node of probabilities or rates.
 
 use super::Solution;
-use super::answer::{Answer, Stretched};
+use super::answer::{Answer, Curve, Stretched};
 use super::combination::View;
 use crate::compile::{Compound, Conjugate, Contribution, Statistic};
 use crate::distribution::{Family, Marginal, Univariate};
@@ -100,7 +100,7 @@ fn odds(a: f64, b: f64, scale: f64) -> Option<Answer> {
     [a, b, scale].iter().all(|x| x.is_finite() && *x > 0.0).then(|| Answer {
         mean,
         variance,
-        law: Some(Stretched::odds(a, b, scale)),
+        law: Some(Curve::One(Stretched::odds(a, b, scale))),
         probs: Vec::new(),
     })
 }

@@ -8,15 +8,20 @@ mod combination;
 mod compound;
 mod moments;
 mod question;
+mod sums;
+mod switches;
 
 use std::sync::Arc;
 
 pub use answer::Answer;
+pub use sums::Summed;
+use switches::Switches;
 
 use super::conjugate::Tally;
+use super::discrete::Network;
 use super::gaussian::{Columns, Inverse, Purpose, Store, System};
 use super::site::Site;
-use crate::compile::{Block, Conjugate, Method, Plan, Update};
+use crate::compile::{Block, Conjugate, Discrete, Goal, Method, Plan, Update};
 use crate::distribution::Family;
 use crate::eval::Values;
 use crate::fault::Result;
@@ -28,6 +33,12 @@ pub struct Solution {
     /// Each Gaussian at its mean, and each scale at its pivot.
     pub values: Values,
     is_whole: bool,
+    goal: Goal,
+    /// The discrete nodes that are independent of all others, and the terms that they or a block's switches are in.
+    sum: Option<Discrete>,
+    summed: Vec<Discrete>,
+    /// Of those terms, unless a field is too wide.
+    log_summed: Option<f64>,
     store: Store,
     /// The unknowns of all the parts in turn, and their `values`.
     columns: Arc<Columns>,
@@ -37,12 +48,14 @@ pub struct Solution {
     inverses: Vec<Inverse>,
 }
 
-/// Unknowns that are independent of all others: a Gaussian block, a conjugate node, or a block and the node that
-/// scales it.
-#[derive(Clone)]
+/// Unknowns that are independent of all others: a Gaussian block, a conjugate node, a block and the node that scales it
+/// or those that switch it, or discrete nodes.
+#[derive(Clone, Default)]
 pub struct Part {
     system: Option<System>,
     tally: Option<Tally>,
+    switches: Option<Switches>,
+    network: Option<Network>,
 }
 
 impl Solution {
@@ -61,30 +74,80 @@ impl Solution {
                 Update::Gaussian(block) => (Some(block), None),
                 Update::Conjugate(conjugate) => (None, Some(conjugate)),
                 Update::Scaled(block, conjugate) => (Some(block), Some(conjugate)),
-                Update::General(_) | Update::Barren(_) => continue,
+                _ => continue,
             };
             parts.push(Part::solve(site, block, conjugate, &mut values, &mut store)?);
             firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
             nodes.extend(step.update.nodes());
         }
+        let (mut summed, mut log_summed) = (Vec::new(), Some(0.0));
+        for step in &plan.steps {
+            let Update::Switched(sum, block) = &step.update else { continue };
+            let mut system = System::new(site, block, Purpose::Answers, &mut Store::default())?;
+            let switches = Switches::new(site, sum, &mut system, &mut values)?;
+            (summed, log_summed) = (vec![sum.clone()], Some(switches.log_total));
+            parts.push(Part { system: Some(system), switches: Some(switches), ..Part::default() });
+            firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
+            nodes.extend(&block.nodes);
+        }
+        let sum = plan.sums.last().filter(|sum| plan.goal == Goal::Posterior && plan.is_alone(sum)).cloned();
+        if let Some(sum) = &sum {
+            let mut network = Network::of(site, sum)?;
+            let total = network.solve(site, &values)?;
+            log_summed = log_summed.zip(network.normalised(total)).map(|(switched, own)| switched + own);
+            summed.push(sum.clone());
+            parts.push(Part { network: Some(network), ..Part::default() });
+            firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
+        }
         let (columns, mut centre) = (Arc::new(Columns::new(site, &nodes)), Vec::new());
         columns.gather(&values, &mut centre);
         let inverses = parts.iter().map(|_| Inverse::default()).collect();
-        Ok(Self { parts, values, is_whole: plan.is_exact(), store, columns, centre, firsts, inverses })
+        Ok(Self {
+            parts,
+            values,
+            is_whole: plan.is_exact(),
+            goal: plan.goal,
+            sum,
+            summed,
+            log_summed,
+            store,
+            columns,
+            centre,
+            firsts,
+            inverses,
+        })
     }
 
     /// The joint density over the posterior density, which is the same at any point. An improper prior leaves it undefined.
     pub fn log_evidence(&mut self, site: &Site) -> Result<Option<f64>> {
         let model = site.model;
-        if model.factor_ids().any(|id| model[id].family == Family::Flat && site.scope.unknown.any(model[id].node)) {
+        if model.factor_ids().any(|id| {
+            model[id].family == Family::Flat
+                && !model.is_finite(model[id].node)
+                && site.scope.unknown.any(model[id].node)
+        }) {
             return Ok(None);
         }
-        let mut total = site.log_density(&self.values, &self.store, |_| true)?;
-        for Part { system, tally } in &mut self.parts {
+        let mut total =
+            site.log_density(&self.values, &self.store, &self.summed, |_| true)? + self.log_summed.unwrap_or(f64::NAN);
+        for Part { system, tally, .. } in self.parts.iter_mut().filter(|part| part.switches.is_none()) {
             total -= system.as_ref().map_or(0.0, System::log_peak);
             total -= tally.as_mut().map_or(0.0, |tally| tally.log_density(&self.values));
         }
         Ok(Some(total + 0.0).filter(|total| total.is_finite()))
+    }
+
+    /// Of the model's field, if it has one and its terms are known.
+    pub fn log_partition(&mut self, site: &Site) -> Option<f64> {
+        let network =
+            self.parts.iter_mut().find_map(|part| part.network.as_mut()).filter(|_| site.model.fields.len() == 1)?;
+        network.log_partition()
+    }
+
+    /// Whether a node is solved as probabilities, so that `values` has their mean.
+    pub fn has_probabilities(&self, node: NodeId) -> Option<crate::compile::Prior> {
+        let prior = self.parts.iter().filter_map(|part| part.tally.as_ref()).find(|tally| tally.node == node)?.prior();
+        matches!(prior, crate::compile::Prior::Beta | crate::compile::Prior::Dirichlet).then_some(prior)
     }
 }
 
@@ -108,11 +171,13 @@ impl Part {
             tally.pivot(site, values)?;
         }
         system.iter_mut().try_for_each(|system| system.advance(site, values, None))?;
-        Ok(Self { system, tally })
+        Ok(Self { system, tally, ..Self::default() })
     }
 
     /// An independent draw from the posterior.
     pub fn draw(&mut self, site: &Site, values: &mut Values, rng: &mut Rng) -> Result<()> {
+        self.network.iter_mut().for_each(|network| network.choose(values, Some(rng)));
+        self.switches.iter().for_each(|switches| switches.draw(values, rng));
         self.tally.iter_mut().try_for_each(|tally| tally.draw(site, values, rng))?;
         self.system.iter_mut().try_for_each(|system| system.advance(site, values, Some(rng)))
     }

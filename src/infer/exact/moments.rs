@@ -4,7 +4,7 @@
 //! is the squared scale of a Student t, and the variances of independent parts add.
 
 use super::Solution;
-use super::answer::{Answer, Stretched, inflation};
+use super::answer::{Answer, Curve, Stretched, inflation};
 use super::combination::{Combination, Given};
 use crate::numeric::cholesky::Cholesky;
 use crate::numeric::vector::dot;
@@ -60,7 +60,7 @@ impl Solution {
             let df = self.degrees_of_freedom(share.scale);
             (mean, variance) = (mean.filter(|_| df > 1.0), add(variance, inflation(df).map(|by| by * share.variance)));
         }
-        let law = if let ([law], []) = (&named[..], &shares[..]) { *law } else { None };
+        let law = if let ([law], []) = (&named[..], &shares[..]) { law.map(Curve::One) } else { None };
         Answer { mean, variance, law, probs: Vec::new() }
     }
 

@@ -31,12 +31,27 @@ impl Solution {
         } else {
             requests.push(asked.request(model));
         }
-        let mut answers = vec![None; asked.len()];
+        let mut by_setting: Vec<(f64, Vec<Option<Answer>>)> = Vec::new();
         if self.is_whole || !self.parts.is_empty() {
-            let needed = instance.trace(Some(solved), &requests)?;
-            self.reaching(instance, needed, |solution, view| solution.fill(view, asked, evidence, &mut answers))?;
+            self.reaching(instance, instance.trace(Some(solved), &requests)?, |solution, view, weight| {
+                let mut answers = vec![None; asked.len()];
+                // Evidence would change the weights of the settings.
+                if view.fixed.is_empty() || evidence.pieces.is_empty() {
+                    solution.fill(view, asked, evidence, &mut answers)?;
+                }
+                by_setting.push((weight, answers));
+                Ok(())
+            })?;
         }
-        Ok(answers)
+        if by_setting.len() < 2 {
+            return Ok(by_setting.pop().map_or_else(|| vec![None; asked.len()], |(_, answers)| answers));
+        }
+        let mixed = |place: usize| {
+            let parts: Option<Vec<_>> =
+                by_setting.iter_mut().map(|(weight, answers)| Some((*weight, answers[place].take()?))).collect();
+            parts.map(|parts| Answer::mixed(&parts))
+        };
+        Ok((0..asked.len()).map(mixed).collect())
     }
 
     /// Which of the `asked` are linear in unknowns that have a closed form together, and their covariances row by row.
@@ -44,9 +59,9 @@ impl Solution {
         let requests: Vec<Request> = asked.iter().map(|elements| elements.request(instance.model)).collect();
         let needed = instance.trace(Some(&instance.scope.unknown), &requests)?;
         let (mut is_linear, mut matrix) = (vec![false; asked.len()], Vec::new());
-        self.reaching(instance, needed, |solution, view| {
+        self.reaching(instance, needed, |solution, view, _| {
             let mut all = Vec::new();
-            for (elements, is_linear) in asked.iter().zip(&mut is_linear) {
+            for (elements, is_linear) in asked.iter().zip(&mut is_linear).filter(|_| view.fixed.is_empty()) {
                 if let Some(mut rows) = view.linear(&elements.domain, &instance.model.element(elements.node)) {
                     rows.each(&view.values, |_, combination| all.push(combination.clone()));
                     *is_linear = true;
@@ -58,12 +73,13 @@ impl Solution {
         Ok((is_linear, matrix))
     }
 
-    /// Calls `ask` with a solution for all the `needed` unknowns, if there is one.
-    fn reaching(
+    /// Calls `ask` with a solution for all the `needed` unknowns, if there is one: once for each setting of its switches,
+    /// with the probability of that setting.
+    pub(super) fn reaching(
         &mut self,
         instance: &Instance,
         needed: Marks,
-        ask: impl FnOnce(&mut Self, &View) -> Result<()>,
+        ask: impl FnMut(&mut Self, &View, f64) -> Result<()>,
     ) -> Result<()> {
         let is_solved = |node: NodeId| {
             !instance.model[node].is_random() || needed.count(node) == instance.scope.unknown.count(node)
@@ -71,16 +87,33 @@ impl Solution {
         if instance.model.node_ids().all(is_solved) {
             let scope = needed.into();
             let site = Site::new(instance, &scope);
-            return ask(self, &View::new(&site, self)?);
+            return self.each_setting(&site, ask);
         }
         let scope = instance.scope_of(needed);
         let site = Site::new(instance, &scope);
         // Whatever stops this, the elements can still be drawn, and a real fault shows itself then.
-        let plan = compile::plan(instance.model, instance.facts_of(&scope), Goal::Posterior);
+        let mut plan = compile::plan(instance.model, instance.facts_of(&scope), Goal::Posterior);
+        plan.iter_mut().for_each(|plan| plan.sums.clear());
         match plan.ok().and_then(|plan| Self::new(&site, &plan).ok()) {
-            Some(mut wider) => View::new(&site, &wider).and_then(|view| ask(&mut wider, &view)),
+            Some(mut wider) => wider.each_setting(&site, ask),
             None => Ok(()),
         }
+    }
+
+    fn each_setting(&mut self, site: &Site, mut ask: impl FnMut(&mut Self, &View, f64) -> Result<()>) -> Result<()> {
+        let Some((part, switches)) =
+            self.parts.iter().enumerate().find_map(|(place, part)| Some((place, part.switches.clone()?)))
+        else {
+            return View::new(site, self).and_then(|view| ask(self, &view, 1.0));
+        };
+        for (setting, &weight) in switches.settings.iter().zip(&switches.weights).filter(|(_, weight)| **weight > 0.0) {
+            switches.columns.scatter(setting, &mut self.values);
+            self.parts[part].system.iter_mut().try_for_each(|system| system.advance(site, &mut self.values, None))?;
+            self.columns.gather(&self.values, &mut self.centre);
+            self.inverses[part] = Default::default();
+            View::new(site, self).and_then(|view| ask(self, &view, weight))?;
+        }
+        Ok(())
     }
 
     fn fill(
@@ -101,7 +134,15 @@ impl Solution {
         let is_held =
             |&row: &u32| !model[asked.node].is_random() || unknown.has(asked.node, asked.domain.element(row as usize));
         let held: Vec<u32> = (0..asked.len() as u32).filter(is_held).collect();
-        if let Some(mut rows) =
+        if view.fixed.contains(&asked.node) {
+            let (least, size) = view.site.instance.states(asked.node);
+            for &row in &held {
+                let state = (view.values.get(asked.node)[asked.domain.element(row as usize)] - least) as usize;
+                let probs: Vec<f64> = (0..size).map(|other| f64::from(other == state)).collect();
+                let is_count = model[asked.node].values == ValueType::Number;
+                answers[row as usize] = Some(if is_count { Answer::of_count(state) } else { Answer::of_labels(probs) });
+            }
+        } else if let Some(mut rows) =
             (!held.is_empty()).then(|| view.linear(&asked.domain.select(&held), &model.element(asked.node))).flatten()
         {
             rows.each(&view.values, |row, combination| {

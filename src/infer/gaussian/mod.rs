@@ -16,7 +16,7 @@ mod squares;
 mod system;
 
 pub use batch::Batch;
-pub use columns::{Columns, address};
+pub use columns::{Columns, NO_COLUMN, address};
 pub use conditional::Conditional;
 pub use design::{Design, Rows};
 pub use roots::Roots;

@@ -3,12 +3,13 @@
 use super::chart::Chart;
 use super::stranded;
 use crate::compile::General;
+use crate::distribution::Family;
 use crate::eval::Values;
 use crate::fault::{Fault, Result, listed};
 use crate::infer::bind::name_of;
 use crate::infer::site::Site;
-use crate::model::NodeId;
-use crate::numeric::optimise::{Outcome, maximise};
+use crate::model::{FactorId, NodeId};
+use crate::numeric::optimise::{Outcome, maximise, maximise_confined};
 
 /// An element is named if it makes up this share of the largest in a direction.
 const DOMINANT: f64 = 0.05;
@@ -23,19 +24,34 @@ pub struct Climb {
     nodes: Vec<NodeId>,
     chart: Chart,
     position: Vec<f64>,
+    /// Every node has a Gaussian prior with known arguments.
+    is_confined: bool,
     pub is_unfinished: bool,
 }
 
 impl Climb {
     pub fn new(site: &Site, general: &General) -> Result<Self> {
         let chart = Chart::new(site, general, false)?;
-        Ok(Self { nodes: general.nodes.clone(), position: vec![0.0; chart.len()], chart, is_unfinished: false })
+        let confines = |id: FactorId| {
+            let factor = &site.model[id];
+            let is_kept = general.factors.contains(&id) && !factor.terms().any(|term| site.varies(term));
+            is_kept && matches!(factor.family, Family::Normal(_) | Family::MvNormal(_))
+        };
+        let is_confined = general.nodes.iter().all(|&node| site.model.factors_of(node).all(confines));
+        Ok(Self {
+            is_confined,
+            nodes: general.nodes.clone(),
+            position: vec![0.0; chart.len()],
+            chart,
+            is_unfinished: false,
+        })
     }
 
     pub fn run(&mut self, site: &Site, values: &mut Values) -> Result<()> {
         let Self { chart, position, .. } = self;
         chart.enter(values, position);
-        let outcome = maximise(position, &mut |z, gradient| chart.log_density(site.model, values, z, gradient));
+        let search = if self.is_confined { maximise_confined } else { maximise };
+        let outcome = search(position, &mut |z, gradient| chart.log_density(site.model, values, z, gradient));
         let outcome = outcome.ok_or_else(|| stranded(site, values, &self.nodes))?;
         chart.leave(site.model, values, position);
         self.is_unfinished = matches!(outcome, Outcome::Unfinished);

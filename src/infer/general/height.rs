@@ -47,7 +47,8 @@ impl Height {
                 _ => long.push(id),
             }
         }
-        let tape = Tape::new(site, &[&general.nodes[..], &general.integrated].concat(), &long, &general.scores, false)?;
+        let tape =
+            Tape::new(site, &[&general.nodes[..], &general.integrated].concat(), &long, &general.scores, None, false)?;
         Ok(Self { tape, shortcuts, integrated: general.integrated.clone() })
     }
 

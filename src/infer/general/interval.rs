@@ -19,7 +19,8 @@ pub fn support(model: &Model, values: &Values, id: FactorId, usable: impl Fn(&Te
     let argument = |place: usize| Some(&factor.arguments[place].term);
     let (lo, hi) = match model[factor.node].values {
         ValueType::Label(plate) => (1.0, values.axis(plate).size() as f64),
-        _ => factor.family.support(),
+        ValueType::Binary => (0.0, 1.0),
+        ValueType::Number => factor.family.support(),
     };
     let own = match factor.family {
         Family::Uniform => [argument(0), argument(1)],

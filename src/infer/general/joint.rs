@@ -1,24 +1,20 @@
 //! A NUTS step for some nodes together.
 
+use super::approach::approach;
 use super::chart::Chart;
-use super::climb::dominant;
-use super::{runaway, stranded};
+use super::stranded;
 use crate::compile::General;
-use crate::distribution::Family;
 use crate::eval::Values;
 use crate::fault::Result;
 use crate::infer::site::Site;
-use crate::model::{Factor, NodeId};
+use crate::model::NodeId;
 use crate::numeric::nuts::Nuts;
-use crate::numeric::optimise::{Outcome, approach, maximise};
 use crate::numeric::random::Rng;
 
 /// The share of the warm-up after which the chart is settled, and the share that is too early to learn from.
 const CHART_SETTLES: f64 = 0.3;
 const CHART_LEARNS: f64 = 0.1;
 const FEWEST_TO_LEARN: usize = 15;
-/// The most coordinates that are searched for a way in which flat priors leave the posterior improper.
-const MOST_SURVEYED: usize = 300;
 
 #[derive(Clone)]
 pub struct Joint {
@@ -60,7 +56,7 @@ impl Joint {
     pub fn draw(&mut self, site: &Site, values: &mut Values, rng: &mut Rng) -> Result<()> {
         self.chart.enter(values, &mut self.position);
         if self.made == 0 {
-            self.set_out(site, values, rng)?;
+            approach(site, &mut self.chart, values, &mut self.position, true, rng)?;
         }
         let Self { chart, nuts, position, troubles, .. } = self;
         let transition =
@@ -80,46 +76,6 @@ impl Joint {
             troubles.divergent += usize::from(transition.diverged);
             troubles.too_deep += usize::from(transition.reached_max_depth);
         }
-        Ok(())
-    }
-
-    /// Moves towards the data. Parents of the other nodes stay, since the density may peak where they collapse.
-    fn set_out(&mut self, site: &Site, values: &mut Values, rng: &mut Rng) -> Result<()> {
-        let (Self { chart, position, .. }, model) = (self, site.model);
-        let latent = model
-            .factors
-            .iter()
-            .filter(|factor| site.scope.unknown.any(factor.node) && !model[factor.node].is_observed());
-        let parents_of = |factor: &Factor| {
-            let parents = site.instance.forms.random_in(factor.arguments.iter().map(|argument| &argument.term));
-            Vec::from_iter(parents.into_iter().filter(|&parent| parent != factor.node))
-        };
-        let parents: Vec<NodeId> = latent.flat_map(parents_of).collect();
-        let elements: Vec<(NodeId, usize)> = (0..position.len()).map(|place| chart.element(place)).collect();
-        let free: Vec<usize> = (0..position.len()).filter(|&place| !parents.contains(&elements[place].0)).collect();
-        let (mut whole, mut slopes) = (position.clone(), position.clone());
-        let mut target = |z: &[f64], gradient: &mut [f64]| {
-            free.iter().zip(z).for_each(|(&place, &z)| whole[place] = z);
-            let height = chart.log_density(model, values, &whole, &mut slopes);
-            gradient.iter_mut().zip(&free).for_each(|(slope, &place)| *slope = slopes[place]);
-            height
-        };
-        let mut z: Vec<f64> = free.iter().map(|&place| position[place]).collect();
-
-        let is_flat = |&(node, _): &(NodeId, usize)| model.factors_of(node).any(|id| model[id].family == Family::Flat);
-        if free.len() <= MOST_SURVEYED
-            && elements.iter().any(is_flat)
-            && let Some(Outcome::Level { direction, .. } | Outcome::Unbounded { direction }) =
-                maximise(&mut z.clone(), &mut target)
-        {
-            let leading: Vec<(NodeId, usize)> =
-                dominant(&direction).into_iter().map(|place| elements[free[place]]).collect();
-            if !leading.is_empty() && leading.iter().all(is_flat) {
-                return Err(runaway(site, &leading));
-            }
-        }
-        approach(&mut z, &mut target, rng);
-        free.iter().zip(z).for_each(|(&place, z)| position[place] = z);
         Ok(())
     }
 }

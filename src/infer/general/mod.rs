@@ -1,5 +1,6 @@
 //! The steps that need only a log density: slice sampling, collapsed or not, NUTS, and the search for a maximum.
 
+mod approach;
 mod chart;
 mod climb;
 mod height;
@@ -10,6 +11,7 @@ mod slice;
 #[cfg(test)]
 mod tests;
 
+pub use approach::seek;
 pub use climb::Climb;
 pub use height::Integrated;
 pub use joint::{Joint, Troubles};

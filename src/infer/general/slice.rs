@@ -193,7 +193,8 @@ impl Slice {
             let (x, Interval { lo, hi }) = (tape.x[column], self.intervals[column]);
             x.abs() > HORIZON || (lo == 0.0 || hi == 0.0) && x.abs() < 1.0 / HORIZON
         };
-        let flat = self.supports.iter().map(|(id, ..)| &site.model[*id]).filter(|factor| factor.family == Family::Flat);
+        let factors = self.supports.iter().map(|(id, ..)| &site.model[*id]);
+        let flat = factors.filter(|factor| factor.family == Family::Flat && !site.model.is_discrete(factor.node));
         match flat.flat_map(|factor| tape.columns.range(factor.node)).find(has_run) {
             Some(column) => Err(runaway(site, &[tape.columns.element(column)])),
             None => Ok(()),

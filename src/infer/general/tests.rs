@@ -16,8 +16,7 @@ fn check(statements: &str, seed: u64) {
         nodes: model.node_ids().filter(|&node| model[node].is_random() && site.scope.unknown.any(node)).collect(),
         factors: model.factor_ids().filter(|&id| !site.domain(id).is_empty()).collect(),
         scores: (0..model.scores.len()).collect(),
-        separation: Default::default(),
-        integrated: Vec::new(),
+        ..General::default()
     };
     for for_sampling in [false, true] {
         let (mut chart, mut values) = (Chart::new(&site, &general, for_sampling).unwrap(), start.clone());

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use super::Target;
 use super::blend::{Blend, Component};
+use super::sums::Sums;
 use crate::compile::Gaussian;
 use crate::distribution::Family;
 use crate::eval::{Chunk, Context, Evaluator, Values};
@@ -19,6 +20,8 @@ use crate::numeric::vector;
 #[derive(Clone)]
 pub struct Mixture {
     pub(super) blend: Blend,
+    /// Present if the discrete unknowns are summed out, which then describes the target.
+    pub(super) sums: Option<Sums>,
     /// On the extended plates.
     values: Values,
     forward: Forward,
@@ -47,7 +50,10 @@ impl Mixture {
         let (model, fitted) = (instance.model, &instance.scope.unknown);
         let scope = target.needed.clone().into();
         let site = Site::new(instance, &scope);
-        let new = target.needed.without(fitted);
+        let new = target
+            .needed
+            .without(fitted)
+            .only(|node| !target.sums.as_ref().is_some_and(|sums| sums.nodes.contains(&node)));
 
         let ancestors = model
             .ancestors(target.evidence.pieces.iter().map(|piece| model[piece.factor].node), |parent| new.any(parent));
@@ -62,11 +68,17 @@ impl Mixture {
         };
         Self {
             blend: Blend::new(target.held.len(), target.labels.len()),
+            sums: target.sums.clone(),
             values: instance.values.clone(),
             forward: Forward::new(instance, &new),
-            sources: target.pieces.iter().map(|piece| Source::new(site.context(), piece)).collect(),
+            sources: target
+                .pieces
+                .iter()
+                .filter(|_| target.sums.is_none())
+                .map(|piece| Source::new(site.context(), piece))
+                .collect(),
             drawn: (0..target.held.len() as u32)
-                .filter(|&row| is_drawn(target.elements.domain.element(row as usize)))
+                .filter(|&row| target.sums.is_none() && is_drawn(target.elements.domain.element(row as usize)))
                 .collect(),
             weighers: target.evidence.pieces.iter().map(weigher).collect(),
             again: can_pin.then(|| Forward::new(instance, &new.only(|other| other != node))),
@@ -112,6 +124,7 @@ impl Mixture {
 
     pub fn merge(&mut self, other: &Self) {
         self.blend.merge(&other.blend);
+        self.sums.iter_mut().zip(&other.sums).for_each(|(sums, more)| sums.merge(more));
     }
 
     /// Fills the component with each element's distribution given its parents.
@@ -163,7 +176,13 @@ impl Mixture {
     fn weigh(&mut self, model: &Model, target: &Target) -> Result<Vec<f64>> {
         let evidence = &target.evidence;
         let mut totals = vec![0.0; evidence.n_groups];
-        for ((laws, draws), groups) in self.weighers.iter_mut().zip(&evidence.groups) {
+        self.sums
+            .iter_mut()
+            .try_for_each(|sums| sums.describe(target, &self.values, &mut self.component, &mut totals))?;
+        let is_summed = |laws: &Laws| self.sums.as_ref().is_some_and(|sums| sums.factors.contains(&laws.factor));
+        for ((laws, draws), groups) in
+            self.weighers.iter_mut().zip(&evidence.groups).filter(|((laws, _), _)| !is_summed(laws))
+        {
             // A vector is listed once for each of its elements.
             let width = self.values.count(&model[laws.factor].own);
             let intervals = censored::intervals(model, &self.values, laws.factor, &laws.domain);

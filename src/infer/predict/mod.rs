@@ -3,13 +3,16 @@
 mod blend;
 mod evidence;
 mod mixture;
+mod sums;
 
 pub use evidence::Evidence;
 pub use mixture::Mixture;
 
-use super::bind::{Extension, Held, Instance, Marks, Request, check_growth, row_name};
+use super::bind::{Extension, Held, Instance, Marks, Request, check_growth, row_name, stepped};
 use super::elements::{Elements, Piece};
 use super::exact::{Answer, Solution};
+use super::forward::Pick;
+use crate::compile::Conjugate;
 use crate::data::NewRows;
 use crate::distribution::quote;
 use crate::eval::Context;
@@ -17,6 +20,7 @@ use crate::fault::{Fault, Result};
 use crate::model::{Model, NodeId, Role, ValueType};
 use crate::posterior::{Classes, Prediction, Score};
 use blend::Blended;
+use sums::Sums;
 
 /// Weights that leave fewer effective draws than this earn a warning.
 const FEWEST_EFFECTIVE: f64 = 50.0;
@@ -33,6 +37,9 @@ pub struct Target<'m> {
     needed: Marks,
     inputs: Vec<(String, Vec<String>)>,
     answers: Vec<Option<Answer>>,
+    sums: Option<Sums>,
+    /// Present if one component is the whole answer.
+    settled: Option<Mixture>,
 }
 
 /// The node that was named, or else every observed node that the new rows index.
@@ -66,13 +73,16 @@ impl<'m> Target<'m> {
         let elements = Elements { node, domain: own.domain.clone() };
         let pieces = elements.pieces(instance, |element| !instance.scope.unknown.has(node, element));
         let evidence = Evidence::new(&extension, &pieces)?;
-        let requests: Vec<Request> =
+        let mut requests: Vec<Request> =
             pieces.iter().chain(&evidence.pieces).map(|piece| piece.request(instance)).collect();
+        let has_field = !instance.model.fields.is_empty();
+        requests.extend(if has_field { instance.weights() } else { Vec::new() });
         let needed = instance.trace(Some(&instance.scope.unknown), &requests)?;
         let (held, labels, inputs) =
             (uncensored(instance, own, &pieces), instance.labels(node), inputs(instance, new, own));
-        Ok(Self {
-            answers: vec![None; elements.len()],
+        let answers = vec![None; elements.len()];
+        let mut target = Self {
+            answers,
             extension,
             elements,
             held,
@@ -81,7 +91,28 @@ impl<'m> Target<'m> {
             evidence,
             needed,
             inputs,
-        })
+            sums: None,
+            settled: None,
+        };
+        target.sums = Sums::new(&target)?;
+        let Instance { model, scope, .. } = &target.extension.instance;
+        let is_stranded = |field: &&crate::model::Field| {
+            let is_learnt = |&place: &usize| {
+                fitted
+                    .forms
+                    .random_in([&model.scores[place].term])
+                    .iter()
+                    .any(|&node| scope.unknown.any(node) && !model.is_finite(node))
+            };
+            let grows = field.nodes.iter().any(|&node| target.needed.count(node) > scope.unknown.count(node));
+            grows && (target.sums.is_none() || !target.evidence.pieces.is_empty() && field.scores.iter().any(is_learnt))
+        };
+        match model.fields.iter().find(is_stranded) {
+            Some(field) => Err(Fault::new("the nodes that the new rows add to a field cannot be summed over exactly")
+                .at(field.span, "this field")
+                .help("add the rows to the data with empty values, and name their nodes with --only")),
+            None => Ok(target),
+        }
     }
 
     pub fn node(&self) -> NodeId {
@@ -92,21 +123,65 @@ impl<'m> Target<'m> {
     pub fn rests_on_latents(&self) -> bool {
         let Instance { model, scope, .. } = &self.extension.instance;
         let is_open = |node: NodeId| model[node].is_observed() && self.needed.count(node) > scope.unknown.count(node);
+        if let Some(sums) = &self.sums {
+            return self.evidence.pieces.iter().all(|piece| sums.factors.contains(&piece.factor))
+                && model.node_ids().all(|node| sums.nodes.contains(&node) || !is_open(node));
+        }
         self.evidence.pieces.is_empty()
-            && !model.node_ids().any(is_open)
+            && !model.node_ids().any(|node| is_open(node) || model.is_finite(node) && self.needed.any(node))
             && !(0..self.held.len()).any(|row| scope.unknown.has(self.node(), self.elements.domain.element(row)))
     }
 
     pub fn ask(&mut self, solution: &mut Solution) -> Result<()> {
+        if self.is_settled_by(solution) {
+            let mut mixture = self.mixture();
+            mixture.add(self.extension.instance.model, self, &solution.values, &mut Pick::Mode)?;
+            self.settled = Some(mixture);
+            return Ok(());
+        }
         self.answers = solution.answers(&self.extension.instance, &self.elements, &self.evidence)?;
         Ok(())
+    }
+
+    /// Whether a sum at the posterior means is exact: it is if all else is known, or is a probability that a row uses once.
+    fn is_settled_by(&self, solution: &Solution) -> bool {
+        let (Some(sums), Instance { model, forms, scope, values, .. }) = (&self.sums, &self.extension.instance) else {
+            return false;
+        };
+        let factors = || {
+            sums.factors
+                .iter()
+                .copied()
+                .chain(self.evidence.pieces.iter().map(|piece| piece.factor).filter(|id| !sums.factors.contains(id)))
+        };
+        let is_used_once = |node: NodeId| {
+            let users: Vec<_> =
+                factors().filter(|&id| model[id].terms().any(|term| forms.mentions(term, &[node]))).collect();
+            let (&[id], Some(prior)) = (&users[..], solution.has_probabilities(node)) else { return users.is_empty() };
+            let (factor, found) = (&model[id], Conjugate::predictive(forms, node, prior, id));
+            let is_row = factor.indices.first().is_some_and(|row| {
+                values.axis(row.plate).starts.is_none() && !stepped(model).contains(&model[row.plate].set)
+            });
+            let apart = |at: &[crate::model::Term]| {
+                factor.indices[1..].iter().all(|&index| at.iter().any(|at| at.as_index() == Some(index)))
+            };
+            is_row
+                && factor.arguments.len() == 1
+                && found.is_ok_and(|found| matches!(&found.contributions[..], [only] if apart(&only.at)))
+        };
+        let is_scored = |node: NodeId| model.scores.iter().any(|score| forms.mentions(&score.term, &[node]));
+        let mut open = model
+            .node_ids()
+            .filter(|&node| model[node].is_random() && self.needed.any(node) && !sums.nodes.contains(&node));
+        open.all(|node| self.needed.count(node) == scope.unknown.count(node) && !is_scored(node) && is_used_once(node))
+            && self.evidence.pieces.iter().all(|piece| sums.factors.contains(&piece.factor))
     }
 
     pub fn needs_draws(&self) -> bool {
         let suffices = |(answer, held): (&Option<Answer>, &f64)| {
             answer.as_ref().is_some_and(|answer| answer.law.is_some() || !answer.probs.is_empty() || held.is_nan())
         };
-        !self.answers.iter().zip(&self.held).all(suffices)
+        self.settled.is_none() && !self.answers.iter().zip(&self.held).all(suffices)
     }
 
     pub fn mixture(&self) -> Mixture {
@@ -114,7 +189,7 @@ impl<'m> Target<'m> {
     }
 
     pub fn finish(&self, mixture: Option<&Mixture>, warnings: &mut Vec<String>) -> Result<Prediction> {
-        let instance = &self.extension.instance;
+        let (instance, mixture) = (&self.extension.instance, mixture.or(self.settled.as_ref()));
         let name = |row| row_name(instance.model, &instance.values, self.node(), &self.elements.domain, row);
         let blended: Vec<Blended> = mixture.map_or_else(Vec::new, |mixture| mixture.blend.finish());
         if let Some(row) = blended.iter().position(|cell| !cell.is_possible) {
@@ -139,7 +214,7 @@ impl<'m> Target<'m> {
             let moments = answer.as_ref().map_or_else(|| blended[row].moments, Answer::moments);
             mean.push(moments.0);
             sd.push(moments.1);
-            let (log_density, is_inside) = match answer.as_ref().and_then(|answer| answer.law) {
+            let (log_density, is_inside) = match answer.as_ref().and_then(|answer| answer.law.as_ref()) {
                 _ if held.is_nan() => continue,
                 _ if let Some(Classes { probs, best, .. }) = &classes => {
                     let place = (held - self.labels[0].0) as usize;
@@ -196,6 +271,7 @@ impl<'m> Target<'m> {
             .chunks_exact(count)
             .map(|probs| (0..count).rev().max_by(|&a, &b| probs[a].total_cmp(&probs[b])).unwrap_or(0))
             .collect();
+        let best = mixture.and_then(|mixture| mixture.sums.as_ref()?.decode(self.node())).unwrap_or(best);
         Some(Classes { labels: self.labels.iter().map(|(_, label)| label.clone()).collect(), probs, best })
     }
 

@@ -7,7 +7,7 @@ pub use record::Recorder;
 
 use super::bind::{Instance, name_of};
 use super::elements::Elements;
-use super::exact::{Answer, Solution};
+use super::exact::{Answer, Solution, Summed};
 use super::forward::Pick;
 use super::predict::Evidence;
 use super::site::Site;
@@ -35,6 +35,8 @@ struct Subject {
     elements: Elements,
     /// By element, or empty if no formula has been asked.
     known: Vec<Known>,
+    /// In their place, if a junction tree has given the labels of all the elements.
+    summed: Option<(Vec<String>, Vec<f64>)>,
 }
 
 enum Known {
@@ -84,18 +86,14 @@ impl Report {
     ) -> Result<Self> {
         let (model, mut subjects) = (instance.model, Vec::new());
         for &node in nodes {
-            let mut elements = Elements { node, domain: Domain::grid(&model[node].axes, &instance.values) };
-            if model[node].is_random() {
-                let pieces = elements.pieces(instance, |element| instance.values.get(node)[element].is_nan());
-                let mut places: Vec<u32> = pieces.into_iter().flat_map(|piece| piece.places).collect();
-                places.sort_unstable();
-                places.dedup();
-                elements.domain = elements.domain.select(&places);
-            }
+            let elements = match model[node].is_random() {
+                true => Elements::open(instance, node),
+                false => Elements { node, domain: Domain::grid(&model[node].axes, &instance.values) },
+            };
             match elements.len() {
                 0 => warnings
                     .push(format!("`{}` has no element without a value, so it is not reported", model[node].name)),
-                _ => subjects.push(Subject { elements, known: Vec::new() }),
+                _ => subjects.push(Subject { elements, known: Vec::new(), summed: None }),
             }
         }
         let count: usize = subjects.iter().map(|subject| subject.elements.len()).sum();
@@ -107,10 +105,25 @@ impl Report {
     }
 
     /// Takes whatever a formula can give.
-    pub fn ask(&mut self, instance: &Instance, solution: &mut Solution) -> Result<()> {
-        for Subject { elements, known } in &mut self.subjects {
-            let labels = instance.labels(elements.node);
-            let answers = solution.answers(instance, elements, &Evidence::default())?;
+    pub fn ask(&mut self, instance: &Instance, solution: &mut Solution, is_filtered: bool) -> Result<()> {
+        let asked: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
+        let summed = solution.sum_out(instance, &asked, is_filtered)?;
+        for (Subject { elements, known, summed }, found) in self.subjects.iter_mut().zip(summed) {
+            let labels: Vec<String> = instance.labels(elements.node).into_iter().map(|(_, label)| label).collect();
+            let answers = match found {
+                Some(Summed::Probs(probs)) if !labels.is_empty() => {
+                    match self.wants_covariance {
+                        true => known.extend(Summary::of_probs(labels, probs).map(Known::All)),
+                        false => *summed = Some((labels, probs)),
+                    }
+                    continue;
+                }
+                Some(Summed::Probs(probs)) => {
+                    probs.chunks(instance.states(elements.node).1).map(|probs| Some(Answer::of_counts(probs))).collect()
+                }
+                Some(Summed::Answers(answers)) => answers,
+                None => solution.answers(instance, elements, &Evidence::default())?,
+            };
             *known = answers
                 .into_iter()
                 .map(|answer| answer.map_or(Known::Nothing, |answer| Known::from(answer, &labels)))
@@ -121,7 +134,7 @@ impl Report {
 
     fn ask_covariances(&mut self, instance: &Instance, solution: &mut Solution) -> Result<()> {
         let (mut asked, mut places, mut first) = (Vec::new(), Vec::new(), 0);
-        for Subject { elements, known } in &self.subjects {
+        for Subject { elements, known, .. } in &self.subjects {
             if !known.iter().any(|known| matches!(known, Known::Nothing)) {
                 asked.push(elements);
                 places.push(first..first + elements.len());
@@ -163,17 +176,27 @@ impl Report {
         let draws = Draws(recorders);
         let (described, mut first) = (draws.describe(), 0);
         let is_drawn: Vec<bool> = self.subjects.iter().map(|subject| self.is_drawn(subject)).collect();
-        let mut names = Vec::new();
-        for (Subject { elements, known }, is_drawn) in self.subjects.drain(..).zip(is_drawn) {
+        let (mut names, mut stuck) = (Vec::new(), Vec::new());
+        let is_crawling =
+            |node: NodeId| plan.crawls(node) && !plan.rotations.iter().any(|found| found.nodes.contains(&node));
+        for (Subject { elements, known, summed }, is_drawn) in self.subjects.drain(..).zip(is_drawn) {
             let labels = instance.labels(elements.node);
             let summary = |(place, known): (usize, Known)| match known {
                 Known::All(summary) => Some(summary),
-                _ if !labels.is_empty() => Some(draws.frequencies(first + place, &labels)),
+                _ if !labels.is_empty() => {
+                    let rhat = described[first + place].convergence.rhat.filter(|_| is_crawling(elements.node));
+                    stuck.extend(rhat.map(|rhat| (rhat, elements.node, elements.domain.element(place))));
+                    draws.frequencies(first + place, &labels)
+                }
                 Known::Moments(mean, sd) => drawn(&described[first + place], Some((mean, sd))),
                 Known::Nothing => drawn(&described[first + place], None),
             };
             let mut variable =
                 variable(instance, &elements, known.into_iter().enumerate().map(summary), &mut posterior.warnings);
+            if let Some((labels, probs)) = summed {
+                variable.elements = (0..elements.len()).map(|row| elements.domain.element(row)).collect();
+                variable.summaries = Summary::of_probs(labels, probs).collect();
+            }
             variable.rotates = plan.rotations.iter().any(|rotation| rotation.nodes.contains(&elements.node));
             posterior.variables.push(variable);
             let listed = 0..if self.wants_covariance { elements.len() } else { 0 };
@@ -193,7 +216,10 @@ impl Report {
         }
         posterior.notes.extend(draws.note());
         if !plan.is_exact() {
-            verdict::judge(instance.model, plan, &described[first..], posterior);
+            let worst = stuck.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));
+            let label =
+                worst.map(|(rhat, node, element)| (rhat, name_of(instance.model, &instance.values, node, element)));
+            verdict::judge(instance.model, plan, &described[first..], label, posterior);
         }
     }
 
@@ -204,11 +230,9 @@ impl Report {
 }
 
 impl Known {
-    fn from(answer: Answer, labels: &[(f64, String)]) -> Self {
-        if !answer.probs.is_empty() {
-            return Self::All(Summary::Probs(
-                labels.iter().map(|(_, label)| label.clone()).zip(answer.probs).collect(),
-            ));
+    fn from(answer: Answer, labels: &[String]) -> Self {
+        if let Some(summary) = Summary::of_probs(labels.to_vec(), answer.probs.clone()).next() {
+            return Self::All(summary);
         }
         let (mean, sd) = answer.moments();
         let quantiles = answer.law.map(|law| [0.05, 0.5, 0.95].map(|p| law.quantile(p).clamp(f64::MIN, f64::MAX)));

@@ -131,10 +131,11 @@ impl Draws<'_> {
     }
 
     /// How often an element took each of these values.
-    pub fn frequencies(&self, place: usize, labels: &[(f64, String)]) -> Summary {
+    pub fn frequencies(&self, place: usize, labels: &[(f64, String)]) -> Option<Summary> {
         let share =
             |value: f64| self.rows().filter(|row| row[place] == value).count() as f64 / self.rows().count() as f64;
-        Summary::Probs(labels.iter().map(|(value, label)| (label.clone(), share(*value))).collect())
+        let (labels, probs) = labels.iter().map(|(value, label)| (label.clone(), share(*value))).unzip();
+        Summary::of_probs(labels, probs).next()
     }
 
     /// Among the first so many elements, row by row.

@@ -10,6 +10,8 @@ use crate::posterior::diagnostics::Description;
 use crate::posterior::{Posterior, Summary};
 
 const HIGHEST_RHAT: f64 = 1.03;
+/// A label that seldom changes has a noisy R-hat.
+const HIGHEST_FOR_LABELS: f64 = 1.1;
 const LOWEST_ESS: f64 = 200.0;
 
 /// The cells of each product that stand in for its factors.
@@ -31,20 +33,30 @@ pub fn products(site: &Site, plan: &Plan) -> Vec<(Domain, Term)> {
         let cells = spread_over(&cells, WATCHED);
         (
             cells.select(&(0..WATCHED).map(|row| (row % cells.len()) as u32).collect::<Vec<_>>()),
-            factor.arguments[0].term.clone(),
+            rotation.watched.clone(),
         )
     };
     plan.rotations.iter().map(product).collect()
 }
 
-/// `products` describes what the function of that name asked for.
-pub fn judge(model: &Model, plan: &Plan, products: &[Description], posterior: &mut Posterior) {
+/// `products` describes what the function of that name asked for. `label` has the highest R-hat among the labels that
+/// are drawn one at a time.
+pub fn judge(
+    model: &Model,
+    plan: &Plan,
+    products: &[Description],
+    label: Option<(f64, String)>,
+    posterior: &mut Posterior,
+) {
     let (mut high, mut low, mut judged) = (Worst::default(), Worst::default(), false);
     let mut look = |rhat: Option<f64>, ess: Option<f64>, name: &dyn Fn() -> String| {
         judged |= rhat.is_some();
         rhat.filter(|&rhat| rhat > HIGHEST_RHAT).into_iter().for_each(|rhat| high.add(rhat, name));
         ess.filter(|&ess| ess < LOWEST_ESS).into_iter().for_each(|ess| low.add(-ess, name));
     };
+    if let Some((rhat, name)) = label.filter(|label| label.0 > HIGHEST_FOR_LABELS) {
+        look(Some(rhat), None, &|| format!("`{name}`"));
+    }
     for variable in posterior.variables.iter().filter(|variable| !variable.rotates) {
         for (place, summary) in variable.summaries.iter().enumerate() {
             if let Summary::Drawn { rhat, ess_bulk, .. } = *summary {
@@ -61,6 +73,16 @@ pub fn judge(model: &Model, plan: &Plan, products: &[Description], posterior: &m
         let found =
             rhat.zip(ess).map(|(rhat, ess)| format!(": R-hat is at most {rhat:.3} and the bulk ESS at least {ess:.0}"));
         let names = |nodes: &[NodeId]| listed(nodes.iter().map(|&node| &model[node].name));
+        if let Some(plate) = rotation.relabelled {
+            posterior.notes.push(format!(
+                "The labels of {} can be swapped without changing the model, so the summaries of {} may mix them. \
+                 Convergence is judged on the distribution of {child}{}. `ordered` on one parameter gives the labels a meaning.",
+                model[plate].name,
+                names(&rotation.nodes),
+                found.unwrap_or_default()
+            ));
+            continue;
+        }
         posterior.notes.push(format!(
             "{} can rotate or change sign without changing the product of {}, so their own means and R-hat say little. \
              Convergence is judged on cells of the mean of {child}{}.",

@@ -16,6 +16,8 @@ use crate::model::{Index, Kind, MatrixOp, Model, Node, NodeId, Role, Term, Value
 pub struct Cutter<'a> {
     site: &'a Site<'a>,
     targets: &'a [NodeId],
+    /// With any plates that the model has gained.
+    values: &'a Values,
     /// The model, and a further node for each cut.
     derived: Model,
     /// Each reads only earlier ones.
@@ -41,8 +43,8 @@ pub struct Cut {
 }
 
 impl<'a> Cutter<'a> {
-    pub fn new(site: &'a Site<'a>, targets: &'a [NodeId]) -> Self {
-        Self { site, targets, derived: site.model.clone(), drafts: Vec::new(), rewritten: FxHashMap::default() }
+    pub fn new(site: &'a Site<'a>, targets: &'a [NodeId], derived: Model, values: &'a Values) -> Self {
+        Self { site, targets, values, derived, drafts: Vec::new(), rewritten: FxHashMap::default() }
     }
 
     pub fn finish(self) -> (Model, Vec<Draft>) {
@@ -51,7 +53,7 @@ impl<'a> Cutter<'a> {
 
     /// `runs` is how many values of the term are computed.
     pub fn rewrite(&mut self, term: &Term, runs: usize) -> Term {
-        let (model, values) = (self.site.model, &self.site.instance.values);
+        let (model, values) = (self.site.model, self.values);
         if !self.site.instance.forms.mentions(term, self.targets) {
             return term.clone();
         } else if let Some(known) = self.rewritten.get(&(term.clone(), runs)) {
@@ -92,7 +94,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn cut(&mut self, axes: &[Index], body: &Term, op: Option<MatrixOp>) -> NodeId {
-        let body = self.rewrite(body, self.site.instance.values.count(axes).max(1));
+        let body = self.rewrite(body, self.values.count(axes).max(1));
         let is_same = |draft: &&Draft| draft.body == body && draft.op == op && self.derived[draft.node].axes == axes;
         if let Some(draft) = self.drafts.iter().find(is_same) {
             return draft.node;

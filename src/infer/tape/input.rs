@@ -81,6 +81,11 @@ impl<'a> Workshop<'a> {
         Ok((Input::General(self.context(&self.moving).array(cells, term.clone()), jacobian), operand))
     }
 
+    /// For terms that do not depend on the targets.
+    pub fn constants(&self, cells: &Domain, terms: impl IntoIterator<Item = Term>) -> Evaluator {
+        self.context(&self.varying).compile(cells, terms)
+    }
+
     pub fn jacobian(&self, cells: &Domain, term: &Term) -> Result<Design> {
         let partials = self.forms.partials(term, &self.targets, cells.indices()).map_err(|blame| {
             Fault::new("this term has no gradient")

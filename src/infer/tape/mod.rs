@@ -14,15 +14,17 @@ use std::sync::Arc;
 pub use cut::pull_back_cholesky;
 pub use input::{Input, Workshop};
 
+use super::discrete::{Layout, Network};
 use super::gaussian::Columns;
 use super::site::Site;
-use crate::compile::Forms;
+use crate::compile::{Discrete, Forms};
 use crate::eval::Values;
 use crate::fault::Result;
 use crate::model::{FactorId, Model, NodeId};
 use cut::{Cut, Cutter};
 use scan::Scan;
-use summand::{Draft, Summand};
+pub use summand::Draft;
+use summand::Summand;
 
 #[derive(Clone)]
 pub struct Tape {
@@ -37,6 +39,7 @@ pub struct Tape {
     scan: Scan,
     cuts: Vec<Cut>,
     summands: Vec<Summand>,
+    network: Option<Box<Network>>,
 }
 
 impl Tape {
@@ -46,6 +49,7 @@ impl Tape {
         nodes: &[NodeId],
         factors: &[FactorId],
         scores: &[usize],
+        summed: Option<&Discrete>,
         with_gradient: bool,
     ) -> Result<Self> {
         let (model, instance) = (site.model, site.instance);
@@ -57,12 +61,17 @@ impl Tape {
         let scanned: Vec<NodeId> = model.node_ids().filter(follows).collect();
         let mut drafts: Vec<Draft> = factors.iter().flat_map(|&id| Draft::of_factor(site, id)).collect();
         drafts.extend(scores.iter().map(|&place| Draft::of_score(site, place)));
-        let mut cutter = Cutter::new(site, nodes);
-        drafts.iter_mut().for_each(|draft| draft.cut(&mut cutter, &instance.values));
-
+        let layout = summed.map(|sum| Layout::narrow(site, sum)).transpose()?;
+        let (annexed, mut values) =
+            layout.as_ref().map_or_else(|| (model.clone(), instance.values.clone()), |layout| layout.annex(site));
+        let mut sheets: Vec<Draft> =
+            layout.iter().flat_map(|layout| &layout.sheets).map(|sheet| sheet.draft.clone()).collect();
+        let sized = values.clone();
+        let mut cutter = Cutter::new(site, nodes, annexed, &sized);
+        drafts.iter_mut().chain(&mut sheets).for_each(|draft| draft.cut(&mut cutter, &sized));
         let (derived, cuts) = cutter.finish();
-        let mut values = instance.values.clone();
-        let size = |node: NodeId| instance.values.count(&derived[node].axes);
+
+        let size = |node: NodeId| sized.count(&derived[node].axes);
         cuts.iter().for_each(|cut| values.put(cut.node, &vec![0.0; size(cut.node)]));
         let stored =
             nodes.iter().chain(&scanned).map(|&node| (node, size(node), site.scope.unknown.elements(node).collect()));
@@ -80,6 +89,9 @@ impl Tape {
             scan: Scan::new(site, &workshop, &scanned)?,
             cuts: cuts.iter().map(|draft| Cut::new(&workshop, draft)).collect::<Result<_>>()?,
             summands: drafts.iter().map(|draft| Summand::new(&workshop, draft)).collect::<Result<_>>()?,
+            network: layout
+                .map(|layout| Network::new(site, &workshop, layout, sheets.iter()).map(Box::new))
+                .transpose()?,
             columns,
         })
     }
@@ -89,6 +101,7 @@ impl Tape {
         self.nodes.iter().for_each(|&node| self.columns.gather_node(node, values, &mut self.x));
         self.cuts.iter_mut().for_each(|cut| cut.enter(values));
         self.summands.iter_mut().for_each(|summand| summand.enter(values));
+        self.network.iter_mut().for_each(|network| network.enter(values));
     }
 
     /// Brings the recursive `let`s up to date with the nodes.
@@ -106,12 +119,14 @@ impl Tape {
         }
         self.forward(model, values);
         let total: f64 = self.summands.iter_mut().map(|summand| summand.total(values, &self.x, with_gradient)).sum();
+        let total = total + self.network.as_mut().map_or(0.0, |network| network.total(values, &self.x, with_gradient));
         if !total.is_finite() {
             return f64::NEG_INFINITY;
         }
         if with_gradient {
             self.adjoint.fill(0.0);
             self.summands.iter_mut().for_each(|summand| summand.backward(values, &mut self.adjoint));
+            self.network.iter_mut().for_each(|network| network.backward(values, &mut self.adjoint));
             self.cuts.iter_mut().rev().for_each(|cut| cut.backward(values, &self.x, &mut self.adjoint));
             self.scan.backward(values, &mut self.adjoint);
         }

@@ -12,12 +12,13 @@ use crate::model::{FactorId, Index, Term};
 use crate::numeric::vector::sum;
 
 /// A summand before it is compiled.
+#[derive(Clone)]
 pub struct Draft {
     pub domain: Domain,
     /// Absent for a score, whose one operand is its log density.
-    density: Option<Density>,
+    pub density: Option<Density>,
     /// Each with the indices over its elements. The first is never shared among the rows.
-    operands: Vec<(Term, Vec<Index>)>,
+    pub operands: Vec<(Term, Vec<Index>)>,
 }
 
 #[derive(Clone)]

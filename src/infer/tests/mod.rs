@@ -37,6 +37,6 @@ pub fn simulated(model: &Model, seed: u64) -> (Instance<'_>, [Values; 2]) {
 }
 
 pub fn joint(site: &Site, values: &Values) -> f64 {
-    site.log_density(values, &Store::default(), |_| true)
+    site.log_density(values, &Store::default(), &[], |_| true)
         .unwrap_or_else(|fault| panic!("{}\n{fault:#?}", site.model.text))
 }

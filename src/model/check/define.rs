@@ -95,7 +95,7 @@ impl Checker<'_> {
 
     pub(super) fn role_name(&self, node: NodeId) -> &'static str {
         match self.model[node].role {
-            Role::Const { .. } => "a constant",
+            Role::Const { .. } | Role::Table(_) => "a constant",
             Role::Data => "data",
             Role::Let(_) => "a `let`",
             Role::Random { .. } => "a random node",
@@ -219,7 +219,9 @@ impl Checker<'_> {
                     field.nodes.extend(heads.iter().filter_map(|head| self.node(&head.name.text)))
                 }
                 Form::Score(score) => {
-                    field.scores.extend(self.score(score, statement.span));
+                    let score = self.score(score, statement.span);
+                    field.scores.extend(score.as_ref().map(|_| self.model.scores.len()));
+                    self.model.scores.extend(score);
                     mentions.append(&mut self.scope.mentions);
                 }
                 _ => {}

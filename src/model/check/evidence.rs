@@ -119,7 +119,7 @@ impl Checker<'_> {
         };
         let help = match self.model[node].role {
             Role::Random { .. } => return Some(node),
-            Role::Const { .. } => "replace a constant with `--set`",
+            Role::Const { .. } | Role::Table(_) => "replace a constant with `--set`",
             Role::Data => "its values come from `--data`",
             Role::Let(_) => "give the random nodes that it is computed from",
             Role::Bare => "give it one with `~`",

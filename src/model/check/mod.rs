@@ -14,7 +14,9 @@ mod factor;
 mod fold;
 mod function;
 mod graph;
+mod intervention;
 mod label;
+mod network;
 mod reference;
 mod signature;
 mod table;
@@ -24,9 +26,11 @@ mod value;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Extent, Index, Model, NodeId, PlateId};
+use super::{Extent, Factor, Index, Model, NodeId, PlateId};
+use crate::distribution::Family;
 use crate::fault::{Fault, Span};
 use crate::syntax::{self, ast};
+pub use network::check_network;
 
 /// Past this many faults a file is probably not a model, and the rest are only counted.
 const MAX_FAULTS: usize = 100;
@@ -40,6 +44,8 @@ pub struct Overrides {
     pub givens: Vec<(String, String)>,
     /// `--init NAME=VALUE`, written as for `--given`.
     pub inits: Vec<(String, String)>,
+    /// `--do NAME=VALUE`, written in the same way.
+    pub interventions: Vec<(String, String)>,
 }
 
 /// Checks a model, and returns it or all its faults in source order.
@@ -50,16 +56,7 @@ pub fn check(text: &str, overrides: &Overrides) -> Result<Model, Vec<Fault>> {
     let settings = checker.settings(&overrides.sets);
     checker.fold_constants(&declarations, &settings);
     checker.define(&statements, &declarations, &settings);
-    for (name, value) in &overrides.givens {
-        checker.given_option("--given", name, value);
-    }
-    let evidence = checker.model.givens.len();
-    for (name, value) in &overrides.inits {
-        checker.given_option("--init", name, value);
-    }
-    checker.model.inits = checker.model.givens.split_off(evidence);
-    checker.connect(&statements);
-    checker.finish()
+    checker.conclude(&statements, overrides)
 }
 
 struct Checker<'a> {
@@ -155,6 +152,28 @@ impl<'a> Checker<'a> {
             inputs: Vec::new(),
             fixed: Vec::new(),
         }
+    }
+
+    /// Takes the options that name nodes, and finds the graph.
+    fn conclude(mut self, statements: &[ast::Statement], overrides: &Overrides) -> Result<Model, Vec<Fault>> {
+        overrides.givens.iter().for_each(|(name, value)| self.given_option("--given", name, value));
+        let observed = self.model.givens.len();
+        overrides.interventions.iter().for_each(|(name, value)| self.given_option("--do", name, value));
+        let evidence = self.model.givens.len();
+        overrides.inits.iter().for_each(|(name, value)| self.given_option("--init", name, value));
+        self.model.inits = self.model.givens.split_off(evidence);
+        for node in self.model.fields.iter().flat_map(|field| &field.nodes) {
+            let declared = &self.model.nodes[node.0];
+            self.model
+                .factors
+                .push(Factor { indices: declared.axes.clone(), ..Factor::plain(*node, Family::Flat, declared.span) });
+        }
+        self.connect(statements);
+        if observed < evidence && self.faults.is_empty() {
+            self.model.givens.clone()[observed..].iter().for_each(|set| self.intervene(set));
+            self.connect(&[]);
+        }
+        self.finish()
     }
 
     fn finish(self) -> Result<Model, Vec<Fault>> {

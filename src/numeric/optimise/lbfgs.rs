@@ -9,6 +9,10 @@ use super::surface::{Point, Surface};
 use crate::numeric::vector::{axpy, dot};
 
 const MEMORY: usize = 20;
+/// The share of the log density that a step must promise, in many dimensions.
+const ENOUGH: f64 = 1e-11;
+/// Past so many dimensions, it must also promise this much for each, which is an error of 3e-5 standard deviations.
+const VAST: (usize, f64) = (10_000, 1e-9);
 
 /// A coordinate or a log density that is still gaining beyond this is on its way to infinity.
 pub const HORIZON: f64 = 1e60;
@@ -55,7 +59,10 @@ pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Precond
             direction.iter_mut().zip(&point.gradient).for_each(|(d, g)| *d = g.clamp(-1.0, 1.0));
             promise = dot(&direction, &point.gradient);
         }
-        if promise < 1e-22 {
+        // In many dimensions no Newton step will add the last digits, and L-BFGS would take long to.
+        let for_each = if direction.len() > VAST.0 { VAST.1 * direction.len() as f64 } else { 0.0 };
+        let enough = f64::max(ENOUGH * point.value.abs(), for_each);
+        if promise < if direction.len() > super::NEWTON { enough } else { 1e-22 } {
             return Stop::Converged;
         }
         let landing = search(surface, point, &direction, &mut next, &mut probe);

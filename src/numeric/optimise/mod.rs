@@ -42,6 +42,15 @@ pub enum Outcome {
 
 /// Leaves the best point in `position`. None if the density or its gradient is not finite at the start.
 pub fn maximise(position: &mut [f64], target: &mut Target) -> Option<Outcome> {
+    search(position, target, true)
+}
+
+/// The same for a density that is known to fall away in every direction, so that a large problem needs no diagnosis.
+pub fn maximise_confined(position: &mut [f64], target: &mut Target) -> Option<Outcome> {
+    search(position, target, position.len() <= NEWTON)
+}
+
+fn search(position: &mut [f64], target: &mut Target, is_surveyed: bool) -> Option<Outcome> {
     let mut surface = Surface::new(position.len(), target);
     let mut point = surface.at(position.to_vec());
     if !point.is_inside() {
@@ -55,7 +64,7 @@ pub fn maximise(position: &mut [f64], target: &mut Target) -> Option<Outcome> {
     // The diagnosis looks around the summit, and may find that it was a saddle or a shelf.
     for _ in 0..10 {
         outcome = climb(&mut surface, &mut point, &mut widths, ROUNDS);
-        if outcome != Outcome::Maximum {
+        if outcome != Outcome::Maximum || !is_surveyed {
             break;
         }
         outcome = diagnosis::survey(&mut surface, &mut point, &widths);
@@ -71,8 +80,8 @@ pub fn maximise(position: &mut [f64], target: &mut Target) -> Option<Outcome> {
 }
 
 /// Climbs only until the density levels off, and then steps aside by about a standard deviation. That is a place for a
-/// chain to start. The position stays as it is if the climb escapes.
-pub fn approach(position: &mut [f64], target: &mut Target, rng: &mut Rng) {
+/// chain to start. It gives the height of the climb, or NaN with the position as it was if the climb escapes.
+pub fn approach(position: &mut [f64], target: &mut Target, rng: &mut Rng) -> f64 {
     let mut surface = Surface::new(position.len(), target);
     let (mut point, mut widths) = (surface.at(position.to_vec()), vec![1.0; position.len()]);
     for round in (0..APPROACHES).filter(|_| !position.is_empty()) {
@@ -80,7 +89,7 @@ pub fn approach(position: &mut [f64], target: &mut Target, rng: &mut Rng) {
         if !point.is_inside()
             || lbfgs::ascend(&mut surface, &mut point, &Preconditioner::Diagonal(widths.clone()), 25) == Stop::Escaped
         {
-            return;
+            return f64::NAN;
         }
         curvature::equilibrate(&mut surface, &point, &mut widths);
         if round > 0 && point.value - before < 1.0 {
@@ -96,6 +105,7 @@ pub fn approach(position: &mut [f64], target: &mut Target, rng: &mut Rng) {
     };
     let found = [1.0, 0.3, 0.1, 0.01, 0.0].into_iter().find(is_near);
     position.copy_from_slice(if found.is_some() { &aside.position } else { &point.position });
+    point.value
 }
 
 /// Runs rounds of L-BFGS, each from a fresh measure of the curvature, until they gain nothing. With the Hessian as
@@ -106,7 +116,7 @@ fn climb(surface: &mut Surface, point: &mut Point, widths: &mut [f64], rounds: u
     let (mut idle, mut has_met_wall) = (0, false);
     for round in 0..rounds {
         let before = point.clone();
-        let iterations = if is_small { 50 + widths.len() } else { 50 << round.min(4) };
+        let iterations = if is_small { 50 + widths.len() } else { 20 << (3 * round).min(6) };
         let stop = lbfgs::ascend(surface, point, &preconditioner, iterations);
         if point.value > lbfgs::HORIZON {
             // Such a value swamps the other terms, so the coordinates that it ignores may have strayed anywhere.
@@ -125,7 +135,7 @@ fn climb(surface: &mut Surface, point: &mut Point, widths: &mut [f64], rounds: u
         }
         let has_gained = point.value - before.value > 1e-11 + 10.0 * point.rounding();
         idle = if has_gained || round == 0 { 0 } else { idle + 1 };
-        if idle == 2 || (idle == 1 && stop == Stop::Converged) {
+        if idle == 2 || (stop == Stop::Converged && (idle == 1 || !is_small && round > 0)) {
             let pole = if has_met_wall { surface.release_walls(point) } else { None };
             return pole.map_or(Outcome::Maximum, |direction| Outcome::Unbounded { direction: unit(direction) });
         }

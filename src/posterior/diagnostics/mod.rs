@@ -89,7 +89,11 @@ impl Diagnoser {
         halves.load(|out| ranks.normal_scores(out));
         let (bulk_rhat, ess_bulk) = (halves.rhat(), halves.ess());
         let folded_rhat = median.is_finite().then(|| halves.load(|out| ranks.folded_scores(median, out)).rhat());
-        let rhat = bulk_rhat.zip(folded_rhat.flatten()).map(|(bulk, folded)| bulk.max(folded));
+        // Draws split evenly between two values fold to a constant, which must not hide chains that are stuck apart.
+        let rhat = bulk_rhat
+            .zip(folded_rhat.flatten())
+            .map(|(bulk, folded)| bulk.max(folded))
+            .or(bulk_rhat.filter(|&bulk| bulk > 1.1));
         if !sd.is_finite() {
             return Convergence { rhat, ess_bulk, ess_tail: None, mcse_mean: None };
         }

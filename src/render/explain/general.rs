@@ -3,11 +3,15 @@
 use super::{Derivation, Setting, joint};
 use crate::compile::{General, Method, Plan};
 use crate::model::Model;
-use crate::render::math::{Expr, Formula, Glyph, Scope, glyph, phrase};
+use crate::render::math::{Expr, Formula, Glyph, Scope, glyph, phrase, spare_name};
 
 pub fn derive(setting: &Setting, general: &General) -> Derivation {
     let (model, scope) = (setting.model, Scope::new(setting.model));
     let subject = Expr::list(scope.nodes(&general.nodes));
+    let (sum, mut general) = (general.summed.clone().unwrap_or_default(), general.clone());
+    general.factors.extend(&sum.factors);
+    general.factors.retain(|&id| !joint::is_member(model, &model[id]));
+    general.scores.extend(&sum.scores);
     let factors = general.factors.iter().map(|&id| joint::density(model, &model[id]));
     let scores = general.scores.iter().map(|&place| Expr::Call("exp", vec![joint::total(model, &model.scores[place])]));
     let mut parameters: Vec<Formula> =
@@ -21,7 +25,7 @@ pub fn derive(setting: &Setting, general: &General) -> Derivation {
             .chain(general.scores.iter().map(|&place| &model.scores[place].term)),
     );
     involved.extend(general.factors.iter().map(|&id| model[id].node));
-    involved.retain(|node| !general.nodes.contains(node));
+    involved.retain(|node| !general.nodes.contains(node) && !sum.nodes.contains(node));
     involved.sort();
     involved.dedup();
     let (integrated, others): (Vec<_>, Vec<_>) =
@@ -36,6 +40,20 @@ pub fn derive(setting: &Setting, general: &General) -> Derivation {
         remarks.push(phrase(
             "The last factor is the full conditional of the next step. Dividing by it integrates out {}.",
             [block],
+        ));
+    }
+    if sum.scores.iter().any(|&place| model.field_of(place).is_some()) {
+        parameters
+            .push(Formula::continued(Glyph::TIMES, Expr::Number(1.0) / Expr::Name(spare_name(model, &[], &["Z"]))));
+        remarks.push(phrase(
+            "A junction tree gives the normaliser, and the slopes of its logarithm are expected counts.",
+            [],
+        ));
+    }
+    if !sum.nodes.is_empty() {
+        remarks.push(phrase(
+            "This is summed over {} by a junction tree, whose expected counts give the gradient.",
+            [Expr::listed(scope.nodes(&sum.nodes))],
         ));
     }
     if let Some(first) = parameters.first_mut() {

@@ -11,16 +11,21 @@ use crate::render::math::{Expr, Formula, Glyph, Scope, glyph, phrase, spare_name
 pub fn factorisation(model: &Model) -> Vec<Formula> {
     let scope = Scope::new(model);
     let is_bare = |node: &NodeId| matches!(model[*node].role, Role::Bare);
-    let mut lines: Vec<Formula> = model.factors.iter().map(|factor| density(model, factor)).collect();
+    let mut lines: Vec<Formula> =
+        model.factors.iter().filter(|factor| !is_member(model, factor)).map(|factor| density(model, factor)).collect();
     let bare = model.node_ids().filter(is_bare).map(|node| {
         let mut parents: Vec<NodeId> = model.parents(node).collect();
         parents.sort();
         Expr::Call("p", vec![scope.node(node).given(scope.nodes(&parents))])
     });
-    let exp = |scores: &[Score]| Expr::Call("exp", vec![scores.iter().map(|score| total(model, score)).sum()]);
+    let exp = |scores: &[usize]| {
+        Expr::Call("exp", vec![scores.iter().map(|&place| total(model, &model.scores[place])).sum()])
+    };
     let normaliser = Expr::Name(spare_name(model, &[], &["Z"]));
     let fields = model.fields.iter().map(|field| exp(&field.scores) / normaliser.clone());
-    let others = bare.chain(fields).chain(model.scores.chunks(1).map(exp));
+    let others = bare
+        .chain(fields)
+        .chain((0..model.scores.len()).filter(|&place| model.field_of(place).is_none()).map(|place| exp(&[place])));
     lines.extend(others.map(|factor| Formula::continued(Glyph::TIMES, factor)));
 
     let nodes: Vec<NodeId> = model.node_ids().filter(|node| model[*node].is_random() || is_bare(node)).collect();
@@ -28,6 +33,11 @@ pub fn factorisation(model: &Model) -> Vec<Formula> {
         (first.left, first.relation) = (Some(Expr::Call("p", scope.nodes(&nodes))), Glyph::EQUALS);
     }
     lines
+}
+
+/// Whether a factor only says that its node is in a field.
+pub fn is_member(model: &Model, factor: &Factor) -> bool {
+    factor.family == Family::Flat && model.is_finite(factor.node)
 }
 
 /// The `let`s through which a factor depends on a random node, without which the factorisation would hide its edges.

@@ -4,6 +4,7 @@ mod compound;
 mod conjugate;
 mod design;
 mod dirichlet;
+mod discrete;
 mod gaussian;
 mod general;
 mod joint;
@@ -145,6 +146,7 @@ impl<'a> Setting<'a> {
             Update::Conjugate(conjugate) if conjugate.prior == Prior::Dirichlet => dirichlet::derive(self, conjugate),
             Update::Conjugate(conjugate) => conjugate::derive(self, conjugate),
             Update::Scaled(block, scale) => scaled::derive(self, block, scale),
+            Update::Discrete(sum) | Update::Switched(sum, _) => discrete::derive(self, sum),
             Update::General(general) => general::derive(self, general),
             Update::Barren(node) => {
                 let mut parameters: Vec<Formula> =
@@ -209,6 +211,7 @@ impl<'a> Setting<'a> {
                 "Full conditionals, drawn in turn"
             }
             (_, Method::ConditionalMode, _) => "Conditional modes, taken in turn until nothing moves",
+            (_, Method::JunctionTree, Goal::Map | Goal::Mle) => "At the estimate",
             (_, _, Goal::Map) => "Posterior mode",
             (_, _, Goal::Mle) => "Maximum likelihood",
             _ => "Posterior",
@@ -222,6 +225,11 @@ impl<'a> Setting<'a> {
             (_, Method::Forward) => phrase("forward, from its parents", []),
             (_, Method::ClosedForm) if self.plan.goal.is_estimate() => phrase("closed form, the mode", []),
             (_, Method::ClosedForm) => phrase("closed form", []),
+            (Update::Barren(_), Method::JunctionTree) => phrase("a mixture, from its parents", []),
+            (_, Method::JunctionTree) => phrase("junction tree", []),
+            (Update::Discrete(sum), _) => {
+                phrase(if sum.is_joint { "Gibbs, as one block" } else { "Gibbs, one element at a time" }, [])
+            }
             (_, Method::Gibbs) => phrase("Gibbs", []),
             (_, Method::Collapsed) => phrase("collapsed, by slice sampling", []),
             (_, Method::Slice) => phrase("slice sampling", []),

@@ -11,12 +11,12 @@ pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
     let mut pairs: Vec<Formula> = Vec::new();
     for step in &plan.steps {
         let found = match &step.update {
-            Update::Gaussian(block) => linear_pairs(model, plan, block),
+            Update::Gaussian(block) | Update::Switched(_, block) => linear_pairs(model, plan, block),
             Update::Conjugate(conjugate) => table_pairs(model, plan, conjugate),
             Update::Scaled(block, scale) => {
                 [linear_pairs(model, plan, block), table_pairs(model, plan, scale)].concat()
             }
-            Update::General(_) | Update::Barren(_) => Vec::new(),
+            Update::Discrete(_) | Update::General(_) | Update::Barren(_) => Vec::new(),
         };
         for pair in found {
             if !pairs.iter().any(|known| (&known.left, &known.right) == (&pair.left, &pair.right)) {
@@ -95,7 +95,11 @@ pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
     if plan.goal == Goal::Mle && !dropped.is_empty() {
         notes.push(phrase("Maximum likelihood drops the prior on {}.", [Expr::listed(dropped)]));
     }
-    for rotation in &plan.rotations {
+    for (rotation, plate) in plan.rotations.iter().filter_map(|rotation| Some((rotation, rotation.relabelled?))) {
+        let note = "The labels of {} can be swapped. Convergence is judged on the distribution of {}.";
+        notes.push(phrase(note, [Expr::name(&model[plate].name), scope.node(model[rotation.factor].node)]));
+    }
+    for rotation in plan.rotations.iter().filter(|rotation| rotation.relabelled.is_none()) {
         let note = "The data fix only the product of {}, which can rotate. Convergence is judged on the mean of {}.";
         notes.push(phrase(note, [names(&rotation.factors), scope.node(model[rotation.factor].node)]));
     }

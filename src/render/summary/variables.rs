@@ -39,9 +39,8 @@ pub fn tables<'a>(variables: &'a [Variable], named: &[String]) -> (Vec<String>, 
         }
     }
     if variables.iter().any(|variable| variable.rotates && any_drawn(variable)) {
-        moments.remark(format!(
-            "{MEANINGLESS} not meaningful: this node can rotate, and only a product of it is identified"
-        ));
+        moments
+            .remark(format!("{MEANINGLESS} not meaningful: this node can rotate or be relabelled, as the notes say"));
     }
     let tables = [moments, estimates, probabilities].map(|table| table.lines());
     (Vec::from_iter(tables.into_iter().filter(|lines| !lines.is_empty())).join(&String::new()), abbreviated)
@@ -86,14 +85,15 @@ fn gap(variable: &Variable, hidden: &[Summary]) -> String {
     remark
 }
 
-fn labels(probs: &[(String, f64)]) -> String {
+fn labels(probs: &crate::posterior::Probs) -> String {
     let mut shown: Vec<_> = probs.iter().collect();
+    let count = shown.len();
     if shown.len() > LABELS {
         shown.sort_by(|a, b| b.1.total_cmp(&a.1));
         shown.truncate(LABELS);
     }
     let shown = shown.iter().map(|(label, p)| format!("{label}: {p:.3}"));
-    let rest = (probs.len() > LABELS).then(|| format!("… {} more", grouped(probs.len() - LABELS)));
+    let rest = (count > LABELS).then(|| format!("… {} more", grouped(count - LABELS)));
     Vec::from_iter(shown.chain(rest)).join("  ")
 }
 
@@ -129,14 +129,14 @@ mod tests {
             variable("tau", vec![drawn(1.002, 3811.6)]),
             Variable { rotates: true, ..variable("u", vec![drawn(2.5, 4.0)]) },
             variable("b", vec![Summary::Estimate(-0.012_345_678)]),
-            variable("sky", vec![Summary::Probs(vec![("sun".to_owned(), 0.75), ("rain".to_owned(), 0.25)])]),
+            variable("sky", Summary::of_probs(vec!["sun".to_owned(), "rain".to_owned()], vec![0.75, 0.25]).collect()),
         ];
         insta::assert_snapshot!(tables(&variables, &[]).0.join("\n"), @r"
               mean     sd     5%    50%    95%  R-hat   ESS  tail ESS
         a    1.500  –      1.100  1.500  1.900
         tau  1.500  0.250  1.100  1.500  1.900  1.002  3812         –
         u    1.500  0.250  1.100  1.500  1.900  *         *         *
-        * not meaningful: this node can rotate, and only a product of it is identified
+        * not meaningful: this node can rotate or be relabelled, as the notes say
 
              estimate
         b  -0.0123457

@@ -23,6 +23,10 @@ impl Bounded {
         Draft { map: Box::new(Self { follows }), rows: cells.clone(), terms }
     }
 
+    fn is_free(&self, operands: &[Operand]) -> bool {
+        self.follows.is_empty() && operands[0].values == [f64::NEG_INFINITY] && operands[1].values == [f64::INFINITY]
+    }
+
     /// With whether it starts at the element before.
     fn interval(&self, operands: &[Operand], x: &[f64], row: usize) -> (Interval, bool) {
         let (lo, hi) = (value(&operands[0], row), value(&operands[1], row));
@@ -37,6 +41,10 @@ impl Map for Bounded {
     }
 
     fn constrain(&mut self, operands: &[Operand], z: &[f64], x: &mut [f64]) -> f64 {
+        if self.is_free(operands) {
+            x.copy_from_slice(z);
+            return 0.0;
+        }
         let mut log_jacobian = 0.0;
         for (row, &z) in z.iter().enumerate() {
             let (value, log_slope) = self.interval(operands, x, row).0.constrain(z);
@@ -56,6 +64,9 @@ impl Map for Bounded {
         slopes: &mut [f64],
         gradient: &mut [f64],
     ) {
+        if self.is_free(operands) {
+            return gradient.copy_from_slice(slopes);
+        }
         for row in (0..z.len()).rev() {
             let (interval, is_chained) = self.interval(operands, x, row);
             let [own, in_lo, in_hi] = interval.pull_back(z[row], slopes[row], jacobian);

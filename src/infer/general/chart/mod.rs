@@ -101,7 +101,7 @@ impl Chart {
     /// A chart `for_sampling` includes the Jacobian, and may take arrays out of their funnels.
     pub fn new(site: &Site, general: &General, for_sampling: bool) -> Result<Self> {
         let (model, values) = (site.model, &site.instance.values);
-        let tape = Tape::new(site, &general.nodes, &general.factors, &general.scores, true)?;
+        let tape = Tape::new(site, &general.nodes, &general.factors, &general.scores, general.summed.as_ref(), true)?;
         let workshop = Workshop::new(site, &site.instance.forms, values, general.nodes.clone(), &tape.columns, true);
         let (mut pieces, mut len) = (Vec::new(), 0);
         for group in &model.order {

@@ -176,7 +176,7 @@ impl Outline<'_> {
                 format!("  censored {} if {}", self.terms(&censoring.bounds), self.term(&censoring.condition))
             }));
         }
-        for score in model.scores.iter().chain(model.fields.iter().flat_map(|field| &field.scores)) {
+        for score in &model.scores {
             lines.push(format!(
                 "score[{}] {}{}",
                 self.indices(&score.indices),

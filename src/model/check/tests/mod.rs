@@ -16,7 +16,12 @@ fn check(case: &str) -> Result<Model, Vec<Fault>> {
     let text = case.split_once("\n--").map_or(case, |(text, _)| text);
     crate::model::check(
         text,
-        &Overrides { sets: options("--set "), givens: options("--given "), inits: options("--init ") },
+        &Overrides {
+            sets: options("--set "),
+            givens: options("--given "),
+            inits: options("--init "),
+            interventions: options("--do "),
+        },
     )
 }
 

@@ -74,8 +74,8 @@ fn assert_sound(model: &Model) {
     };
     for id in model.node_ids() {
         model[id].body().inspect(|body| closed(body, &model[id].axes));
-        let in_field = model.fields.iter().any(|field| field.nodes.contains(&id));
-        assert_eq!(model[id].is_random(), in_field || model.factors_of(id).next().is_some());
+
+        assert_eq!(model[id].is_random(), model.factors_of(id).next().is_some());
     }
     for factor in &model.factors {
         factor.guard.iter().chain(factor.bounds.iter().flatten()).for_each(|term| closed(term, &factor.indices));
@@ -84,7 +84,7 @@ fn assert_sound(model: &Model) {
             .iter()
             .for_each(|argument| closed(&argument.term, &[&factor.indices[..], &argument.inner].concat()));
     }
-    for score in model.scores.iter().chain(model.fields.iter().flat_map(|field| &field.scores)) {
+    for score in &model.scores {
         score.guard.iter().chain([&score.term]).for_each(|term| closed(term, &score.indices));
     }
     model.givens.iter().for_each(|given| closed(&given.value, &model[given.node].axes[given.element.len()..]));

@@ -1,0 +1,319 @@
+//! The shape of a sum over discrete unknowns: its variables, tables, factors and tree. It holds no value of any table.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::graph::FactorGraph;
+use super::stencil::{Counters, Cutout, Slot, Stencil};
+use super::tree::{MOST_CELLS, Tree};
+use crate::compile::{Cost, Discrete};
+use crate::distribution::Family;
+use crate::eval::{Domain, Values};
+use crate::fault::Span;
+use crate::infer::bind::Statement;
+use crate::infer::gaussian::{Columns, NO_COLUMN, address};
+use crate::infer::site::Site;
+use crate::infer::tape::Draft;
+use crate::model::{Axis, Extent, FactorId, Index, Kind, Labels, Model, NodeId, Plate, PlateId};
+
+/// The work, in cells, of a pass that NUTS can afford at every leapfrog step, and of one that a sweep always can.
+const SLIGHT: usize = 150_000;
+const MODERATE: usize = 300_000;
+/// A sweep can also afford this many cells for each state, since drawing one variable at a time is no cheaper.
+const CELLS_FOR_A_STATE: usize = 32;
+
+pub struct Layout {
+    pub variables: Columns,
+    pub sheets: Vec<Sheet>,
+    counters: Counters,
+    pub n_logs: usize,
+    /// The graph alone, if it is too wide.
+    pub tree: Result<Arc<Tree>, Box<FactorGraph>>,
+    pub normaliser: Normaliser,
+    /// The cells of the table over the elements of a joint query.
+    pub joint: Range<usize>,
+}
+
+/// The sum of the fields' terms over all values of their nodes.
+pub enum Normaliser {
+    Absent,
+    TooWide,
+    Tree(Arc<Tree>),
+}
+
+/// One table, and the factors that view it: one for each of `rows`.
+pub struct Sheet {
+    pub source: Source,
+    pub rows: Domain,
+    pub factors: Range<usize>,
+    pub logs: Range<usize>,
+    /// On the cells of the table. For a Categorical, its one operand gives the last axis.
+    pub draft: Draft,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Factor(FactorId),
+    Score(usize),
+    /// The arguments of a statement that adds nothing to the sum. Its expected counts weigh them.
+    Probe(FactorId),
+}
+
+/// What to sum, and what to ask on the way.
+#[derive(Default)]
+pub struct Brief<'a> {
+    pub nodes: &'a [NodeId],
+    pub factors: &'a [FactorId],
+    pub scores: &'a [usize],
+    pub probes: &'a [(FactorId, Domain)],
+    pub joint: &'a [(NodeId, usize)],
+    /// The nodes to maximise over.
+    pub late: &'a [NodeId],
+    pub is_normalised: bool,
+}
+
+/// The layouts of an instance's own scope, which are costed before they are used.
+#[derive(Default)]
+pub struct Layouts(Mutex<Vec<(Discrete, Option<Arc<Layout>>)>>);
+
+impl Layout {
+    /// None if a statement reads too many elements at once to be a table.
+    pub fn of(site: &Site, sum: &Discrete) -> Option<Arc<Self>> {
+        let brief = Brief {
+            nodes: &sum.nodes,
+            factors: &sum.factors,
+            scores: &sum.scores,
+            is_normalised: true,
+            ..Brief::default()
+        };
+        let cache = || site.instance.layouts.0.lock().ok().filter(|_| std::ptr::eq(site.scope, &site.instance.scope));
+        let is_same =
+            |other: &Discrete| (&other.nodes, &other.factors, &other.scores) == (&sum.nodes, &sum.factors, &sum.scores);
+        if let Some(known) = cache().and_then(|cache| Some(cache.iter().find(|known| is_same(&known.0))?.1.clone())) {
+            return known;
+        }
+        let layout = Self::new(site, &brief).map(Arc::new);
+        cache().into_iter().for_each(|mut cache| cache.push((sum.clone(), layout.clone())));
+        layout
+    }
+
+    /// Fails unless the sum can be done exactly, and that of any field whose terms have unknown parameters.
+    pub fn narrow(site: &Site, sum: &Discrete) -> crate::fault::Result<Arc<Self>> {
+        let read = site.instance.forms.random_in(sum.scores.iter().map(|&place| &site.model.scores[place].term));
+        let is_learnt = read.iter().any(|node| site.scope.unknown.any(*node) && !sum.nodes.contains(node));
+        let is_narrow = |layout: &Arc<Self>| {
+            layout.tree.is_ok() && !(is_learnt && matches!(layout.normaliser, Normaliser::TooWide))
+        };
+        Self::of(site, sum).filter(is_narrow).ok_or_else(|| super::network::too_wide(site, sum))
+    }
+
+    pub fn new(site: &Site, brief: &Brief) -> Option<Self> {
+        let model = site.model;
+        let fields = model.fields.iter().filter(|field| field.scores.iter().any(|score| brief.scores.contains(score)));
+        let members: Vec<NodeId> =
+            fields.flat_map(|field| &field.nodes).copied().filter(|_| brief.is_normalised).collect();
+        let whole = |&node: &NodeId| (node, site.instance.len(node), (0..site.instance.len(node)).collect());
+        let (variables, free) = (Columns::new(site, brief.nodes), Columns::of_elements(members.iter().map(whole)));
+        let [mut graph, mut free_graph] = [&variables, &free].map(|columns| {
+            let of_node = |node| std::iter::repeat_n(site.instance.states(node).1 as u32, columns.range(node).len());
+            let sizes = columns.nodes().into_iter().flat_map(of_node);
+            FactorGraph { sizes: sizes.collect(), ..FactorGraph::default() }
+        });
+
+        let (mut counters, mut sheets, mut n_logs) = (Counters::default(), Vec::new(), 0_usize);
+        let mut is_target = vec![false; model.nodes.len()];
+        brief.nodes.iter().chain(&members).for_each(|node| is_target[node.0] = true);
+        for (source, draft) in drafts(site, brief) {
+            let ends_with_own =
+                matches!(source, Source::Factor(id) if matches!(model[id].family, Family::Categorical(_)));
+            let may_share = !matches!(source, Source::Probe(_));
+            let own_field = if let Source::Score(place) = source {
+                model.field_of(place).filter(|_| brief.is_normalised)
+            } else {
+                None
+            };
+            for stencil in (Cutout { site, is_target: &is_target, counters: &mut counters, ends_with_own, may_share })
+                .stencils(&draft)?
+            {
+                let shared = stencil.shared_over(site).filter(|_| may_share);
+                let base = shared
+                    .as_ref()
+                    .map_or_else(|| stencil.rows.clone(), |used| Domain::grid(used, &site.instance.values));
+                let logs = n_logs
+                    ..Some(n_logs.saturating_add(base.len().saturating_mul(stencil.cells())))
+                        .filter(|&end| end <= MOST_CELLS)?;
+                let (first, views) = (graph.len(), Views::new(site, &stencil, shared.as_deref(), &is_target, n_logs));
+                views.add_to(&mut graph, site, |node| variables.of(node));
+                if let Some(field) = own_field {
+                    views.add_to(
+                        &mut free_graph,
+                        site,
+                        |node| if field.nodes.contains(&node) { free.of(node) } else { &[] },
+                    );
+                }
+                let axes = &stencil.slots[..stencil.slots.len() - usize::from(ends_with_own)];
+                let domain = axes.iter().fold(base, |domain, slot| domain.times(slot.index, slot.size));
+                let draft = Draft { domain, density: draft.density.clone(), operands: stencil.operands };
+                n_logs = logs.end;
+                sheets.push(Sheet { source, rows: stencil.rows, factors: first..graph.len(), logs, draft });
+            }
+        }
+
+        let asked: Vec<u32> = brief.joint.iter().map(|&(node, element)| variables.of(node)[element]).collect();
+        let joint = n_logs..Some(n_logs.saturating_add(graph.cells(&asked))).filter(|&end| end <= MOST_CELLS)?;
+        graph.push(
+            n_logs,
+            &mut asked.iter().map(|&variable| (variable, graph.stride_in(&asked, variable) as u32)).collect(),
+        );
+        let is_late =
+            |variable: u32| !brief.late.is_empty() && brief.late.contains(&variables.element(variable as usize).0);
+        let normaliser = match members.is_empty() {
+            true => Normaliser::Absent,
+            false => {
+                Tree::new(free_graph, &|_| false).map_or(Normaliser::TooWide, |tree| Normaliser::Tree(tree.into()))
+            }
+        };
+        Some(Self {
+            tree: Tree::new(graph, &is_late).map(Arc::new),
+            variables,
+            sheets,
+            counters,
+            n_logs: joint.end,
+            normaliser,
+            joint,
+        })
+    }
+
+    pub fn graph(&self) -> &FactorGraph {
+        match &self.tree {
+            Ok(tree) => &tree.graph,
+            Err(graph) => graph,
+        }
+    }
+
+    pub fn cost(&self) -> Cost {
+        let Ok(tree) = &self.tree else { return Cost::TooWide };
+        let states: usize = tree.graph.sizes.iter().map(|&size| size as usize).sum();
+        match tree.n_table {
+            cells if cells + self.n_logs + 20 * tree.graph.len() <= SLIGHT => Cost::Slight,
+            cells if cells <= MODERATE.max(CELLS_FOR_A_STATE * states) => Cost::Moderate,
+            _ => Cost::Heavy,
+        }
+    }
+
+    /// The model and the values that the tables are compiled against, which have the plates of the counts too.
+    pub fn annex(&self, site: &Site) -> (Model, Values) {
+        let mut model = site.model.clone();
+        for &size in &self.counters.0 {
+            let (set, extent) = (PlateId(model.plates.len()), Extent::Count(size));
+            model.plates.push(Plate {
+                name: String::new(),
+                span: Span::default(),
+                set,
+                extent,
+                column: None,
+                sequences: None,
+            });
+        }
+        (model, site.instance.values.with_axes(self.counters.0.iter().map(|&size| Axis::new(Labels::Count(size)))))
+    }
+
+    pub fn sheet_of(&self, factor: usize) -> Option<&Sheet> {
+        self.sheets.get(self.sheets.partition_point(|sheet| sheet.factors.end <= factor))
+    }
+}
+
+fn drafts(site: &Site, brief: &Brief) -> Vec<(Source, Draft)> {
+    // The nodes of a field are flat but for its terms.
+    let is_field = |id: FactorId| site.model[id].family == Family::Flat && site.model.is_finite(site.model[id].node);
+    let of_factor =
+        |&id: &FactorId| Draft::of_factor(site, id).into_iter().map(move |draft| (Source::Factor(id), draft));
+    let scores = brief.scores.iter().map(|&place| (Source::Score(place), Draft::of_score(site, place)));
+    let probes = brief.probes.iter().map(|(id, rows)| {
+        (
+            Source::Probe(*id),
+            Draft { domain: rows.clone(), density: None, operands: Statement::of_factor(site.model, *id).terms },
+        )
+    });
+    let all = brief.factors.iter().filter(|&&id| !is_field(id)).flat_map(of_factor).chain(scores).chain(probes);
+    all.filter(|(_, draft)| !draft.domain.is_empty()).collect()
+}
+
+/// Where the rows of a stencil lie in its table.
+struct Views<'a> {
+    stencil: &'a Stencil,
+    /// By row, with the known labels counted in.
+    offsets: Vec<usize>,
+    /// For each slot that may be a variable: its stride, and the element that each row reads.
+    open: Vec<(&'a Slot, usize, Vec<f64>)>,
+}
+
+impl<'a> Views<'a> {
+    fn new(site: &Site, stencil: &'a Stencil, shared: Option<&[Index]>, is_target: &[bool], first: usize) -> Self {
+        let (rows, values, mut stride) = (&stencil.rows, &site.instance.values, stencil.cells());
+        let mut offsets: Vec<usize> = match shared {
+            None => (0..rows.len()).map(|row| first + row * stride).collect(),
+            Some([]) => vec![first; rows.len()],
+            Some(used) => {
+                let positions: Vec<_> = used.iter().map(|&index| crate::model::Term::index(index)).collect();
+                let places = site.instance.context().evaluate(rows, &address(values, used.iter().zip(&positions)));
+                places.into_iter().map(|place| first + place as usize * stride).collect()
+            }
+        };
+        let mut open = Vec::new();
+        for slot in &stencil.slots {
+            stride /= slot.size;
+            match slot.term.kind() {
+                Kind::Ref(_, at) if is_target[slot.node.0] && at.is_empty() => {
+                    open.push((slot, stride, vec![0.0; rows.len()]))
+                }
+                Kind::Ref(_, at) if is_target[slot.node.0] => {
+                    open.push((
+                        slot,
+                        stride,
+                        site.instance
+                            .context()
+                            .evaluate(rows, &address(values, site.model[slot.node].axes.iter().zip(at))),
+                    ));
+                }
+                _ => {
+                    let (known, least) =
+                        (site.instance.context().evaluate(rows, &slot.term), site.instance.states(slot.node).0);
+                    offsets
+                        .iter_mut()
+                        .zip(known)
+                        .for_each(|(offset, value)| *offset += stride * slot.state(value - least));
+                }
+            }
+        }
+        Self { stencil, offsets, open }
+    }
+
+    fn add_to<'c>(&self, graph: &mut FactorGraph, site: &Site, columns: impl Fn(NodeId) -> &'c [u32]) {
+        let facts = |(slot, ..): &(&Slot, usize, Vec<f64>)| {
+            (columns(slot.node), site.instance.values.get(slot.node), site.instance.states(slot.node).0)
+        };
+        let (nodes, mut terms): (Vec<_>, _) = (self.open.iter().map(facts).collect(), Vec::new());
+        // One more, for the factor of a joint query.
+        graph.reserve(self.stencil.rows.len() + 1, self.open.len());
+        for row in 0..self.stencil.rows.len() {
+            let mut offset = self.offsets[row];
+            terms.clear();
+            for ((slot, stride, elements), (columns, known, least)) in self.open.iter().zip(&nodes) {
+                let element = if elements[row] >= 0.0 { elements[row] as u32 as usize } else { usize::MAX };
+                match columns.get(element).filter(|&&column| column != NO_COLUMN) {
+                    Some(&variable) => terms.push((variable, *stride as u32)),
+                    None => offset += stride * known.get(element).map_or(0, |value| slot.state(value - least)),
+                }
+            }
+            graph.push(offset, &mut terms);
+        }
+    }
+}
+
+impl Slot {
+    /// A value that is missing lies on a branch that is not taken, so any state will do.
+    fn state(&self, value: f64) -> usize {
+        (value as usize).min(self.size - 1)
+    }
+}

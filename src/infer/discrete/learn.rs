@@ -1,0 +1,106 @@
+//! The tables of a directed network from rows of data: by counting, and by expectation-maximisation where cells are missing.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::graph::FactorGraph;
+use super::junction::Junction;
+use super::tree::Tree;
+use crate::fault::{Fault, Result};
+use crate::model::network::Network;
+use crate::numeric::random::stream;
+
+const MOST_ITERATIONS: usize = 5_000;
+/// The search ends when no probability moves by more.
+const SETTLED: f64 = 1e-9;
+
+pub struct Learnt {
+    /// Of the cells that are present.
+    pub log_likelihood: f64,
+    pub missing: usize,
+    /// Zero if nothing is missing.
+    pub iterations: usize,
+    pub warnings: Vec<String>,
+}
+
+/// Fills in the tables. `columns` hold each variable's labels as positions from 1, and `prior` is added to every count.
+pub fn learn(network: &mut Network, columns: &[&[f64]], prior: f64, seed: u64) -> Result<Learnt> {
+    let sizes: Vec<usize> = network.variables.iter().map(|variable| variable.labels.len()).collect();
+    let mut firsts = vec![0];
+    network.tables.iter().for_each(|table| firsts.push(firsts[firsts.len() - 1] + table.values.len()));
+    let (mut graph, mut seen) = (FactorGraph::default(), vec![0.0; firsts[firsts.len() - 1]]);
+    let (mut variables, mut terms) = (vec![0; columns.len()], Vec::new());
+    for row in 0..columns.first().map_or(0, |column| column.len()) {
+        for column in (0..columns.len()).filter(|&column| columns[column][row].is_nan()) {
+            variables[column] = graph.sizes.len() as u32;
+            graph.sizes.push(sizes[column] as u32);
+        }
+        for (table, &first) in network.tables.iter().zip(&firsts) {
+            let (mut offset, mut stride) = (first, 1);
+            terms.clear();
+            for &column in table.scope.iter().rev() {
+                match columns[column][row] {
+                    value if value.is_nan() => terms.push((variables[column], stride as u32)),
+                    value => offset += stride * (value as usize - 1),
+                }
+                stride *= sizes[column];
+            }
+            if terms.is_empty() { seen[offset] += 1.0 } else { graph.push(offset, &mut terms) }
+        }
+    }
+    let missing = graph.sizes.len();
+    let too_wide =
+        |_| Fault::new("the missing cells are too many to sum over").help("drop the rows with the most missing cells");
+    let mut junction = Junction::new(Arc::new(Tree::new(graph, &|_| false).map_err(too_wide)?));
+
+    let widths: Vec<usize> =
+        network.tables.iter().map(|table| table.scope.last().map_or(1, |&own| sizes[own])).collect();
+    let rows = || {
+        firsts
+            .windows(2)
+            .zip(&widths)
+            .flat_map(|(ends, &width)| (ends[0]..ends[1]).step_by(width).map(move |first| first..first + width))
+    };
+    let normalised = |mut counts: Vec<f64>| {
+        for row in rows() {
+            let (total, width): (f64, _) = (counts[row.clone()].iter().sum(), row.len() as f64);
+            counts[row].iter_mut().for_each(|count| *count = if total > 0.0 { *count / total } else { 1.0 / width });
+        }
+        counts
+    };
+    // The jitter sets apart the labels of a variable that is never seen.
+    let mut rng = stream(seed, &[]);
+    let mut probs = normalised(seen.iter().map(|count| count + rng.random_range(0.5..1.5)).collect());
+    let logs = |probs: &[f64]| Vec::from_iter(probs.iter().map(|p| p.ln()));
+    let (mut counts, mut iterations, mut moved) = (seen.clone(), 0, f64::INFINITY);
+    while moved > SETTLED && iterations < MOST_ITERATIONS {
+        counts.clone_from(&seen);
+        junction.collect(&logs(&probs));
+        junction.distribute(&logs(&probs), Some(&mut counts), 1.0);
+        let next = normalised(counts.iter().map(|count| count + prior).collect());
+        moved = next.iter().zip(&probs).fold(0.0, |moved, (new, old)| (new - old).abs().max(moved));
+        (probs, iterations) = (next, iterations + 1);
+    }
+
+    let mut warnings = Vec::from_iter(
+        (moved > 1e-6).then(|| format!("the tables still moved by {moved:.1e} after {MOST_ITERATIONS} iterations")),
+    );
+    for ((table, ends), &width) in network.tables.iter_mut().zip(firsts.windows(2)).zip(&widths) {
+        table.values = probs[ends[0]..ends[1]].to_vec();
+        let unseen = counts[ends[0]..ends[1]]
+            .chunks(width)
+            .filter(|row| prior == 0.0 && row.iter().all(|&count| count == 0.0))
+            .count();
+        let name = table.scope.last().map_or("", |&own| &network.variables[own].name);
+        warnings.extend((unseen > 0).then(|| {
+            format!(
+                "the data never has {unseen} of the combinations of the parents of `{name}`, so their rows are uniform"
+            )
+        }));
+    }
+    let complete: f64 =
+        seen.iter().zip(&probs).filter(|(count, _)| **count > 0.0).map(|(count, p)| count * p.ln()).sum();
+    let log_likelihood = complete + junction.collect(&logs(&probs));
+    Ok(Learnt { log_likelihood, missing, iterations: if missing > 0 { iterations } else { 0 }, warnings })
+}

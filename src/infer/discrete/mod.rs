@@ -1,0 +1,42 @@
+//! Unknowns that take few values: summed out exactly, drawn together, or drawn one at a time.
+//!
+//! Each statement that reads them becomes a table over the values that it reads (`stencil`), and each of its rows a
+//! factor with a view into that table (`layout`). A chain thus has one transition matrix, however long it is. A `Network`
+//! fills the tables from the other nodes, and runs a junction tree over the factors.
+
+mod filter;
+mod graph;
+mod junction;
+mod layout;
+mod learn;
+mod network;
+mod outline;
+mod sites;
+mod stencil;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use junction::{normalise, pick};
+pub use layout::{Brief, Layout, Layouts};
+pub use learn::{Learnt, learn};
+pub use network::Network;
+pub use outline::{outline, tabulate};
+
+use super::bind::Instance;
+use super::site::Site;
+use crate::compile::{self, Cost, Goal, Plan};
+use crate::fault::Fault;
+
+/// The plan, with each sum over discrete nodes costed on the data.
+pub fn plan(instance: &Instance, goal: Goal) -> Result<Plan, Vec<Fault>> {
+    let (site, mut facts) = (Site::new(instance, &instance.scope), instance.facts());
+    let hopeful = compile::plan(instance.model, facts.clone(), goal)?;
+    for sum in &hopeful.sums {
+        let cost = Layout::of(&site, sum).map_or(Cost::Untabulated, |layout| layout.cost());
+        sum.nodes.iter().for_each(|node| facts.costs[node.0] = cost);
+    }
+    let is_settled = |cost: &Cost| *cost == Cost::Slight || hopeful.is_exact() && *cost <= Cost::Heavy;
+    if facts.costs.iter().all(is_settled) { Ok(hopeful) } else { compile::plan(instance.model, facts, goal) }
+}

@@ -1,0 +1,221 @@
+//! One table of log values, filled from the other nodes, and the way back from its expected counts to their slopes.
+
+use rayon::prelude::*;
+
+use super::layout::{Sheet, Source};
+use crate::distribution::{Density, Family, Link, Operand, Univariate, is_whole};
+use crate::eval::{Evaluator, Values};
+use crate::fault::Result;
+use crate::infer::tape::{Draft, Input, Workshop};
+use crate::model::{Index, Term};
+use crate::numeric::vector;
+
+/// The cells that one task fills.
+const SPAN: usize = 1 << 17;
+
+#[derive(Clone)]
+pub struct Table {
+    kind: Kind,
+    inputs: Vec<Input>,
+    operands: Vec<Operand>,
+}
+
+#[derive(Clone)]
+enum Kind {
+    Score,
+    /// The one operand holds vectors of this length.
+    Labels(Link, usize),
+    Density(Family, Density),
+    /// Numbers with no slopes, whose operands are worked out a chunk at a time.
+    Streamed(Family, Density, Box<Evaluator>),
+    Probe(Family),
+}
+
+impl Table {
+    /// `draft` is the sheet's, with any shared parts cut out.
+    pub fn new(workshop: &Workshop, sheet: &Sheet, draft: &Draft) -> Result<Self> {
+        let (model, values) = (workshop.forms.model, workshop.values);
+        let kind = match (sheet.source, draft.density.clone()) {
+            (Source::Factor(id), _) if let Family::Categorical(link) = model[id].family => {
+                Kind::Labels(link, values.count(&draft.operands[0].1))
+            }
+            (Source::Factor(id), Some(density)) => Kind::Density(model[id].family, density),
+            (Source::Probe(id), _) => Kind::Probe(model[id].family),
+            _ => Kind::Score,
+        };
+        if let Kind::Density(family, density) = &kind
+            && family.is_univariate()
+            && !draft.operands.iter().any(|(term, _)| workshop.depends(term))
+        {
+            let is_shared = |place: usize, term: &Term| place > 0 && !term.has_any(draft.domain.indices());
+            let operand = |(place, (term, _)): (usize, &(Term, _))| Operand {
+                is_shared: is_shared(place, term),
+                varies: true,
+                ..Operand::default()
+            };
+            let evaluator = workshop.constants(&draft.domain, draft.operands.iter().map(|(term, _)| term.clone()));
+            let kind = Kind::Streamed(*family, density.clone(), evaluator.into());
+            return Ok(Self {
+                kind,
+                inputs: Vec::new(),
+                operands: draft.operands.iter().enumerate().map(operand).collect(),
+            });
+        }
+        // Each row's slope takes a weight of its own, so an operand with slopes cannot be shared.
+        let compile = |(place, (term, inner)): (usize, &(Term, Vec<Index>))| match place == 0 || workshop.depends(term)
+        {
+            true => workshop.input(&draft.domain.across(inner, values), term),
+            false => workshop.argument(&draft.domain, term, inner),
+        };
+        let (inputs, mut operands): (Vec<Input>, Vec<Operand>) =
+            draft.operands.iter().enumerate().map(compile).collect::<Result<_>>()?;
+        // A density leaves out the terms in which nothing varies.
+        operands.iter_mut().for_each(|operand| operand.varies = true);
+        Ok(Self { kind, inputs, operands })
+    }
+
+    /// Takes in whatever other steps have changed.
+    pub fn enter(&mut self, values: &Values) {
+        self.inputs.iter_mut().zip(&mut self.operands).for_each(|(input, operand)| input.enter(values, operand));
+    }
+
+    /// A cell whose arguments are out of range is NaN.
+    pub fn fill(&mut self, values: &Values, x: &[f64], logs: &mut [f64]) {
+        self.inputs.iter_mut().zip(&mut self.operands).for_each(|(input, operand)| input.forward(values, x, operand));
+        let first = &self.operands[0].values;
+        match &mut self.kind {
+            Kind::Probe(_) => logs.fill(0.0),
+            Kind::Score => logs
+                .iter_mut()
+                .zip(first)
+                .for_each(|(log, &term)| *log = if term == f64::INFINITY { f64::NAN } else { term }),
+            Kind::Labels(Link::Identity, width) => {
+                vector::ln(first, logs);
+                for (logs, probs) in logs.chunks_exact_mut(*width).zip(first.chunks_exact(*width)) {
+                    let total: f64 = probs.iter().sum();
+                    let log_total =
+                        if is_whole(total) && probs.iter().all(|&p| p >= 0.0) { total.ln() } else { f64::NAN };
+                    logs.iter_mut().for_each(|log| *log -= log_total);
+                }
+            }
+            Kind::Labels(Link::Canonical, width) => {
+                for (logs, logits) in logs.chunks_exact_mut(*width).zip(first.chunks_exact(*width)) {
+                    logs.copy_from_slice(logits);
+                    let log_total =
+                        if logits.iter().all(|logit| logit.is_finite()) { super::normalise(logs) } else { f64::NAN };
+                    logs.iter_mut().zip(logits).for_each(|(log, logit)| *log = logit - log_total);
+                }
+            }
+            Kind::Density(family, density) => weigh(*family, density, &self.operands, logs),
+            Kind::Streamed(family, density, evaluator) => {
+                let stream = |density: &mut Density,
+                              evaluator: &mut Evaluator,
+                              operands: &mut [Operand],
+                              first: usize,
+                              logs: &mut [f64]| {
+                    evaluator.each_in(values, first..first + logs.len(), |chunk| {
+                        for (place, operand) in operands.iter_mut().enumerate() {
+                            let len = if operand.is_shared { 1 } else { chunk.len() };
+                            chunk.column(place)[..len].clone_into(&mut operand.values);
+                        }
+                        weigh(*family, density, operands, &mut logs[chunk.rows.start - first..][..chunk.len()]);
+                    })
+                };
+                if logs.len() <= SPAN {
+                    return stream(density, evaluator, &mut self.operands, 0, logs);
+                }
+                evaluator.refresh(values);
+                logs.par_chunks_mut(SPAN).enumerate().for_each(|(place, logs)| {
+                    stream(&mut density.clone(), &mut evaluator.clone(), &mut self.operands.clone(), place * SPAN, logs)
+                });
+            }
+        }
+    }
+
+    /// Adds to the adjoint the slopes of the sum of the cells, each times its count.
+    pub fn backward(&mut self, values: &Values, logs: &[f64], counts: &[f64], adjoint: &mut [f64]) {
+        let is_constant = |input: &Input| matches!(input, Input::Constant(_));
+        if self.inputs.iter().all(is_constant) {
+            return;
+        }
+        let (Operand { values: first, slopes, .. }, rows) = (&mut self.operands[0], logs.len());
+        match &mut self.kind {
+            Kind::Probe(_) | Kind::Streamed(..) => return,
+            Kind::Score => slopes.copy_from_slice(counts),
+            Kind::Labels(link, width) => {
+                for cells in (0..rows).step_by(*width).map(|first| first..first + *width) {
+                    let (count, total): (f64, f64) =
+                        (counts[cells.clone()].iter().sum(), first[cells.clone()].iter().sum());
+                    for cell in cells {
+                        slopes[cell] = match link {
+                            _ if count == 0.0 => 0.0,
+                            Link::Identity if counts[cell] == 0.0 => -count / total,
+                            Link::Identity => counts[cell] / first[cell] - count / total,
+                            Link::Canonical => counts[cell] - count * logs[cell].exp(),
+                        };
+                    }
+                }
+            }
+            Kind::Density(_, density) => {
+                // One impossible row would void the slopes of all, so a possible one stands in for it.
+                let Some(possible) = logs.iter().position(|log| log.is_finite()) else { return };
+                let mut mended = logs.iter().any(|log| !log.is_finite()).then(|| self.operands.clone());
+                for operand in mended.iter_mut().flatten().filter(|operand| !operand.is_shared) {
+                    for row in (0..rows).filter(|&row| !logs[row].is_finite()) {
+                        let (from, to) = (on(operand, possible, rows), on(operand, row, rows).start);
+                        operand.values.copy_within(from, to);
+                    }
+                }
+                density.total(rows, mended.as_mut().unwrap_or(&mut self.operands));
+                self.operands
+                    .iter_mut()
+                    .zip(mended.into_iter().flatten())
+                    .for_each(|(operand, mended)| operand.slopes = mended.slopes);
+                for (operand, _) in self.operands.iter_mut().zip(&self.inputs).filter(|(_, input)| !is_constant(input))
+                {
+                    let width = operand.slopes.len() / rows;
+                    for (slopes, &count) in operand.slopes.chunks_exact_mut(width).zip(counts) {
+                        slopes.iter_mut().for_each(|slope| *slope = if count == 0.0 { 0.0 } else { *slope * count });
+                    }
+                }
+            }
+        }
+        self.inputs
+            .iter_mut()
+            .zip(&self.operands)
+            .for_each(|(input, operand)| input.backward_where_used(values, &operand.slopes, adjoint));
+    }
+
+    /// The distribution that a probe has in one cell, unless an argument is out of range.
+    pub fn law(&self, cell: usize) -> Option<Univariate> {
+        let Kind::Probe(family) = self.kind else { return None };
+        let found: Vec<f64> =
+            self.operands.iter().map(|operand| operand.values[if operand.is_shared { 0 } else { cell }]).collect();
+        let (arguments, bounds) = found.split_at(family.parameters().len());
+        family.parameters().iter().zip(arguments).try_for_each(|(parameter, &x)| parameter.range.check(&[x])).ok()?;
+        let law = Univariate::new(family, arguments);
+        Some(if let [lo, hi] = *bounds { law.within(lo, hi) } else { law }).filter(|law| law.check().is_ok())
+    }
+}
+
+fn weigh(family: Family, density: &mut Density, operands: &[Operand], logs: &mut [f64]) {
+    density.each(operands, logs);
+    if vector::sum(logs).is_finite() {
+        return;
+    }
+    // A censored value takes two operands, and so do any bounds.
+    let (first, rows) = (2 - (operands.len() - family.parameters().len()) % 2, logs.len());
+    for (row, log) in logs.iter_mut().enumerate().filter(|(_, log)| **log == f64::NEG_INFINITY) {
+        let mut arguments = family.parameters().iter().zip(&operands[first..]);
+        if arguments.any(|(parameter, operand)| parameter.range.check(&operand.values[on(operand, row, rows)]).is_err())
+        {
+            *log = f64::NAN;
+        }
+    }
+}
+
+/// The values of an operand on one of so many rows.
+fn on(operand: &Operand, row: usize, rows: usize) -> std::ops::Range<usize> {
+    let width = operand.values.len() / rows;
+    if operand.is_shared { 0..operand.values.len() } else { row * width..(row + 1) * width }
+}

@@ -1,0 +1,151 @@
+//! The junction tree against enumeration, on random small factor graphs.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::filter::filter;
+use super::graph::FactorGraph;
+use super::junction::{Junction, normalise};
+use super::sites::Sites;
+use super::tree::Tree;
+use crate::numeric::random::{Rng, stream};
+
+/// Some tables are shared, some cells are impossible, and with `sharpness` others underflow.
+fn random_graph(rng: &mut Rng, sharpness: f64) -> (FactorGraph, Vec<f64>) {
+    let count = rng.random_range(1..=7);
+    let mut graph = FactorGraph {
+        sizes: (0..count).map(|_| [1, 2, 2, 3, 3, 5][rng.random_range(0..6)]).collect(),
+        ..FactorGraph::default()
+    };
+    let cell =
+        |rng: &mut Rng| if rng.random_bool(0.05) { f64::NEG_INFINITY } else { sharpness * rng.random_range(-1.0..1.0) };
+    let logs: Vec<f64> = (0..400).map(|_| cell(rng)).collect();
+    for _ in 0..rng.random_range(0..=2 * count) {
+        let (mut terms, mut stride) = (Vec::new(), 1);
+        for _ in 0..[0, 1, 1, 2, 2, 2, 2, 3][rng.random_range(0..8)] {
+            let variable = rng.random_range(0..count);
+            terms.push((variable, stride));
+            stride *= graph.sizes[variable as usize];
+        }
+        graph.push([0, 130, 260][rng.random_range(0..3)], &mut terms);
+    }
+    (graph, logs)
+}
+
+fn settings(graph: &FactorGraph) -> Vec<Vec<u32>> {
+    let extend = |all: Vec<Vec<u32>>, &size: &u32| {
+        all.iter().flat_map(|states| (0..size).map(|state| [&states[..], &[state]].concat())).collect()
+    };
+    graph.sizes.iter().fold(vec![Vec::new()], extend)
+}
+
+/// The log of the total, and the probability of each setting, under the factors that are kept.
+fn enumerate(graph: &FactorGraph, logs: &[f64], is_kept: impl Fn(usize) -> bool) -> (f64, Vec<f64>) {
+    let weigh = |states: &Vec<u32>| {
+        (0..graph.len()).filter(|&factor| is_kept(factor)).map(|factor| logs[graph.cell(factor, states)]).sum()
+    };
+    let mut weights: Vec<f64> = settings(graph).iter().map(weigh).collect();
+    (normalise(&mut weights), weights)
+}
+
+fn marginal(graph: &FactorGraph, probs: &[f64], variable: usize) -> Vec<f64> {
+    let mut found = vec![0.0; graph.sizes[variable] as usize];
+    settings(graph).iter().zip(probs).for_each(|(states, p)| found[states[variable] as usize] += p);
+    found
+}
+
+#[track_caller]
+fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance),
+        "{found:?} is not {expected:?}"
+    );
+}
+
+fn junction(graph: &FactorGraph, is_late: &dyn Fn(u32) -> bool) -> Junction {
+    Junction::new(Arc::new(Tree::new(graph.clone(), is_late).ok().unwrap()))
+}
+
+#[test]
+fn sums_marginals_counts_and_maxima_match_enumeration() {
+    let (mut rng, mut possible) = (stream(1, &[]), 0);
+    for case in 0..1500 {
+        let (graph, logs) = random_graph(&mut rng, [2.0, 2000.0][case % 2]);
+        let ((total, probs), mut tree) = (enumerate(&graph, &logs, |_| true), junction(&graph, &|_| false));
+        let found = tree.collect(&logs);
+        if total == f64::NEG_INFINITY {
+            assert_eq!(found, total);
+            continue;
+        }
+        possible += 1;
+        assert_near(&[found], &[total], 1e-9);
+        let (mut counts, mut expected) = (vec![0.0; logs.len()], vec![0.0; logs.len()]);
+        tree.distribute(&logs, Some(&mut counts), -2.0);
+        for (states, p) in settings(&graph).iter().zip(&probs) {
+            (0..graph.len()).for_each(|factor| expected[graph.cell(factor, states)] -= 2.0 * p);
+        }
+        assert_near(&counts, &expected, 1e-9);
+        (0..graph.sizes.len())
+            .for_each(|variable| assert_near(tree.marginal(variable), &marginal(&graph, &probs, variable), 1e-9));
+
+        let late: u32 = rng.random();
+        let is_late = |variable: u32| late >> variable & 1 == 1;
+        let (mut tree, mut best, all) = (junction(&graph, &is_late), vec![0; graph.sizes.len()], settings(&graph));
+        let peak = tree.collect(&logs);
+        tree.choose(&logs, None, &mut best);
+        let mut masses = rustc_hash::FxHashMap::<Vec<u32>, f64>::default();
+        let key =
+            |states: &[u32]| Vec::from_iter(states.iter().zip(0..).filter(|pair| is_late(pair.1)).map(|pair| *pair.0));
+        all.iter().zip(&probs).for_each(|(states, p)| *masses.entry(key(states)).or_default() += p);
+        let greatest = masses.values().copied().fold(0.0, f64::max);
+        assert_near(&[masses[&key(&best)], peak], &[greatest, total + greatest.ln()], 1e-9);
+    }
+    assert!(possible > 1000);
+}
+
+#[test]
+fn joint_draws_and_single_site_draws_have_the_marginals() {
+    const DRAWS: usize = 20_000;
+    let mut rng = stream(2, &[]);
+    for _ in 0..12 {
+        let (graph, mut logs) = random_graph(&mut rng, 1.0);
+        logs.iter_mut().for_each(|log| *log = log.max(-1.0));
+        let (probs, mut tree, mut sites) =
+            (enumerate(&graph, &logs, |_| true).1, junction(&graph, &|_| false), Sites::new(&graph));
+        tree.collect(&logs);
+        for is_joint in [true, false] {
+            let (mut states, mut shares) = (vec![0; graph.sizes.len()], vec![0.0; probs.len()]);
+            for _ in 0..DRAWS {
+                if is_joint {
+                    tree.choose(&logs, Some(&mut rng), &mut states)
+                } else {
+                    sites.sweep(&graph, &logs, &mut states, &mut rng)
+                }
+                shares
+                    [states.iter().zip(&graph.sizes).fold(0, |place, (state, size)| place * size + state) as usize] +=
+                    1.0 / DRAWS as f64;
+            }
+            assert_near(&shares, &probs, 0.02);
+            (0..states.len()).for_each(|variable| {
+                assert_near(&marginal(&graph, &shares, variable), &marginal(&graph, &probs, variable), 0.03)
+            });
+        }
+    }
+}
+
+#[test]
+fn filtering_ignores_the_later_factors() {
+    let mut rng = stream(3, &[]);
+    for _ in 0..200 {
+        let (graph, mut logs) = random_graph(&mut rng, 3.0);
+        logs.iter_mut().for_each(|log| *log = log.max(-900.0));
+        let variables: Vec<u32> = (0..graph.sizes.len() as u32).map(|variable| variable / 2).collect();
+        let factors: Vec<u32> =
+            graph.scopes.iter().map(|scope| scope.iter().map(|variable| variable / 2).max().unwrap_or(0)).collect();
+        for (variable, found) in filter(&graph, &logs, [&variables, &factors]).unwrap().iter().enumerate() {
+            let probs = enumerate(&graph, &logs, |factor| factors[factor] <= variables[variable]).1;
+            assert_near(found, &marginal(&graph, &probs, variable), 1e-9);
+        }
+    }
+}

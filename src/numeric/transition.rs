@@ -1,0 +1,217 @@
+//! The steps along a chain, forwards and backwards, through a matrix that many of them share.
+
+use std::f64::consts::LN_2;
+
+use super::simd::{Isa, MAX_LANES, Pack, dispatch};
+use super::vector::exp_pack;
+
+/// A sum of exponentials below this may have lost its leading term.
+pub const FAINT: f64 = 1e-250;
+
+type Lanes = [f64; MAX_LANES];
+
+/// The exponentials of a matrix of logarithms, less their greatest.
+#[derive(Clone, Default)]
+pub struct Transition {
+    pub peak: f64,
+    rows: usize,
+    /// For each run of columns, that run of every row.
+    forward: Vec<Lanes>,
+    /// The same of the transpose.
+    backward: Vec<Lanes>,
+    /// Laid out as `forward`: the sums of the products of the vectors on its two sides.
+    pairs: Vec<Lanes>,
+    ratios: Vec<f64>,
+}
+
+impl Transition {
+    pub fn load(&mut self, [rows, columns]: [usize; 2], log: impl Fn(usize, usize) -> f64) {
+        let cells = || (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column)));
+        (self.rows, self.peak) = (rows, cells().map(|(row, column)| log(row, column)).fold(f64::MIN, f64::max));
+        self.forward.resize(columns.div_ceil(MAX_LANES) * rows, [0.0; MAX_LANES]);
+        self.backward.resize(rows.div_ceil(MAX_LANES) * columns, [0.0; MAX_LANES]);
+        self.ratios.resize(columns, 0.0);
+        for (row, column) in cells() {
+            let value = (log(row, column) - self.peak).exp();
+            self.forward[column / MAX_LANES * rows + row][column % MAX_LANES] = value;
+            self.backward[row / MAX_LANES * columns + column][row % MAX_LANES] = value;
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        self.forward[column / MAX_LANES * self.rows + row][column % MAX_LANES]
+    }
+
+    /// Multiplies the `weights` by any `carried` sums, rescaled, and writes their sums over the matrix.
+    /// Gives the logarithm of what they were divided by, and whether no sum is faint.
+    pub fn forwards(&self, carried: Option<&[f64]>, weights: &mut [f64], sums: &mut [f64]) -> (f64, bool) {
+        dispatch!(simd => self.forwards_with(simd, carried, weights, sums))
+    }
+
+    /// From the distribution of the next state to that of this one. The share of a faint sum is left out.
+    pub fn backwards(&mut self, [weights, sums]: [&[f64]; 2], shares: &[f64], marginal: &mut [f64], is_counted: bool) {
+        if is_counted && self.pairs.is_empty() {
+            self.pairs.resize(self.forward.len(), [0.0; MAX_LANES]);
+        }
+        dispatch!(simd => self.backwards_with(simd, [weights, sums], shares, marginal, is_counted))
+    }
+
+    /// Visits the expected count of each cell over the steps that were counted, and forgets them.
+    pub fn settle(&mut self, mut visit: impl FnMut(usize, usize, f64)) {
+        for row in (0..self.rows).filter(|_| !self.pairs.is_empty()) {
+            for column in 0..self.ratios.len() {
+                let pair = self.pairs[column / MAX_LANES * self.rows + row][column % MAX_LANES];
+                visit(row, column, self.get(row, column) * pair);
+            }
+        }
+        self.pairs.clear();
+    }
+
+    #[inline(always)]
+    fn forwards_with<S: Isa>(
+        &self,
+        simd: S,
+        carried: Option<&[f64]>,
+        weights: &mut [f64],
+        sums: &mut [f64],
+    ) -> (f64, bool) {
+        let mut shift = 0.0;
+        if let Some(carried) = carried {
+            let mut total = simd.splat(0.0);
+            for at in starts::<S>(carried.len()) {
+                total = total + read(simd, carried, at);
+            }
+            // A power of two brings them near to 1 with no rounding, and needs no logarithm.
+            let exponent = (total.sum().to_bits() >> 52) as i64 - 1023;
+            let scale = f64::from_bits(((1023 - exponent) as u64) << 52);
+            for at in starts::<S>(carried.len()) {
+                write(read(simd, weights, at) * (read(simd, carried, at) * scale), weights, at);
+            }
+            shift = exponent as f64 * LN_2;
+        }
+        for at in starts::<S>(sums.len()) {
+            write(product(simd, &self.forward, weights, at), sums, at);
+        }
+        let mut is_sound = true;
+        for &sum in &*sums {
+            is_sound &= sum >= FAINT;
+        }
+        (shift, is_sound)
+    }
+
+    #[inline(always)]
+    fn backwards_with<S: Isa>(
+        &mut self,
+        simd: S,
+        [weights, sums]: [&[f64]; 2],
+        shares: &[f64],
+        marginal: &mut [f64],
+        is_counted: bool,
+    ) {
+        for at in starts::<S>(sums.len()) {
+            let sum = read(simd, sums, at);
+            let ratio =
+                sum.if_below(simd.splat(FAINT), simd.splat(0.0), simd.splat(1.0) / sum) * read(simd, shares, at);
+            write(ratio, &mut self.ratios, at);
+            if is_counted {
+                for (pair, &weight) in self.pairs[at / MAX_LANES * self.rows..].iter_mut().zip(weights) {
+                    let pair = &mut pair[at % MAX_LANES..];
+                    ratio.mul_add(simd.splat(weight), simd.load(pair)).store(pair);
+                }
+            }
+        }
+        for at in starts::<S>(weights.len()) {
+            write(product(simd, &self.backward, &self.ratios, at) * read(simd, weights, at), marginal, at);
+        }
+    }
+}
+
+/// Writes the exponentials of the logarithms less their greatest, and gives that greatest.
+pub fn exponentiate(logs: &[f64], weights: &mut [f64]) -> f64 {
+    dispatch!(simd => exponentiate_with(simd, logs, weights))
+}
+
+#[inline(always)]
+fn exponentiate_with<S: Isa>(simd: S, logs: &[f64], weights: &mut [f64]) -> f64 {
+    let (whole, mut peaks, mut peak) = (logs.chunks_exact(S::LANES), simd.splat(f64::MIN), f64::MIN);
+    for &log in whole.remainder() {
+        peak = if log > peak { log } else { peak };
+    }
+    for logs in whole {
+        peaks = peaks.if_below(simd.load(logs), simd.load(logs), peaks);
+    }
+    for &log in peaks.lanes() {
+        peak = if log > peak { log } else { peak };
+    }
+    for at in starts::<S>(logs.len()) {
+        write(exp_pack(simd, read(simd, logs, at) - peak), weights, at);
+    }
+    peak
+}
+
+#[inline(always)]
+fn starts<S: Isa>(len: usize) -> impl Iterator<Item = usize> {
+    (0..len.div_ceil(S::LANES)).map(|pack| pack * S::LANES)
+}
+
+#[inline(always)]
+fn read<S: Isa>(simd: S, x: &[f64], at: usize) -> Pack<S> {
+    if at + S::LANES <= x.len() { simd.load(&x[at..]) } else { simd.load_head(&x[at..]) }
+}
+
+#[inline(always)]
+fn write<S: Isa>(pack: Pack<S>, out: &mut [f64], at: usize) {
+    if at + S::LANES <= out.len() { pack.store(&mut out[at..]) } else { pack.store_head(&mut out[at..]) }
+}
+
+/// The columns from `at` of a vector times a matrix.
+#[inline(always)]
+fn product<S: Isa>(simd: S, matrix: &[Lanes], vector: &[f64], at: usize) -> Pack<S> {
+    // Two sums, so that one addition need not wait for the last.
+    let mut sums = [simd.splat(0.0); 2];
+    for (row, &weight) in matrix[at / MAX_LANES * vector.len()..].iter().zip(vector) {
+        sums = [sums[1], simd.load(&row[at % MAX_LANES..]).mul_add(simd.splat(weight), sums[0])];
+    }
+    sums[0] + sums[1]
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::numeric::random::stream;
+    use crate::numeric::simd::testing::on_every_level;
+
+    #[test]
+    fn both_steps_match_plain_loops() {
+        on_every_level(1, || {
+            let mut rng = stream(1, &[]);
+            for _ in 0..200 {
+                let (rows, columns) = (rng.random_range(1..20), rng.random_range(1..20));
+                let mut draw = |len, range: std::ops::Range<f64>| {
+                    Vec::from_iter((0..len).map(|_| rng.random_range(range.clone())))
+                };
+                let (matrix, logs) = (draw(rows * columns, -9.0..9.0), draw(rows, -30.0..30.0));
+                let (carried, shares) = (draw(rows, 1e-90..1e-80), draw(columns, 0.0..1.0));
+                let joint =
+                    |row: usize, column: usize| carried[row] * (logs[row] + matrix[row * columns + column]).exp();
+                let total = |column| (0..rows).map(|row| joint(row, column)).sum::<f64>();
+                let pair = |row, column| joint(row, column) / total(column) * shares[column];
+                let near = |a: f64, b: f64| assert!((a / b - 1.0).abs() < 1e-12, "{a} is not {b}");
+
+                let mut step = Transition::default();
+                let (mut weights, mut sums, mut marginal) = (vec![0.0; rows], vec![0.0; columns], vec![0.0; rows]);
+                step.load([rows, columns], |row, column| matrix[row * columns + column]);
+                let peak = exponentiate(&logs, &mut weights);
+                let (shift, is_sound) = step.forwards(Some(&carried), &mut weights, &mut sums);
+                assert!(is_sound);
+                (0..columns).for_each(|column| near(sums[column] * (peak + shift + step.peak).exp(), total(column)));
+                step.backwards([&weights, &sums], &shares, &mut marginal, true);
+                (0..rows).for_each(|row| near(marginal[row], (0..columns).map(|column| pair(row, column)).sum()));
+                step.settle(|row, column, count| near(count, pair(row, column)));
+            }
+        });
+    }
+}

@@ -1,0 +1,172 @@
+//! Hidden states, labels among unknown parameters, and fields that are learnt, against sums over every path.
+
+use libm::lgamma;
+use serde_json::json;
+
+use crate::joint::assert_drawn;
+use crate::{Project, assert_close, assert_mentions, table};
+
+const X: [f64; 7] = [0.2, -0.4, 1.9, f64::NAN, 2.4, 1.1, -0.1];
+const CHAIN: &str = "plate t
+    plate state = 2
+    plate next = state
+    const A[state, next] = [[0.8, 0.2], [0.3, 0.7]]
+    y[t]: state ~ Categorical(if first(t) then [0.6, 0.4] else A[y[t - 1]])";
+const RUN: &str = "run model.bn --data data.csv --seed 1";
+
+fn paths(len: usize) -> impl Iterator<Item = Vec<usize>> {
+    (0..1_usize << len).map(move |bits| (0..len).map(|t| bits >> t & 1).collect())
+}
+
+/// Of a path and the observations along it, with the means 0 and `high`.
+fn weight(path: &[usize], x: &[f64], high: f64) -> f64 {
+    let moves: f64 = path.windows(2).map(|step| [[0.8, 0.2], [0.3, 0.7]][step[0]][step[1]]).product();
+    let density =
+        |(&state, x): (&usize, &f64)| (-0.5 * (x - high * state as f64).powi(2)).exp() / std::f64::consts::TAU.sqrt();
+    [0.6, 0.4][path[0]] * moves * path.iter().zip(x).filter(|(_, x)| !x.is_nan()).map(density).product::<f64>()
+}
+
+fn total(len: usize, x: &[f64], high: f64, is_kept: impl Fn(&[usize]) -> bool) -> f64 {
+    paths(len).filter(|path| is_kept(path)).map(|path| weight(&path, x, high)).sum()
+}
+
+fn chain(rest: &str) -> Project {
+    Project::new(format!("{CHAIN}\n{rest}")).file("data.csv", table(&[("x", &X)]))
+}
+
+#[test]
+fn a_chain_is_smoothed_filtered_decoded_and_forecast() {
+    let project = chain("observe x[t] ~ Normal(2 * (y[t] - 1), sd = 1)").file("new.csv", "x\n1.5\n");
+    let (run, filtered) = (
+        project.json(&format!("{RUN} --decode --only y,x --predict new.csv")),
+        project.json(&format!("{RUN} --filter")),
+    );
+    let share =
+        |len: usize, x: &[f64], t: usize| total(len, x, 2.0, |path| path[t] == 1) / total(len, x, 2.0, |_| true);
+    let best = paths(7).max_by(|a, b| weight(a, &X, 2.0).total_cmp(&weight(b, &X, 2.0))).unwrap();
+    let evidence = total(7, &X, 2.0, |_| true).ln();
+    assert_close(&run["log_evidence"], evidence, 1e-12);
+    for (t, name) in (0..7).map(|t| (t, format!("y[{}]", t + 1))) {
+        assert_close(&run["variables"][&name]["probs"]["2"], share(7, &X, t), 1e-12);
+        assert_close(&filtered["variables"][&name]["probs"]["2"], share(t + 1, &X, t), 1e-12);
+        assert_eq!(run["decoded"][&name], (best[t] + 1).to_string());
+    }
+    assert_close(&run["variables"]["x[4]"]["mean"], 2.0 * share(7, &X, 3), 1e-12);
+    assert_close(&run["predictions"]["x"]["mean"][0], 2.0 * share(8, &X, 7), 1e-12);
+    assert_close(
+        &run["predictions"]["x"]["log_density"],
+        total(8, &[&X[..], &[1.5]].concat(), 2.0, |_| true).ln() - evidence,
+        1e-12,
+    );
+    assert_eq!(run.get("seed"), None);
+}
+
+#[test]
+fn a_mean_under_hidden_states_by_gibbs_by_nuts_and_by_search() {
+    let grid: Vec<f64> = (0..1200).map(|at| f64::from(at) / 100.0 - 4.995).collect();
+    let likelihoods: Vec<f64> = grid.iter().map(|&high| total(7, &X, high, |_| true)).collect();
+    let normal: fn(f64) -> f64 = |high| (-0.5 * (high - 2.0).powi(2)).exp();
+    for (prior, density, method) in
+        [("Normal(2, sd = 1)", normal, "gibbs"), ("Laplace(2, 0.5)", |high| (-2.0 * (high - 2.0).abs()).exp(), "nuts")]
+    {
+        let moment = |power| {
+            grid.iter()
+                .zip(&likelihoods)
+                .map(|(&high, likelihood)| high.powi(power) * likelihood * density(high))
+                .sum::<f64>()
+        };
+        let project = chain(&format!("high ~ {prior}\nobserve x[t] ~ Normal(high * (y[t] - 1), sd = 1)"));
+        let (run, mean) = (project.json(&format!("{RUN} --method sample --draws 2500")), moment(1) / moment(0));
+        assert_eq!(run["plan"][0]["method"], method);
+        assert_drawn(&run, "high", mean, (moment(2) / moment(0) - mean * mean).sqrt(), f64::INFINITY);
+
+        let (fitted, peak) =
+            (project.json(&format!("{RUN} --method mle")), likelihoods.iter().copied().fold(0.0, f64::max));
+        let high = fitted["variables"]["high"]["estimate"].as_f64().unwrap();
+        assert_close(&fitted["objective"], total(7, &X, high, |_| true).ln(), 1e-10);
+        assert!(fitted["objective"].as_f64().unwrap() >= peak.ln());
+        assert_close(
+            &fitted["variables"]["y[4]"]["probs"]["2"],
+            total(7, &X, high, |path| path[3] == 1) / total(7, &X, high, |_| true),
+            1e-10,
+        );
+    }
+}
+
+#[test]
+fn swapped_labels_are_noted_and_no_cause_for_a_warning() {
+    let project = Project::new(include_str!("../../models/mixture.bn"))
+        .file("mixture.csv", include_str!("../../models/mixture.csv"));
+    let run = project.json("run model.bn --seed 1 --chains 6 --draws 300 --warmup 100");
+    assert!(run["variables"]["mu[1]"]["rhat"].as_f64().unwrap() > 1.2);
+    assert_eq!(run["warnings"], json!([]));
+    assert_mentions(&run["notes"].to_string(), &["cluster can be swapped"]);
+}
+
+#[test]
+fn the_sampler_of_a_mixture_agrees_with_its_model() {
+    for scale in ["t ~ Gamma(4, rate = 4)", "t ~ LogNormal(0, sd = 0.4)"] {
+        let model = format!(
+            "plate n = 6\nplate k = 2\nq[k] ~ Dirichlet(2)\nmu[k] ~ Normal(k, sd = 1)\n{scale}
+            z[n]: k ~ Categorical(q)\nobserve x[n] ~ Normal(mu[z[n]], precision = t)"
+        );
+        assert_eq!(Project::new(model).json("verify model.bn --seed 1 --replicates 100 --warmup 50")["passed"], true);
+    }
+}
+
+#[test]
+fn naive_bayes_predicts_by_its_posterior_counts() {
+    let model = "plate n
+        plate class = {a, b}
+        plate word = {u, v}
+        share[class] ~ Dirichlet(1)
+        p[class, word] ~ Beta(1, 1)
+        observe c[n]: class ~ Categorical(share)
+        observe has[n, word] ~ Bernoulli(p[c[n], word])";
+    let project =
+        Project::new(model).file("data.csv", "c,u,v\na,1,0\na,1,1\nb,0,1\n").file("new.csv", "u,v\n1,0\n0,NA\n");
+    let odds = [0.6 * 0.75 * 0.5 / (0.4 / 3.0 / 3.0), 0.6 * 0.25 / (0.4 * 2.0 / 3.0)];
+    for (method, tolerance) in [("auto", 1e-12), ("sample", 0.02)] {
+        let run = project.json(&format!("{RUN} --predict new.csv --target c --method {method}"));
+        (0..2).for_each(|row| {
+            assert_close(&run["predictions"]["c"]["probs"][row]["a"], odds[row] / (1.0 + odds[row]), tolerance)
+        });
+    }
+}
+
+#[test]
+fn the_coupling_of_a_field_is_learnt_through_its_normaliser() {
+    let model = "plate t by \"run\"
+        J ~ Flat()
+        field {
+          observe s[t]: binary
+          score J * (s[t] == s[t - 1]) where not first(t)
+        }";
+    // Each step agrees with probability sigmoid(J). Here 5 of 7 do, and the missing end says nothing.
+    let rows = "run,s\n1,0\n1,0\n1,0\n1,1\n1,1\n2,1\n2,1\n2,1\n2,0\n2,NA\n";
+    let project = Project::new(model).file("data.csv", rows);
+    let run = project.json(&format!("{RUN} --method mle"));
+    assert_close(&run["variables"]["J"]["estimate"], 2.5_f64.ln(), 1e-6);
+    assert_close(&run["objective"], 5.0 * (5.0 / 7.0_f64).ln() + 2.0 * (2.0 / 7.0_f64).ln() + 0.25_f64.ln(), 1e-10);
+    // Under a flat prior, sigmoid(J) follows Beta(5, 2).
+    let slope = |x: f64, by: f64| (lgamma(x + by) - lgamma(x - by)) / (2.0 * by);
+    let bend = |x: f64| (slope(x + 1e-3, 1e-3) - slope(x - 1e-3, 1e-3)) / 2e-3;
+    assert_drawn(
+        &project.json(&format!("{RUN} --draws 2000")),
+        "J",
+        slope(5.0, 1e-4) - slope(2.0, 1e-4),
+        (bend(5.0) + bend(2.0)).sqrt(),
+        f64::INFINITY,
+    );
+}
+
+#[test]
+fn a_tagger_settles_an_ambiguous_word_by_its_neighbours() {
+    let project = Project::new(include_str!("../../models/crf.bn"))
+        .file("crf.csv", include_str!("../../models/crf.csv"))
+        .file("new.csv", "sentence,word,ending\n1,the,e\n1,fish,h\n1,fish,h\n2,some,e\n2,mice,e\n2,duck,k\n");
+    for options in ["--method map", "--draws 100 --warmup 100"] {
+        let run = project.json(&format!("run model.bn --predict new.csv --seed 1 {options}"));
+        assert_eq!(run["predictions"]["tag"]["label"], json!(["DET", "NOUN", "VERB", "DET", "NOUN", "VERB"]));
+    }
+}
