@@ -5,6 +5,8 @@ use clap::Args;
 use super::input::{self, Remarks, Source};
 use super::options::{DataOptions, ModelOptions};
 use super::{Failure, streams};
+use crate::data::{self, Dataset};
+use crate::infer::{self, Instance};
 use crate::render::{json, summary};
 
 const EXAMPLES: &str = "\
@@ -33,8 +35,14 @@ impl Check {
         let model = source.check(&self.model)?;
         let has_data = !self.data.files.is_empty() || !model.sources.is_empty();
         let Remarks { notes, warnings } = if has_data {
-            input::bind(&model, input::load(&model, &self.model.path, &self.data)?)?.1
+            let (instance, remarks) = input::bind(&model, input::load(&model, &self.model.path, &self.data)?)?;
+            infer::check_tables(&instance)?;
+            remarks
         } else {
+            // A model whose plates wait for data has nothing more to check.
+            if let Ok(Dataset { axes, arrays, .. }) = data::load_design(&model, &[], &[], &data::Options::default()) {
+                infer::check_tables(&Instance::new(&model, axes, arrays)?)?;
+            }
             Remarks::unread(&self.data)
         };
         streams::warn(&warnings);

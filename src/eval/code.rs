@@ -91,6 +91,8 @@ pub struct Address {
     pub counters: Vec<(usize, usize)>,
     /// The step from one row of the domain to the next.
     pub step: usize,
+    /// An axis of the domain and its stride, if the rows differ in their positions on that alone.
+    pub along: Option<(usize, usize)>,
     /// Registers of offsets, each for all rows or for each.
     pub offsets: Vec<Register>,
     pub cells: Option<Arc<Vec<u32>>>,
@@ -118,6 +120,9 @@ impl Code {
 
 impl Address {
     pub fn is_column(&self) -> bool {
-        self.step != 0 || self.cells.is_some() || self.offsets.iter().any(|offsets| offsets.column)
+        self.step != 0
+            || self.along.is_some()
+            || self.cells.is_some()
+            || self.offsets.iter().any(|offsets| offsets.column)
     }
 }

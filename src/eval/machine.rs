@@ -157,6 +157,11 @@ impl Machine<'_> {
             }
             Op::Load(to, address) => {
                 let (array, out) = (self.source(&address.source), self.split(registers, *to).1);
+                if let Some((axis, stride)) = address.along {
+                    let array = array.get(self.start(address, counters, offsets)..).unwrap_or_default();
+                    let load = |row: usize, at: usize| out[row] = *array.get(at * stride).unwrap_or(&f64::NAN);
+                    return self.code.domain.positions(axis, self.rows.clone(), load);
+                }
                 let (start, scattered) = self.locate(address, counters, offsets, &mut places[0]);
                 if scattered {
                     out.iter_mut().zip(&places[0]).for_each(|(out, &at)| *out = *array.get(at).unwrap_or(&f64::NAN));
@@ -249,14 +254,20 @@ impl Machine<'_> {
         }
     }
 
-    /// The place of the first row, and whether the rows are scattered, in which case `places` has each one's.
-    fn locate(&self, address: &Address, counters: &[usize], offsets: &[usize], places: &mut [usize]) -> (usize, bool) {
+    fn start(&self, address: &Address, counters: &[usize], offsets: &[usize]) -> usize {
         let looped: usize = address.counters.iter().map(|&(counter, stride)| counters[counter] * stride).sum();
         let shared: usize = address.offsets.iter().filter(|at| !at.column).map(|at| offsets[at.id * CHUNK]).sum();
-        let start = address.base + looped + shared + self.rows.start * address.step;
+        address.base + looped + shared + self.rows.start * address.step
+    }
+
+    /// The place of the first row, and whether the rows are scattered, in which case `places` has each one's.
+    fn locate(&self, address: &Address, counters: &[usize], offsets: &[usize], places: &mut [usize]) -> (usize, bool) {
+        let start = self.start(address, counters, offsets);
         let places = &mut places[..self.rows.len()];
         if let Some(cells) = &address.cells {
             places.iter_mut().zip(&cells[self.rows.clone()]).for_each(|(at, &cell)| *at = cell as usize);
+        } else if let Some((axis, stride)) = address.along {
+            self.code.domain.positions(axis, self.rows.clone(), |row, at| places[row] = start + at * stride);
         } else if let Some(column) = address.offsets.iter().find(|at| at.column) {
             places.iter_mut().zip(&offsets[column.id * CHUNK..]).for_each(|(at, offset)| *at = start + offset);
         } else {

@@ -24,7 +24,7 @@ mod tests;
 mod verify;
 
 pub use bind::Instance;
-pub use discrete::{Learnt, learn, outline, plan, tabulate};
+pub use discrete::{Learnt, check_tables, learn, outline, plan, tabulate};
 pub use simulate::{Simulation, simulate};
 pub use verify::{Trial, verify};
 

@@ -8,39 +8,46 @@ use super::vector::exp_pack;
 /// A sum of exponentials below this may have lost its leading term.
 pub const FAINT: f64 = 1e-250;
 
-type Lanes = [f64; MAX_LANES];
-
 /// The exponentials of a matrix of logarithms, less their greatest.
 #[derive(Clone, Default)]
 pub struct Transition {
     pub peak: f64,
-    rows: usize,
-    /// For each run of columns, that run of every row.
-    forward: Vec<Lanes>,
-    /// The same of the transpose.
-    backward: Vec<Lanes>,
+    forward: Padded,
+    /// The transpose.
+    backward: Padded,
     /// Laid out as `forward`: the sums of the products of the vectors on its two sides.
-    pairs: Vec<Lanes>,
+    pairs: Padded,
     ratios: Vec<f64>,
 }
+
+/// A matrix whose rows each fill whole cache lines.
+#[derive(Clone, Default)]
+struct Padded {
+    lines: Vec<Line>,
+    stride: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Line([f64; MAX_LANES]);
 
 impl Transition {
     pub fn load(&mut self, [rows, columns]: [usize; 2], log: impl Fn(usize, usize) -> f64) {
         let cells = || (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column)));
-        (self.rows, self.peak) = (rows, cells().map(|(row, column)| log(row, column)).fold(f64::MIN, f64::max));
-        self.forward.resize(columns.div_ceil(MAX_LANES) * rows, [0.0; MAX_LANES]);
-        self.backward.resize(rows.div_ceil(MAX_LANES) * columns, [0.0; MAX_LANES]);
+        self.peak = cells().map(|(row, column)| log(row, column)).fold(f64::MIN, f64::max);
+        self.forward.resize(rows, columns);
+        self.backward.resize(columns, rows);
         self.ratios.resize(columns, 0.0);
         for (row, column) in cells() {
             let value = (log(row, column) - self.peak).exp();
-            self.forward[column / MAX_LANES * rows + row][column % MAX_LANES] = value;
-            self.backward[row / MAX_LANES * columns + column][row % MAX_LANES] = value;
+            self.forward.set(row, column, value);
+            self.backward.set(column, row, value);
         }
     }
 
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> f64 {
-        self.forward[column / MAX_LANES * self.rows + row][column % MAX_LANES]
+        self.forward.get(row, column)
     }
 
     /// Multiplies the `weights` by any `carried` sums, rescaled, and writes their sums over the matrix.
@@ -49,23 +56,22 @@ impl Transition {
         dispatch!(simd => self.forwards_with(simd, carried, weights, sums))
     }
 
-    /// From the distribution of the next state to that of this one. The share of a faint sum is left out.
-    pub fn backwards(&mut self, [weights, sums]: [&[f64]; 2], shares: &[f64], marginal: &mut [f64], is_counted: bool) {
-        if is_counted && self.pairs.is_empty() {
-            self.pairs.resize(self.forward.len(), [0.0; MAX_LANES]);
+    /// Turns the weights into the distribution of this state, given that of the next. The share of a faint sum is left out.
+    pub fn backwards(&mut self, weights: &mut [f64], sums: &[f64], shares: &[f64], is_counted: bool) {
+        if is_counted && self.pairs.lines.is_empty() {
+            self.pairs.resize(weights.len(), sums.len());
         }
-        dispatch!(simd => self.backwards_with(simd, [weights, sums], shares, marginal, is_counted))
+        dispatch!(simd => self.backwards_with(simd, weights, sums, shares, is_counted))
     }
 
     /// Visits the expected count of each cell over the steps that were counted, and forgets them.
     pub fn settle(&mut self, mut visit: impl FnMut(usize, usize, f64)) {
-        for row in (0..self.rows).filter(|_| !self.pairs.is_empty()) {
+        for row in 0..self.pairs.lines.len() / self.forward.stride.max(1) {
             for column in 0..self.ratios.len() {
-                let pair = self.pairs[column / MAX_LANES * self.rows + row][column % MAX_LANES];
-                visit(row, column, self.get(row, column) * pair);
+                visit(row, column, self.get(row, column) * self.pairs.get(row, column));
             }
         }
-        self.pairs.clear();
+        self.pairs.lines.clear();
     }
 
     #[inline(always)]
@@ -90,9 +96,13 @@ impl Transition {
             }
             shift = exponent as f64 * LN_2;
         }
-        for at in starts::<S>(sums.len()) {
-            write(product(simd, &self.forward, weights, at), sums, at);
-        }
+        self.forward.product(
+            simd,
+            weights,
+            sums.len(),
+            #[inline(always)]
+            |at, sum| write(sum, sums, at),
+        );
         let mut is_sound = true;
         for &sum in &*sums {
             is_sound &= sum >= FAINT;
@@ -101,29 +111,26 @@ impl Transition {
     }
 
     #[inline(always)]
-    fn backwards_with<S: Isa>(
-        &mut self,
-        simd: S,
-        [weights, sums]: [&[f64]; 2],
-        shares: &[f64],
-        marginal: &mut [f64],
-        is_counted: bool,
-    ) {
+    fn backwards_with<S: Isa>(&mut self, simd: S, weights: &mut [f64], sums: &[f64], shares: &[f64], is_counted: bool) {
         for at in starts::<S>(sums.len()) {
             let sum = read(simd, sums, at);
             let ratio =
                 sum.if_below(simd.splat(FAINT), simd.splat(0.0), simd.splat(1.0) / sum) * read(simd, shares, at);
             write(ratio, &mut self.ratios, at);
             if is_counted {
-                for (pair, &weight) in self.pairs[at / MAX_LANES * self.rows..].iter_mut().zip(weights) {
-                    let pair = &mut pair[at % MAX_LANES..];
+                for (row, &weight) in self.pairs.lines.chunks_exact_mut(self.pairs.stride).zip(&*weights) {
+                    let pair = &mut row[at / MAX_LANES].0[at % MAX_LANES..];
                     ratio.mul_add(simd.splat(weight), simd.load(pair)).store(pair);
                 }
             }
         }
-        for at in starts::<S>(weights.len()) {
-            write(product(simd, &self.backward, &self.ratios, at) * read(simd, weights, at), marginal, at);
-        }
+        self.backward.product(
+            simd,
+            &self.ratios,
+            weights.len(),
+            #[inline(always)]
+            |at, sum| write(sum * read(simd, weights, at), weights, at),
+        );
     }
 }
 
@@ -165,15 +172,64 @@ fn write<S: Isa>(pack: Pack<S>, out: &mut [f64], at: usize) {
     if at + S::LANES <= out.len() { pack.store(&mut out[at..]) } else { pack.store_head(&mut out[at..]) }
 }
 
-/// The columns from `at` of a vector times a matrix.
-#[inline(always)]
-fn product<S: Isa>(simd: S, matrix: &[Lanes], vector: &[f64], at: usize) -> Pack<S> {
-    // Two sums, so that one addition need not wait for the last.
-    let mut sums = [simd.splat(0.0); 2];
-    for (row, &weight) in matrix[at / MAX_LANES * vector.len()..].iter().zip(vector) {
-        sums = [sums[1], simd.load(&row[at % MAX_LANES..]).mul_add(simd.splat(weight), sums[0])];
+impl Padded {
+    fn resize(&mut self, rows: usize, columns: usize) {
+        self.stride = columns.div_ceil(MAX_LANES);
+        self.lines.resize(rows * self.stride, Line::default());
     }
-    sums[0] + sums[1]
+
+    fn set(&mut self, row: usize, column: usize, value: f64) {
+        self.lines[row * self.stride + column / MAX_LANES].0[column % MAX_LANES] = value;
+    }
+
+    #[inline]
+    fn get(&self, row: usize, column: usize) -> f64 {
+        self.lines[row * self.stride + column / MAX_LANES].0[column % MAX_LANES]
+    }
+
+    /// Visits a vector times the matrix, a register at a time with its first column.
+    #[inline(always)]
+    fn product<S: Isa>(&self, simd: S, vector: &[f64], columns: usize, mut visit: impl FnMut(usize, Pack<S>)) {
+        for line in (0..self.stride).step_by(4) {
+            for lane in starts::<S>(columns.min(MAX_LANES)) {
+                match self.stride - line {
+                    1 => self.sums::<S, 1>(simd, vector, [line, lane, columns], &mut visit),
+                    2 => self.sums::<S, 2>(simd, vector, [line, lane, columns], &mut visit),
+                    3 => self.sums::<S, 3>(simd, vector, [line, lane, columns], &mut visit),
+                    _ => self.sums::<S, 4>(simd, vector, [line, lane, columns], &mut visit),
+                }
+            }
+        }
+    }
+
+    /// The same for one register in each of `N` lines. Odd and even rows are summed apart, so that few additions wait.
+    #[inline(always)]
+    fn sums<S: Isa, const N: usize>(
+        &self,
+        simd: S,
+        vector: &[f64],
+        [line, lane, columns]: [usize; 3],
+        visit: &mut impl FnMut(usize, Pack<S>),
+    ) {
+        let (lane, [mut even, mut odd]) = (lane % MAX_LANES / S::LANES * S::LANES, [[simd.splat(0.0); N]; 2]);
+        let (pairs, last) = vector.as_chunks::<2>();
+        for (weights, rows) in pairs.iter().zip(self.lines.chunks_exact(2 * self.stride)) {
+            let (first, second) = (&rows[line..][..N], &rows[self.stride + line..][..N]);
+            for at in 0..N {
+                even[at] = simd.load(&first[at].0[lane..]).mul_add(simd.splat(weights[0]), even[at]);
+                odd[at] = simd.load(&second[at].0[lane..]).mul_add(simd.splat(weights[1]), odd[at]);
+            }
+        }
+        for at in 0..N {
+            if let &[weight] = last {
+                let row = &self.lines[2 * pairs.len() * self.stride + line + at];
+                even[at] = simd.load(&row.0[lane..]).mul_add(simd.splat(weight), even[at]);
+            }
+            if (line + at) * MAX_LANES + lane < columns {
+                visit((line + at) * MAX_LANES + lane, even[at] + odd[at]);
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -189,7 +245,7 @@ mod tests {
         on_every_level(1, || {
             let mut rng = stream(1, &[]);
             for _ in 0..200 {
-                let (rows, columns) = (rng.random_range(1..20), rng.random_range(1..20));
+                let (rows, columns) = (rng.random_range(1..50), rng.random_range(1..50));
                 let mut draw = |len, range: std::ops::Range<f64>| {
                     Vec::from_iter((0..len).map(|_| rng.random_range(range.clone())))
                 };
@@ -208,7 +264,8 @@ mod tests {
                 let (shift, is_sound) = step.forwards(Some(&carried), &mut weights, &mut sums);
                 assert!(is_sound);
                 (0..columns).for_each(|column| near(sums[column] * (peak + shift + step.peak).exp(), total(column)));
-                step.backwards([&weights, &sums], &shares, &mut marginal, true);
+                marginal.clone_from(&weights);
+                step.backwards(&mut marginal, &sums, &shares, true);
                 (0..rows).for_each(|row| near(marginal[row], (0..columns).map(|column| pair(row, column)).sum()));
                 step.settle(|row, column, count| near(count, pair(row, column)));
             }

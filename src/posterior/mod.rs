@@ -5,6 +5,6 @@ mod report;
 mod verification;
 
 pub use report::{
-    Classes, Covariance, Joint, Moments, Posterior, Prediction, Probs, Sampling, Score, Summary, Variable,
+    Classes, Covariance, Joint, Moments, Posterior, Prediction, Probs, Sampling, Score, Summaries, Summary, Variable,
 };
 pub use verification::{Check, Verification};

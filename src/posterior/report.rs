@@ -42,9 +42,16 @@ pub struct Variable {
     /// The reported elements, each as its place in a dense array, last axis fastest.
     pub elements: Vec<usize>,
     /// One for each of `elements`.
-    pub summaries: Vec<Summary>,
+    pub summaries: Summaries,
     /// Only a product of it is identified, so its own R-hat and ESS say nothing of convergence.
     pub rotates: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Summaries {
+    Each(Vec<Summary>),
+    /// The labels, and a row of probabilities for each element.
+    Table(Arc<(Vec<String>, Vec<f64>)>),
 }
 
 #[derive(Clone, Debug)]
@@ -135,11 +142,28 @@ impl Variable {
     }
 }
 
-impl Summary {
+impl Summaries {
     /// One for each run of `probs` that is as long as the labels.
-    pub fn of_probs(labels: Vec<String>, probs: Vec<f64>) -> impl Iterator<Item = Self> {
-        let (rows, table) = (probs.len() / labels.len().max(1), Arc::new((labels, probs)));
-        (0..rows).map(move |row| Self::Probs(Probs { table: table.clone(), row }))
+    pub fn of_probs(labels: Vec<String>, probs: Vec<f64>) -> Self {
+        Self::Table(Arc::new((labels, probs)))
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Each(each) => each.len(),
+            Self::Table(table) => table.1.len() / table.0.len().max(1),
+        }
+    }
+
+    pub fn get(&self, place: usize) -> Summary {
+        match self {
+            Self::Each(each) => each[place].clone(),
+            Self::Table(table) => Summary::Probs(Probs { table: table.clone(), row: place }),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Summary> {
+        (0..self.len()).map(|place| self.get(place))
     }
 }
 

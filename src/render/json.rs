@@ -29,7 +29,7 @@ pub fn run(out: &mut impl Write, run: &Run) -> io::Result<()> {
         top.block("variables", |variables| {
             for variable in &posterior.variables {
                 for (place, each) in variable.summaries.iter().enumerate() {
-                    variables.inline(&variable.element_name(place), |element| summary(element, each))?;
+                    variables.inline(&variable.element_name(place), |element| summary(element, &each))?;
                 }
             }
             Ok(())

@@ -205,3 +205,10 @@ fn chains_that_stick_in_different_modes_earn_a_warning() {
         assert!(!(0.05..0.95).contains(&share) || run["warnings"].to_string().contains("R-hat"), "{seed}");
     }
 }
+
+#[test]
+fn check_names_a_row_of_a_table_that_does_not_sum_to_one() {
+    let model = "plate s = {lo, hi}\na: s ~ Categorical([0.5, 0.5])\n\
+        b: s ~ Categorical(if a == \"lo\" then [0.5, 0.5] else [0.5, 0.4])";
+    Project::new(model).bn("check model.bn").fails(1, &["`b`", "0.9", "`a` is hi"]);
+}

@@ -174,7 +174,8 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn address(&mut self, Place { source, axes, rows }: Place) -> Address {
-        let mut address = Address { source, base: 0, counters: Vec::new(), step: 0, offsets: Vec::new(), cells: None };
+        let mut address =
+            Address { source, base: 0, counters: Vec::new(), step: 0, along: None, offsets: Vec::new(), cells: None };
         let (mut along, mut computed, mut free, mut stride) = (Vec::new(), Vec::new(), Vec::new(), 1);
         for (position, size) in axes.iter().rev() {
             let index = position.as_index();
@@ -205,6 +206,8 @@ impl Lowering<'_, '_> {
         if let Some(step) = self.code.domain.step(&along).filter(|_| !along.is_empty() && columns.is_empty()) {
             address.step = step;
             along.clear();
+        } else if along.len() == 1 && columns.is_empty() && address.step == 0 && address.cells.is_none() {
+            address.along = along.pop();
         }
         let inner = self.levels.split_off(self.level_of(&free) + 1);
         for (column, axes, computed) in [(true, along, columns), (false, Vec::new(), uniform)] {

@@ -28,9 +28,12 @@ impl Marks {
     }
 
     /// Marks one of a node's `len` elements, and tells whether that is news.
+    #[inline]
     pub fn mark(&mut self, node: NodeId, len: usize, element: usize) -> bool {
         let flags = &mut self.0[node.0];
-        flags.resize(len, false);
+        if flags.len() != len {
+            flags.resize(len, false);
+        }
         !std::mem::replace(&mut flags[element], true)
     }
 

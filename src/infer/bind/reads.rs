@@ -179,35 +179,33 @@ impl Read {
         let origins: Vec<Option<usize>> = reach.computed.iter().map(origin).collect();
         let guard = self.guard.clone().unwrap_or(Term::number(1.0));
         let outputs = reach.computed.iter().map(|(position, ..)| position.clone()).chain([guard]);
-        let mut outcome = Ok(());
+        let place = |step: usize, row: usize, position: f64| {
+            let (axis, whole) = (values.axis(reach.computed[step].1.plate), position as u32);
+            let allowed = origins[step].map_or(0..axis.size(), |origin| axis.sequence(wide.position(row, origin)));
+            Some((whole as usize).wrapping_sub(1)).filter(|at| f64::from(whole) == position && allowed.contains(at))
+        };
+        let (mut outcome, mut bases) = (Ok(()), Vec::new());
         instance.context().compile(&wide, outputs).each(values, |chunk| {
-            let guards = chunk.column(origins.len());
-            let step = |at: usize| {
-                let (_, axis, stride) = reach.computed[at];
-                (chunk.column(at), axis, values.size(axis), stride, origins[at])
-            };
-            let steps: Vec<_> = (0..origins.len()).map(step).collect();
-            for (place, row) in chunk.rows.clone().enumerate() {
-                if outcome.is_err() || guards[place] == 0.0 || guards[place].is_nan() {
-                    continue;
+            bases.clear();
+            bases.resize(chunk.len(), Some(0_usize));
+            for (step, &(_, _, stride)) in reach.computed.iter().enumerate() {
+                for ((base, row), &position) in bases.iter_mut().zip(chunk.rows.clone()).zip(chunk.column(step)) {
+                    *base = base
+                        .zip(place(step, row, position))
+                        .map(|(base, at)| base.saturating_add(at.saturating_mul(stride)));
                 }
-                let base = steps.iter().try_fold(0_usize, |base, &(column, axis, size, stride, origin)| {
-                    let allowed =
-                        origin.map_or(0..size, |origin| values.axis(axis.plate).sequence(wide.position(row, origin)));
-                    let (position, whole) = (column[place], column[place] as u32);
-                    let at = (whole as usize).wrapping_sub(1);
-                    let inside = f64::from(whole) == position && allowed.contains(&at);
-                    if inside { Ok(base.saturating_add(at.saturating_mul(stride))) } else { Err((axis, position)) }
-                });
-                let own = if per_row > 1 { row / per_row } else { row };
-                let visited = match base {
-                    Ok(base) => visit(own, Ok(base)),
-                    Err((axis, position)) => {
-                        let who = || row_name(model, values, reader.node, &wide, row);
-                        visit(own, Err(&|| self.outside(instance, &who(), axis, position, reader)))
-                    }
-                };
-                if let Err(fault) = visited {
+            }
+            let fault = |row: usize| {
+                let position = |step: usize| chunk.column(step)[row - chunk.rows.start];
+                let step = (0..origins.len()).find(|&step| place(step, row, position(step)).is_none()).unwrap_or(0);
+                let who = row_name(model, values, reader.node, &wide, row);
+                self.outside(instance, &who, reach.computed[step].1, position(step), reader)
+            };
+            for ((base, row), guard) in bases.iter().zip(chunk.rows.clone()).zip(chunk.column(origins.len())) {
+                if outcome.is_ok()
+                    && guard.abs() > 0.0
+                    && let Err(fault) = visit(if per_row > 1 { row / per_row } else { row }, base.ok_or(&|| fault(row)))
+                {
                     outcome = Err(fault);
                 }
             }

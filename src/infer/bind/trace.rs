@@ -128,6 +128,7 @@ impl Tracer<'_> {
         let (model, values) = (instance.model, &instance.values);
         let is_scanned = model.is_recursive_let(node);
         let marking = matches!(values.array(node), Some(Array::Dense(_))) && (instance.holes[node.0] || is_scanned);
+        let marking = marking && !(model[node].is_random() && self.marks.count(node) == instance.len(node));
         let reach = read.reach(instance);
         let free: Vec<Index> = read.deciding(&reach).flat_map(Term::free).copied().collect();
         let (stored, mut seen) = (values.get(node), vec![false; if marking { instance.len(node) } else { 0 }]);

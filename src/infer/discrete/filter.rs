@@ -1,8 +1,8 @@
 //! The distribution of each variable given only the factors up to its own time.
 
 use super::graph::{FactorGraph, Walk};
-use super::junction::normalise;
 use super::tree::MOST_CELLS;
+use super::weights::normalise;
 use crate::structure::Lists;
 
 /// By variable. `times` are those of the variables and of the factors. None if too many variables matter at one time.

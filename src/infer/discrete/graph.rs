@@ -56,15 +56,13 @@ impl FactorGraph {
     }
 
     /// A variable may be listed twice.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, offset: usize, terms: &mut Vec<(u32, u32)>) {
-        if terms.len() > 1 {
-            let mut place = 1;
-            while place < terms.len() {
-                match terms[..place].iter().position(|known| known.0 == terms[place].0) {
-                    Some(known) => terms[known].1 += terms.remove(place).1,
-                    None => place += 1,
-                }
+        let mut place = 1;
+        while place < terms.len() {
+            match terms[..place].iter().position(|known| known.0 == terms[place].0) {
+                Some(known) => terms[known].1 += terms.remove(place).1,
+                None => place += 1,
             }
         }
         self.scopes.push(terms.iter().map(|term| term.0));

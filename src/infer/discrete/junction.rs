@@ -1,23 +1,18 @@
 //! The passes over a junction tree.
 //!
-//! Going up, messages are logarithms, or along a chain scaled sums for as long as none is faint, so nothing underflows
-//! however sharp the factors or long the chain. Each bucket keeps the distribution of its variable given its separator.
-//! Going down needs only those, and ordinary probabilities.
+//! Going up, messages are logarithms, so nothing underflows however sharp the factors. Each bucket keeps the distribution
+//! of its variable given its separator. Going down needs only those, and ordinary probabilities.
 
 use std::sync::Arc;
 
-use rand::RngExt;
-use rayon::prelude::*;
-
 use super::graph::Walk;
 use super::tree::{Bucket, Link, NONE, Tree};
+use super::weights::{add_strided, normalise, pick};
 use crate::numeric::random::Rng;
 use crate::numeric::simd::vectorize;
 use crate::numeric::transition::{FAINT, Transition, exponentiate};
 use crate::numeric::vector;
 
-/// The buckets that one task prepares.
-const SPAN: usize = 4096;
 /// With fewer numbers, a call for each is faster than a vector kernel.
 const FEW: usize = 4;
 
@@ -26,9 +21,8 @@ pub struct Junction {
     pub tree: Arc<Tree>,
     /// By bucket: the conditional distribution. For a link: the weights of its variable, and their sums over the matrix.
     tables: Vec<f64>,
-    /// By bucket: its message less `shifts`, unless that is the logarithm of a link's sums.
+    /// By bucket: its message less `shifts`.
     messages: Vec<f64>,
-    is_in_sums: Vec<bool>,
     shifts: Vec<f64>,
     /// By bucket, after `distribute`: the distribution of a separator of several variables.
     shares: Vec<f64>,
@@ -42,18 +36,7 @@ pub struct Junction {
 impl Junction {
     pub fn new(tree: Arc<Tree>) -> Self {
         let (tables, messages, shares, shifts, matrices, marginals, walk, scratch) = Default::default();
-        Self {
-            is_in_sums: vec![false; tree.buckets.len()],
-            tree,
-            tables,
-            messages,
-            shares,
-            shifts,
-            matrices,
-            marginals,
-            walk,
-            scratch,
-        }
+        Self { tree, tables, messages, shares, shifts, matrices, marginals, walk, scratch }
     }
 
     /// The logarithm of the sum over all states, or of the greatest term in the variables that are late.
@@ -65,9 +48,9 @@ impl Junction {
                 (vec![0.0; tree.buckets.len()], vec![Transition::default(); tree.links.len()]);
         }
         for (matrix, link) in self.matrices.iter_mut().zip(&tree.links) {
-            matrix.load(link.sizes, |row, column| logs[link.at(row, column)]);
+            link.load(matrix, logs);
         }
-        prepare(&tree.buckets, logs, &mut self.tables, &mut self.shifts);
+        self.shifts.fill(0.0);
         let mut total: f64 = tree.constants.iter().map(|&factor| logs[tree.graph.offsets[factor as usize]]).sum();
         vectorize(
             #[inline(always)]
@@ -93,20 +76,17 @@ impl Junction {
 
     /// The first variable at which no state was possible.
     pub fn dead_end(&self) -> Option<u32> {
-        let is_dead = |(bucket, is_in_sums): &(&Bucket, &bool)| {
-            !**is_in_sums
-                && self.messages[bucket.message..][..bucket.width as usize].iter().all(|&log| log == f64::NEG_INFINITY)
+        let is_dead = |bucket: &&Bucket| {
+            self.messages[bucket.message..][..bucket.width as usize].iter().all(|&log| log == f64::NEG_INFINITY)
         };
-        self.tree.buckets.iter().zip(&self.is_in_sums).find(is_dead).map(|(bucket, _)| bucket.variable)
+        self.tree.buckets.iter().find(is_dead).map(|bucket| bucket.variable)
     }
 
     /// Finds the marginals after `collect`. It adds `weight` times the expected count of each cell to any `counts`.
     pub fn distribute(&mut self, logs: &[f64], mut counts: Option<&mut [f64]>, weight: f64) {
         let tree = self.tree.clone();
         if self.marginals.is_empty() {
-            // Fresh pages cost more than the pass itself, so the threads share them.
-            let zeros = rayon::iter::repeat_n(0.0, tree.firsts[tree.buckets.len()]).with_min_len(1 << 18);
-            (self.shares, self.marginals) = (vec![0.0; tree.n_message], zeros.collect());
+            (self.shares, self.marginals) = (vec![0.0; tree.n_message], vec![0.0; tree.firsts[tree.buckets.len()]]);
         }
         vectorize(
             #[inline(always)]
@@ -125,7 +105,7 @@ impl Junction {
         if let Some(counts) = counts {
             tree.constants.iter().for_each(|&factor| counts[tree.graph.offsets[factor as usize]] += weight);
             for (matrix, link) in self.matrices.iter_mut().zip(&tree.links) {
-                matrix.settle(|row, column, count| counts[link.at(row, column)] += weight * count);
+                link.settle(matrix, counts, weight);
             }
         }
     }
@@ -159,9 +139,9 @@ impl Junction {
         }
     }
 
-    /// Leaves in the first scratch vector the sum of the factors that involve the bucket's variable alone.
+    /// Leaves in the first scratch vector the sum of the factors and messages that involve the bucket's variable alone.
     #[inline(always)]
-    fn gather_factors(&mut self, tree: &Tree, step: usize, logs: &[f64]) {
+    fn gather(&mut self, tree: &Tree, step: usize, logs: &[f64]) {
         let (own, graph) = (&mut self.scratch[0], &tree.graph);
         own.clear();
         own.resize(tree.buckets[step].size as usize, 0.0);
@@ -173,63 +153,26 @@ impl Junction {
                 _ => {}
             }
         }
-    }
-
-    /// The same with the messages too.
-    #[inline(always)]
-    fn gather(&mut self, tree: &Tree, step: usize, logs: &[f64]) {
-        self.gather_factors(tree, step, logs);
-        let [own, spare] = &mut self.scratch;
         for &child in tree.children[step].iter().filter(|&&child| tree.cliques[child as usize].len() == 2) {
-            let (sender, is_in_sums) = (&tree.buckets[child as usize], self.is_in_sums[child as usize]);
-            if is_in_sums {
-                spare.resize(own.len(), 0.0);
-                ln(&self.tables[sender.table + sender.size as usize..][..own.len()], spare);
-            }
-            own.iter_mut()
-                .zip(if is_in_sums { &spare[..] } else { &self.messages[sender.message..] })
-                .for_each(|(own, log)| *own += log);
+            let message = &self.messages[tree.buckets[child as usize].message..];
+            own.iter_mut().zip(message).for_each(|(own, log)| *own += log);
         }
-    }
-
-    /// A link that follows another takes its sums as they are, with no logarithm. False if that cannot be done.
-    #[inline(always)]
-    fn carry(&mut self, tree: &Tree, step: usize, link: &Link, logs: &[f64]) -> bool {
-        let (bucket, [size, width]) = (&tree.buckets[step], link.sizes);
-        let sender = match tree.children[step] {
-            [child] if self.is_in_sums[child as usize] && !bucket.is_late => &tree.buckets[child as usize],
-            _ => return false,
-        };
-        if bucket.sole == NONE {
-            self.gather_factors(tree, step, logs);
-            self.shifts[step] = exponentiate(&self.scratch[0], &mut self.tables[bucket.table..][..size]);
-        }
-        let (earlier, table) = self.tables.split_at_mut(bucket.table);
-        let (weights, sums) = table[..size + width].split_at_mut(size);
-        let (matrix, carried) =
-            (&self.matrices[bucket.link as usize], &earlier[sender.table + sender.size as usize..][..size]);
-        let (shift, is_sound) = matrix.forwards(Some(carried), weights, sums);
-        if is_sound {
-            self.shifts[step] += shift + matrix.peak;
-            self.is_in_sums[step] = true;
-        }
-        is_sound
     }
 
     #[inline(always)]
     fn collect_link(&mut self, tree: &Tree, step: usize, link: &Link, logs: &[f64]) {
-        if self.carry(tree, step, link, logs) {
-            return;
-        }
         let (bucket, [size, width]) = (&tree.buckets[step], link.sizes);
         self.gather(tree, step, logs);
         let (own, matrix) = (&self.scratch[0], &self.matrices[bucket.link as usize]);
         let (weights, sums) = self.tables[bucket.table..][..size + width].split_at_mut(size);
         let message = &mut self.messages[bucket.message..][..width];
         if bucket.is_late {
-            for (column, log) in message.iter_mut().enumerate() {
-                let terms = own.iter().enumerate().map(|(state, log)| log + logs[link.at(state, column)]);
-                *log = terms.fold(f64::NEG_INFINITY, f64::max);
+            message.fill(f64::NEG_INFINITY);
+            for (state, own) in own.iter().enumerate() {
+                for (column, log) in message.iter_mut().enumerate() {
+                    let term = own + logs[link.at(state, column)];
+                    *log = if term > *log { term } else { *log };
+                }
             }
             let peak = message.iter().copied().fold(f64::MIN, f64::max);
             message.iter_mut().for_each(|log| *log -= peak);
@@ -237,12 +180,10 @@ impl Junction {
             return sums.fill(0.0);
         }
         self.shifts[step] = exponentiate(own, weights) + matrix.peak;
-        self.is_in_sums[step] = matrix.forwards(None, weights, sums).1;
-        if !self.is_in_sums[step] {
-            ln(sums, message);
-            for column in (0..width).filter(|&column| sums[column] < FAINT) {
-                message[column] = exact_column(link, logs, column, &mut self.scratch) - self.shifts[step];
-            }
+        matrix.forwards(None, weights, sums);
+        ln(sums, message);
+        for column in (0..width).filter(|&column| sums[column] < FAINT) {
+            message[column] = exact_column(link, logs, column, &mut self.scratch) - self.shifts[step];
         }
     }
 
@@ -313,8 +254,9 @@ impl Junction {
             .marginals
             .get_disjoint_mut([above..above + width, first..first + size])
             .expect("the two variables differ");
-        self.matrices[bucket.link as usize].backwards([weights, sums], shares, marginal, counts.is_some());
-        if self.is_in_sums[step] {
+        marginal.copy_from_slice(weights);
+        self.matrices[bucket.link as usize].backwards(marginal, sums, shares, counts.is_some());
+        if sums.iter().all(|&sum| sum >= FAINT) {
             return;
         }
         self.gather(tree, step, logs);
@@ -369,33 +311,10 @@ impl Junction {
     fn count_alone(&self, tree: &Tree, step: usize, counts: &mut [f64], weight: f64) {
         let (marginal, graph) = (self.marginal(tree.buckets[step].variable as usize), &tree.graph);
         for &factor in &tree.factors[step] {
-            let view = &mut counts[graph.offsets[factor as usize]..];
-            match graph.strides[factor as usize] {
-                [1] => view.iter_mut().zip(marginal).for_each(|(count, p)| *count += weight * p),
-                [stride] => {
-                    marginal.iter().enumerate().for_each(|(state, p)| view[state * stride as usize] += weight * p)
-                }
-                _ => {}
+            if let [stride] = graph.strides[factor as usize] {
+                add_strided(weight, marginal, &mut counts[graph.offsets[factor as usize]..], stride);
             }
         }
-    }
-}
-
-/// Exponentiates the sole factor of each link, which needs no message and so can be done in any order.
-fn prepare(buckets: &[Bucket], logs: &[f64], tables: &mut [f64], shifts: &mut [f64]) {
-    let first = buckets.first().map_or(0, |bucket| bucket.table);
-    if buckets.len() > SPAN {
-        let (early, late) = buckets.split_at(buckets.len() / 2);
-        let (tables, shifts) = (tables.split_at_mut(late[0].table - first), shifts.split_at_mut(early.len()));
-        rayon::join(|| prepare(early, logs, tables.0, shifts.0), || prepare(late, logs, tables.1, shifts.1));
-        return;
-    }
-    for (bucket, shift) in buckets.iter().zip(shifts) {
-        let size = bucket.size as usize;
-        *shift = match bucket.link == NONE || bucket.sole == NONE {
-            true => 0.0,
-            false => exponentiate(&logs[bucket.sole as usize..][..size], &mut tables[bucket.table - first..][..size]),
-        };
     }
 }
 
@@ -404,29 +323,6 @@ fn exact_column(link: &Link, logs: &[f64], column: usize, [own, out]: &mut [Vec<
     out.clear();
     out.extend(own.iter().enumerate().map(|(state, log)| log + logs[link.at(state, column)]));
     normalise(out)
-}
-
-/// Turns log weights into probabilities, or into zeros if none is possible, and gives their log total.
-pub fn normalise(logs: &mut [f64]) -> f64 {
-    let peak = logs.iter().copied().fold(f64::MIN, f64::max);
-    logs.iter_mut().for_each(|log| *log = if *log == peak { 1.0 } else { (*log - peak).exp() });
-    let total: f64 = logs.iter().sum();
-    let scale = 1.0 / total.max(1.0);
-    logs.iter_mut().for_each(|weight| *weight *= scale);
-    peak + total.ln()
-}
-
-/// A draw by these weights, or without a stream the first of the greatest.
-pub fn pick(weights: &[f64], rng: Option<&mut Rng>) -> u32 {
-    let greatest = || (0..weights.len()).rev().max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
-    let drawn = rng.and_then(|rng| {
-        let mut left = rng.random::<f64>() * weights.iter().sum::<f64>();
-        weights.iter().position(|weight| {
-            left -= weight;
-            left < 0.0
-        })
-    });
-    drawn.unwrap_or_else(greatest) as u32
 }
 
 #[inline(always)]

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use super::graph::FactorGraph;
 use super::stencil::{Counters, Cutout, Slot, Stencil};
-use super::tree::{MOST_CELLS, Tree};
+use super::summation::Scheme;
+use super::tree::MOST_CELLS;
 use crate::compile::{Cost, Discrete};
 use crate::distribution::Family;
 use crate::eval::{Domain, Values};
@@ -27,18 +28,11 @@ pub struct Layout {
     pub sheets: Vec<Sheet>,
     counters: Counters,
     pub n_logs: usize,
-    /// The graph alone, if it is too wide.
-    pub tree: Result<Arc<Tree>, Box<FactorGraph>>,
-    pub normaliser: Normaliser,
+    pub scheme: Arc<Scheme>,
+    /// The sum of the fields' terms over all values of their nodes.
+    pub normaliser: Option<Arc<Scheme>>,
     /// The cells of the table over the elements of a joint query.
     pub joint: Range<usize>,
-}
-
-/// The sum of the fields' terms over all values of their nodes.
-pub enum Normaliser {
-    Absent,
-    TooWide,
-    Tree(Arc<Tree>),
 }
 
 /// One table, and the factors that view it: one for each of `rows`.
@@ -101,9 +95,7 @@ impl Layout {
     pub fn narrow(site: &Site, sum: &Discrete) -> crate::fault::Result<Arc<Self>> {
         let read = site.instance.forms.random_in(sum.scores.iter().map(|&place| &site.model.scores[place].term));
         let is_learnt = read.iter().any(|node| site.scope.unknown.any(*node) && !sum.nodes.contains(node));
-        let is_narrow = |layout: &Arc<Self>| {
-            layout.tree.is_ok() && !(is_learnt && matches!(layout.normaliser, Normaliser::TooWide))
-        };
+        let is_narrow = |layout: &Arc<Self>| layout.scheme.cells().is_some() && (!is_learnt || layout.can_normalise());
         Self::of(site, sum).filter(is_narrow).ok_or_else(|| super::network::too_wide(site, sum))
     }
 
@@ -165,39 +157,28 @@ impl Layout {
             n_logs,
             &mut asked.iter().map(|&variable| (variable, graph.stride_in(&asked, variable) as u32)).collect(),
         );
-        let is_late =
-            |variable: u32| !brief.late.is_empty() && brief.late.contains(&variables.element(variable as usize).0);
-        let normaliser = match members.is_empty() {
-            true => Normaliser::Absent,
-            false => {
-                Tree::new(free_graph, &|_| false).map_or(Normaliser::TooWide, |tree| Normaliser::Tree(tree.into()))
-            }
-        };
-        Some(Self {
-            tree: Tree::new(graph, &is_late).map(Arc::new),
-            variables,
-            sheets,
-            counters,
-            n_logs: joint.end,
-            normaliser,
-            joint,
-        })
+        let is_late = |variable: u32| brief.late.contains(&variables.element(variable as usize).0);
+        let scheme = Scheme::new(graph.into(), (!brief.late.is_empty()).then_some(&is_late));
+        let normaliser = (!members.is_empty()).then(|| Scheme::new(free_graph.into(), None));
+        Some(Self { scheme, variables, sheets, counters, n_logs: joint.end, normaliser, joint })
     }
 
     pub fn graph(&self) -> &FactorGraph {
-        match &self.tree {
-            Ok(tree) => &tree.graph,
-            Err(graph) => graph,
-        }
+        &self.scheme.graph
+    }
+
+    /// False if a field is too wide.
+    pub fn can_normalise(&self) -> bool {
+        self.normaliser.as_ref().is_none_or(|free| free.cells().is_some())
     }
 
     pub fn cost(&self) -> Cost {
-        let Ok(tree) = &self.tree else { return Cost::TooWide };
-        let states: usize = tree.graph.sizes.iter().map(|&size| size as usize).sum();
-        match tree.n_table {
-            cells if cells + self.n_logs + 20 * tree.graph.len() <= SLIGHT => Cost::Slight,
-            cells if cells <= MODERATE.max(CELLS_FOR_A_STATE * states) => Cost::Moderate,
-            _ => Cost::Heavy,
+        let states: usize = self.graph().sizes.iter().map(|&size| size as usize).sum();
+        match self.scheme.cells() {
+            None => Cost::TooWide,
+            Some(cells) if cells + self.n_logs + 20 * self.graph().len() <= SLIGHT => Cost::Slight,
+            Some(cells) if cells <= MODERATE.max(CELLS_FOR_A_STATE * states) => Cost::Moderate,
+            Some(_) => Cost::Heavy,
         }
     }
 

@@ -1,12 +1,9 @@
 //! The tables of a directed network from rows of data: by counting, and by expectation-maximisation where cells are missing.
 
-use std::sync::Arc;
-
 use rand::RngExt;
 
 use super::graph::FactorGraph;
-use super::junction::Junction;
-use super::tree::Tree;
+use super::summation::{Scheme, Summation};
 use crate::fault::{Fault, Result};
 use crate::model::network::Network;
 use crate::numeric::random::stream;
@@ -51,8 +48,8 @@ pub fn learn(network: &mut Network, columns: &[&[f64]], prior: f64, seed: u64) -
     }
     let missing = graph.sizes.len();
     let too_wide =
-        |_| Fault::new("the missing cells are too many to sum over").help("drop the rows with the most missing cells");
-    let mut junction = Junction::new(Arc::new(Tree::new(graph, &|_| false).map_err(too_wide)?));
+        || Fault::new("the missing cells are too many to sum over").help("drop the rows with the most missing cells");
+    let mut summation = Summation::new(&Scheme::new(graph.into(), None)).ok_or_else(too_wide)?;
 
     let widths: Vec<usize> =
         network.tables.iter().map(|table| table.scope.last().map_or(1, |&own| sizes[own])).collect();
@@ -76,8 +73,8 @@ pub fn learn(network: &mut Network, columns: &[&[f64]], prior: f64, seed: u64) -
     let (mut counts, mut iterations, mut moved) = (seen.clone(), 0, f64::INFINITY);
     while moved > SETTLED && iterations < MOST_ITERATIONS {
         counts.clone_from(&seen);
-        junction.collect(&logs(&probs));
-        junction.distribute(&logs(&probs), Some(&mut counts), 1.0);
+        summation.collect(&logs(&probs));
+        summation.distribute(&logs(&probs), Some(&mut counts), 1.0);
         let next = normalised(counts.iter().map(|count| count + prior).collect());
         moved = next.iter().zip(&probs).fold(0.0, |moved, (new, old)| (new - old).abs().max(moved));
         (probs, iterations) = (next, iterations + 1);
@@ -101,6 +98,6 @@ pub fn learn(network: &mut Network, columns: &[&[f64]], prior: f64, seed: u64) -
     }
     let complete: f64 =
         seen.iter().zip(&probs).filter(|(count, _)| **count > 0.0).map(|(count, p)| count * p.ln()).sum();
-    let log_likelihood = complete + junction.collect(&logs(&probs));
+    let log_likelihood = complete + summation.collect(&logs(&probs));
     Ok(Learnt { log_likelihood, missing, iterations: if missing > 0 { iterations } else { 0 }, warnings })
 }

@@ -2,8 +2,9 @@
 //!
 //! Each statement that reads them becomes a table over the values that it reads (`stencil`), and each of its rows a
 //! factor with a view into that table (`layout`). A chain thus has one transition matrix, however long it is. A `Network`
-//! fills the tables from the other nodes, and runs a junction tree over the factors.
+//! fills the tables from the other nodes, and sums over the factors (`summation`).
 
+mod chains;
 mod filter;
 mod graph;
 mod junction;
@@ -13,16 +14,18 @@ mod network;
 mod outline;
 mod sites;
 mod stencil;
+mod summation;
 mod table;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod weights;
 
-pub use junction::{normalise, pick};
 pub use layout::{Brief, Layout, Layouts};
 pub use learn::{Learnt, learn};
 pub use network::Network;
-pub use outline::{outline, tabulate};
+pub use outline::{check_tables, outline, tabulate};
+pub use weights::{normalise, pick};
 
 use super::bind::Instance;
 use super::site::Site;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::filter::filter;
-use super::junction::Junction;
-use super::layout::{Layout, Normaliser, Sheet, Source};
+use super::layout::{Layout, Sheet, Source};
 use super::sites::Sites;
+use super::summation::{Scheme, Summation};
 use super::table::Table;
-use super::tree::{NONE, Tree};
+use super::tree::NONE;
 use crate::compile::{Discrete, Forms};
 use crate::distribution::Univariate;
 use crate::eval::Values;
@@ -28,7 +28,7 @@ pub struct Network {
     /// By cell: how often it is expected to be used, less the same under a field alone.
     pub counts: Vec<f64>,
     engine: Engine,
-    normaliser: Option<Junction>,
+    normaliser: Option<Summation>,
     /// By variable: its value in state 0, and its state.
     least: Arc<Vec<f64>>,
     states: Vec<u32>,
@@ -36,7 +36,7 @@ pub struct Network {
 
 #[derive(Clone)]
 enum Engine {
-    Joint(Box<Junction>),
+    Joint(Box<Summation>),
     Sites(Sites),
 }
 
@@ -77,12 +77,11 @@ impl Network {
             .zip(drafts)
             .map(|(sheet, draft)| Table::new(workshop, sheet, draft))
             .collect::<Result<_>>()?;
-        let engine = match &layout.tree {
-            Ok(tree) => Engine::Joint(Junction::new(tree.clone()).into()),
-            Err(graph) => Engine::Sites(Sites::new(graph)),
+        let engine = match Summation::new(&layout.scheme) {
+            Some(sum) => Engine::Joint(sum.into()),
+            None => Engine::Sites(Sites::new(layout.graph())),
         };
-        let normaliser =
-            if let Normaliser::Tree(tree) = &layout.normaliser { Some(Junction::new(tree.clone())) } else { None };
+        let normaliser = layout.normaliser.as_ref().and_then(Summation::new);
         let of_node =
             |node: NodeId| std::iter::repeat_n(site.instance.states(node).0, layout.variables.range(node).len());
         let least = Arc::new(layout.variables.nodes().into_iter().flat_map(of_node).collect());
@@ -132,7 +131,7 @@ impl Network {
     /// The log of the sum over the variables. NaN if there is no tree.
     pub fn collect(&mut self) -> f64 {
         match &mut self.engine {
-            Engine::Joint(junction) => junction.collect(&self.logs),
+            Engine::Joint(summation) => summation.collect(&self.logs),
             Engine::Sites(_) => f64::NAN,
         }
     }
@@ -150,34 +149,30 @@ impl Network {
 
     /// The log probability of the sum's terms, given the log of the sum. None if a field is too wide to normalise.
     pub fn normalised(&mut self, total: f64) -> Option<f64> {
-        (!matches!(self.layout.normaliser, Normaliser::TooWide)).then(|| total - self.log_partition().unwrap_or(0.0))
+        self.layout.can_normalise().then(|| total - self.log_partition().unwrap_or(0.0))
     }
 
     pub fn distribute(&mut self, with_counts: bool) {
         self.counts.clear();
         self.counts.resize(if with_counts { self.logs.len() } else { 0 }, 0.0);
-        if let Engine::Joint(junction) = &mut self.engine {
-            junction.distribute(&self.logs, with_counts.then_some(&mut self.counts), 1.0);
+        if let Engine::Joint(summation) = &mut self.engine {
+            summation.distribute(&self.logs, with_counts.then_some(&mut self.counts), 1.0);
         }
     }
 
     /// After `distribute`.
     pub fn marginal(&self, variable: u32) -> &[f64] {
-        self.junction().map_or(&[], |junction| junction.marginal(variable as usize))
+        self.summation().map_or(&[], |summation| summation.marginal(variable as usize))
     }
 
     /// Those of all the variables, end to end.
     pub fn take_marginals(&mut self) -> Vec<f64> {
-        if let Engine::Joint(junction) = &mut self.engine {
-            std::mem::take(&mut junction.marginals)
-        } else {
-            Vec::new()
-        }
+        if let Engine::Joint(summation) = &mut self.engine { summation.take_marginals() } else { Vec::new() }
     }
 
     /// After `collect`: what the connected part with this root adds.
     pub fn log_total(&self, root: u32) -> f64 {
-        self.junction().map_or(f64::NAN, |junction| junction.log_total(root as usize))
+        self.summation().map_or(f64::NAN, |summation| summation.log_total(root as usize))
     }
 
     /// After `distribute` with counts: the mixture that one factor of a probe stands for.
@@ -191,8 +186,8 @@ impl Network {
 
     /// After `collect`: writes a joint draw, or without a stream the most probable values.
     pub fn choose(&mut self, values: &mut Values, rng: Option<&mut Rng>) {
-        if let Engine::Joint(junction) = &mut self.engine {
-            junction.choose(&self.logs, rng, &mut self.states);
+        if let Engine::Joint(summation) = &mut self.engine {
+            summation.choose(&self.logs, rng, &mut self.states);
         }
         self.scatter(values);
     }
@@ -215,10 +210,10 @@ impl Network {
 
     /// By variable: the states that are jointly most probable under these tables, with those not `late` summed out.
     pub fn decode(&self, logs: &[f64], is_late: &dyn Fn(u32) -> bool) -> Option<Vec<u32>> {
-        let (mut junction, mut states) =
-            (Junction::new(Tree::new(self.layout.graph().clone(), is_late).ok()?.into()), self.states.clone());
-        junction.collect(logs);
-        junction.choose(logs, None, &mut states);
+        let (mut summation, mut states) =
+            (Summation::new(&Scheme::new(self.layout.scheme.graph.clone(), Some(is_late)))?, self.states.clone());
+        summation.collect(logs);
+        summation.choose(logs, None, &mut states);
         Some(states)
     }
 
@@ -246,7 +241,7 @@ impl Network {
 
     /// By variable, and by factor: the root of its connected part. A factor with no variable has none.
     pub fn roots(&self) -> (Vec<u32>, Vec<Option<u32>>) {
-        let roots = self.layout.tree.as_ref().map_or_else(|graph| vec![NONE; graph.sizes.len()], |tree| tree.roots());
+        let roots = self.layout.scheme.roots().unwrap_or_else(|| vec![NONE; self.states.len()]);
         let of_factors = self.layout.graph().scopes.iter().map(|scope| Some(roots[*scope.first()? as usize])).collect();
         (roots, of_factors)
     }
@@ -265,8 +260,8 @@ impl Network {
         })
     }
 
-    fn junction(&self) -> Option<&Junction> {
-        if let Engine::Joint(junction) = &self.engine { Some(junction) } else { None }
+    fn summation(&self) -> Option<&Summation> {
+        if let Engine::Joint(summation) = &self.engine { Some(summation) } else { None }
     }
 
     fn scatter(&self, values: &mut Values) {
@@ -328,8 +323,8 @@ impl Network {
         let graph = self.layout.graph();
         let is_void = |&factor: &usize| graph.scopes[factor].is_empty() && self.constant(factor) == f64::NEG_INFINITY;
         let dead_end = self
-            .junction()
-            .and_then(Junction::dead_end)
+            .summation()
+            .and_then(Summation::dead_end)
             .map(|variable| self.layout.variables.element(variable as usize));
         match (
             (0..graph.len()).find(is_void).and_then(|factor| self.layout.sheet_of(factor).map(|sheet| (factor, sheet))),

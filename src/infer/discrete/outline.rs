@@ -8,6 +8,7 @@ use crate::compile::{Bucket, Discrete, Elimination, Goal};
 use crate::eval::Domain;
 use crate::fault::{Fault, Result};
 use crate::infer::bind::{Instance, Marks, Scope, Statement, name_of, row_name};
+use crate::infer::elements::Elements;
 use crate::infer::site::Site;
 use crate::model::NodeId;
 use crate::model::network::{self, Variable};
@@ -34,7 +35,7 @@ pub fn outline(instance: &Instance, sum: &Discrete) -> Option<Elimination> {
         &Site::new(instance, &scope),
         &Brief { nodes: &nodes, factors: &factors, scores: &sum.scores, ..Brief::default() },
     )?;
-    let tree = layout.tree.as_ref().ok()?;
+    let tree = layout.scheme.tree()?;
 
     let name = |&variable: &u32| {
         let (node, element) = layout.variables.element(variable as usize);
@@ -83,23 +84,9 @@ pub fn tabulate(instance: &Instance) -> Result<network::Network, Vec<Fault>> {
             .help("a network file holds only discrete nodes with known tables")
             .into());
     }
-    let (mut values, mut requests) = (instance.values.clone(), Vec::new());
-    for &node in &nodes {
-        values.set_dense(node, vec![f64::NAN; instance.len(node)]);
-        requests.push(
-            crate::infer::elements::Elements { node, domain: Domain::grid(&model[node].axes, &values) }.request(model),
-        );
-    }
-    let instance = instance.with_values(values)?;
-    let scope = instance.scope_of(instance.trace(Some(&Marks::none(model)), &requests)?);
-    let (site, factors, scores) =
-        (Site::new(&instance, &scope), Vec::from_iter(model.factor_ids()), Vec::from_iter(0..model.scores.len()));
-    let layout = Layout::new(&site, &Brief { nodes: &nodes, factors: &factors, scores: &scores, ..Brief::default() });
-    let layout =
-        Arc::new(layout.ok_or_else(|| Fault::new("a node has too many parents for its table to be written out"))?);
-    let mut filled = Network::alone(&site, layout.clone())?;
-    filled.update(&site, &instance.values)?;
-
+    let too_many = || Fault::new("a node has too many parents for its table to be written out");
+    let filled = fill(instance, &nodes, &Vec::from_iter(0..model.scores.len()))?.ok_or_else(too_many)?;
+    let layout = &filled.layout;
     let variable = |column: usize| {
         let (node, element) = layout.variables.element(column);
         let (least, size) = instance.states(node);
@@ -135,7 +122,35 @@ pub fn tabulate(instance: &Instance) -> Result<network::Network, Vec<Fault>> {
     let network = network::Network {
         variables: (0..layout.variables.len()).map(variable).collect(),
         tables,
-        is_directed: scores.is_empty(),
+        is_directed: model.scores.is_empty(),
     };
     Ok(network.checked()?)
+}
+
+/// Checks every row of the tables that depend on labels alone, which a run does only for the rows that it needs.
+pub fn check_tables(instance: &Instance) -> Result<()> {
+    let model = instance.model;
+    let is_label = |node: NodeId| !model[node].is_random() || model.is_finite(node) && model[node].axes.is_empty();
+    let has_table = |&node: &NodeId| {
+        model[node].is_random() && is_label(node) && model.ancestors([node], |_| false).into_iter().all(is_label)
+    };
+    fill(instance, &Vec::from_iter(model.node_ids().filter(has_table)), &[]).map(drop)
+}
+
+/// The tables of these nodes and scores, whatever values the nodes have. None if one is too large.
+fn fill(instance: &Instance, nodes: &[NodeId], scores: &[usize]) -> Result<Option<Network>> {
+    let (model, mut values, mut requests) = (instance.model, instance.values.clone(), Vec::new());
+    for &node in nodes {
+        values.set_dense(node, vec![f64::NAN; instance.len(node)]);
+        requests.push(Elements { node, domain: Domain::grid(&model[node].axes, &values) }.request(model));
+    }
+    let instance = instance.with_values(values)?;
+    let scope = instance.scope_of(instance.trace(Some(&Marks::none(model)), &requests)?);
+    let (site, factors) =
+        (Site::new(&instance, &scope), Vec::from_iter(nodes.iter().flat_map(|&node| model.factors_of(node))));
+    let Some(layout) = Layout::new(&site, &Brief { nodes, factors: &factors, scores, ..Brief::default() }) else {
+        return Ok(None);
+    };
+    let mut filled = Network::alone(&site, Arc::new(layout))?;
+    filled.update(&site, &instance.values).map(|()| Some(filled))
 }

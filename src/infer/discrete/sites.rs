@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::graph::FactorGraph;
-use super::junction::{normalise, pick};
+use super::weights::{normalise, pick};
 use crate::numeric::random::Rng;
 use crate::structure::Lists;
 

@@ -1,14 +1,12 @@
-//! The junction tree against enumeration, on random small factor graphs.
-
-use std::sync::Arc;
+//! Forward-backward and the junction tree against enumeration, on random small factor graphs.
 
 use rand::RngExt;
 
 use super::filter::filter;
 use super::graph::FactorGraph;
-use super::junction::{Junction, normalise};
 use super::sites::Sites;
-use super::tree::Tree;
+use super::summation::{Scheme, Summation};
+use super::weights::normalise;
 use crate::numeric::random::{Rng, stream};
 
 /// Some tables are shared, some cells are impossible, and with `sharpness` others underflow.
@@ -21,9 +19,19 @@ fn random_graph(rng: &mut Rng, sharpness: f64) -> (FactorGraph, Vec<f64>) {
     let cell =
         |rng: &mut Rng| if rng.random_bool(0.05) { f64::NEG_INFINITY } else { sharpness * rng.random_range(-1.0..1.0) };
     let logs: Vec<f64> = (0..400).map(|_| cell(rng)).collect();
+    let is_chain = rng.random_bool(0.4);
+    for first in (0..count - 1).filter(|_| is_chain) {
+        let ends = if rng.random() { [first, first + 1] } else { [first + 1, first] };
+        if rng.random_bool(0.8) {
+            graph.push(
+                [0, 130][rng.random_range(0..2)],
+                &mut vec![(ends[0], 1), (ends[1], graph.sizes[ends[0] as usize])],
+            );
+        }
+    }
     for _ in 0..rng.random_range(0..=2 * count) {
-        let (mut terms, mut stride) = (Vec::new(), 1);
-        for _ in 0..[0, 1, 1, 2, 2, 2, 2, 3][rng.random_range(0..8)] {
+        let (mut terms, mut stride) = (Vec::new(), if is_chain { rng.random_range(1..3) } else { 1 });
+        for _ in 0..[0, 1, 1, 2, 2, 2, 2, 3][rng.random_range(0..if is_chain { 3 } else { 8 })] {
             let variable = rng.random_range(0..count);
             terms.push((variable, stride));
             stride *= graph.sizes[variable as usize];
@@ -63,8 +71,8 @@ fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
     );
 }
 
-fn junction(graph: &FactorGraph, is_late: &dyn Fn(u32) -> bool) -> Junction {
-    Junction::new(Arc::new(Tree::new(graph.clone(), is_late).ok().unwrap()))
+fn junction(graph: &FactorGraph, is_late: Option<&dyn Fn(u32) -> bool>) -> Summation {
+    Summation::new(&Scheme::new(graph.clone().into(), is_late)).unwrap()
 }
 
 #[test]
@@ -72,7 +80,7 @@ fn sums_marginals_counts_and_maxima_match_enumeration() {
     let (mut rng, mut possible) = (stream(1, &[]), 0);
     for case in 0..1500 {
         let (graph, logs) = random_graph(&mut rng, [2.0, 2000.0][case % 2]);
-        let ((total, probs), mut tree) = (enumerate(&graph, &logs, |_| true), junction(&graph, &|_| false));
+        let ((total, probs), mut tree) = (enumerate(&graph, &logs, |_| true), junction(&graph, None));
         let found = tree.collect(&logs);
         if total == f64::NEG_INFINITY {
             assert_eq!(found, total);
@@ -91,7 +99,8 @@ fn sums_marginals_counts_and_maxima_match_enumeration() {
 
         let late: u32 = rng.random();
         let is_late = |variable: u32| late >> variable & 1 == 1;
-        let (mut tree, mut best, all) = (junction(&graph, &is_late), vec![0; graph.sizes.len()], settings(&graph));
+        let (mut tree, mut best, all) =
+            (junction(&graph, Some(&is_late)), vec![0; graph.sizes.len()], settings(&graph));
         let peak = tree.collect(&logs);
         tree.choose(&logs, None, &mut best);
         let mut masses = rustc_hash::FxHashMap::<Vec<u32>, f64>::default();
@@ -112,8 +121,9 @@ fn joint_draws_and_single_site_draws_have_the_marginals() {
         let (graph, mut logs) = random_graph(&mut rng, 1.0);
         logs.iter_mut().for_each(|log| *log = log.max(-1.0));
         let (probs, mut tree, mut sites) =
-            (enumerate(&graph, &logs, |_| true).1, junction(&graph, &|_| false), Sites::new(&graph));
+            (enumerate(&graph, &logs, |_| true).1, junction(&graph, None), Sites::new(&graph));
         tree.collect(&logs);
+        tree.distribute(&logs, None, 1.0);
         for is_joint in [true, false] {
             let (mut states, mut shares) = (vec![0; graph.sizes.len()], vec![0.0; probs.len()]);
             for _ in 0..DRAWS {
@@ -148,4 +158,27 @@ fn filtering_ignores_the_later_factors() {
             assert_near(found, &marginal(&graph, &probs, variable), 1e-9);
         }
     }
+}
+
+#[test]
+fn many_long_chains_agree_with_their_junction_tree() {
+    let (mut rng, mut graph) = (stream(4, &[]), FactorGraph { sizes: vec![9; 20_000], ..FactorGraph::default() });
+    let logs: Vec<f64> = (0..1000).map(|_| rng.random_range(-30.0..30.0)).collect();
+    for variable in 0..20_000 {
+        graph.push(rng.random_range(200..900), &mut vec![(variable, 1)]);
+        if variable > 0 && (variable < 10_000 || rng.random_bool(0.9)) {
+            graph.push(100 * rng.random_range(0..2), &mut vec![(variable - 1, 9), (variable, 1)]);
+        }
+    }
+    let schemes =
+        [None, Some(&(|_| false) as &dyn Fn(u32) -> bool)].map(|is_late| Scheme::new(graph.clone().into(), is_late));
+    let [chains, tree] = schemes.map(|scheme| {
+        let (mut sum, mut counts) = (Summation::new(&scheme).unwrap(), vec![0.0; logs.len()]);
+        let total = sum.collect(&logs);
+        sum.distribute(&logs, Some(&mut counts), 1.0);
+        let roots = scheme.roots().unwrap();
+        let totals = roots.iter().flat_map(|&root| [root.into(), sum.log_total(root as usize)]);
+        [vec![total], counts, totals.collect(), sum.take_marginals()].concat()
+    });
+    assert_near(&chains, &tree, 1e-6);
 }

@@ -1,8 +1,11 @@
 //! The junction tree of an elimination order: a bucket for each variable, which sends a message over its separator.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::graph::{FactorGraph, Route, Walk, offsets};
+use crate::numeric::transition::Transition;
 use crate::structure::{Elimination, Lists, eliminate};
 
 /// The most numbers that a tree may hold.
@@ -14,7 +17,7 @@ const SHARED: usize = 20_000;
 pub const NONE: u32 = u32::MAX;
 
 pub struct Tree {
-    pub graph: FactorGraph,
+    pub graph: Arc<FactorGraph>,
     /// In the order of elimination.
     pub buckets: Vec<Bucket>,
     /// By bucket: its variable, and then its separator.
@@ -44,8 +47,6 @@ pub struct Bucket {
     pub parent: u32,
     /// Present if one factor alone joins the variable to another, as in a chain. The bucket then holds no table.
     pub link: u32,
-    /// Where the log values start, if one factor with adjacent cells is all that involves the variable alone.
-    pub sole: u32,
     /// Where its numbers start.
     pub table: usize,
     pub message: usize,
@@ -62,6 +63,22 @@ pub struct Link {
 }
 
 impl Link {
+    /// That of a factor with two variables, from the first of these to the second.
+    #[inline(always)]
+    pub fn of(graph: &FactorGraph, factor: usize, ends: [u32; 2]) -> Self {
+        let (sizes, strides) = (ends.map(|end| graph.size(end)), ends.map(|end| graph.stride(factor, end)));
+        Self { offset: graph.offsets[factor], sizes, strides }
+    }
+
+    pub fn load(&self, matrix: &mut Transition, logs: &[f64]) {
+        matrix.load(self.sizes, |row, column| logs[self.at(row, column)]);
+    }
+
+    /// Adds `weight` times what the matrix has counted.
+    pub fn settle(&self, matrix: &mut Transition, counts: &mut [f64], weight: f64) {
+        matrix.settle(|row, column, count| counts[self.at(row, column)] += weight * count);
+    }
+
     #[inline(always)]
     pub fn at(&self, row: usize, column: usize) -> usize {
         self.offset + row * self.strides[0] + column * self.strides[1]
@@ -69,13 +86,9 @@ impl Link {
 }
 
 impl Tree {
-    /// Gives the graph back if the tree would be too large. No table is allocated.
-    pub fn new(graph: FactorGraph, is_late: &dyn Fn(u32) -> bool) -> Result<Self, Box<FactorGraph>> {
-        let Some(Elimination { order, separators }) =
-            eliminate(&graph.sizes, &graph.scopes, is_late, MOST_CELLS as f64)
-        else {
-            return Err(graph.into());
-        };
+    /// None if the tree would be too large. No table is allocated.
+    pub fn new(graph: Arc<FactorGraph>, is_late: &dyn Fn(u32) -> bool) -> Option<Self> {
+        let Elimination { order, separators } = eliminate(&graph.sizes, &graph.scopes, is_late, MOST_CELLS as f64)?;
         let mut steps = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&variable, step)| steps[variable as usize] = step);
         // Each list goes to the bucket of its earliest variable.
@@ -108,20 +121,11 @@ impl Tree {
         let (mut n_table, mut n_message, mut known) = (0, 0, FxHashMap::default());
         for (step, clique) in cliques.iter().enumerate() {
             let (variable, size, width) = (clique[0], graph.size(clique[0]), graph.cells(&clique[1..]));
-            let ([mut alone, mut joining], [mut sole, mut joint]) = ([0; 2], [NONE; 2]);
-            for &factor in &factors[step] {
-                match graph.strides[factor as usize] {
-                    [1] => (alone, sole) = (alone + 1, graph.offsets[factor as usize] as u32),
-                    [_] => (alone, sole) = (alone + 1, NONE),
-                    _ => (joining, joint) = (joining + 1, factor),
-                }
-            }
+            let mut joining = factors[step].iter().filter(|&&factor| graph.scopes[factor as usize].len() > 1);
             let is_plain = clique.len() == 2 && children[step].iter().all(|&child| cliques[child as usize].len() == 2);
             let mut link = NONE;
-            if is_plain && joining == 1 {
-                let (joint, offset) = (joint as usize, graph.offsets[joint as usize]);
-                let strides = [graph.stride(joint, variable), graph.stride(joint, clique[1])];
-                let found = Link { offset, sizes: [size, width], strides };
+            if is_plain && let (Some(&joint), None) = (joining.next(), joining.next()) {
+                let found = Link::of(&graph, joint as usize, [variable, clique[1]]);
                 let next = links.len() as u32;
                 link = if links.last() == Some(&found) { next - 1 } else { *known.entry(found).or_insert(next) };
                 links.extend((link == next).then_some(found));
@@ -132,7 +136,7 @@ impl Tree {
                 width: width as u32,
                 parent: clique.get(1).map_or(NONE, |&next| steps[next as usize]),
                 link,
-                sole: if alone == 1 { sole } else { NONE },
+
                 table: n_table,
                 message: n_message,
                 is_late: is_late(variable),
@@ -141,7 +145,7 @@ impl Tree {
             n_message += width;
         }
         if n_table + n_message > 2 * MOST_CELLS {
-            return Err(graph.into());
+            return None;
         }
         let constants = (0..graph.len() as u32).filter(|&factor| graph.scopes[factor as usize].is_empty()).collect();
         let firsts = std::iter::once(0).chain(graph.sizes.iter().scan(0, |total, &size| {
@@ -165,7 +169,7 @@ impl Tree {
             n_message,
         };
         tree.list_patterns();
-        Ok(tree)
+        Some(tree)
     }
 
     fn list_patterns(&mut self) {

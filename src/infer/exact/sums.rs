@@ -226,7 +226,7 @@ impl Solution {
         let factors: Vec<FactorId> =
             model.factor_ids().filter(|&id| reach.is_summable[model[id].node.0] || sum.factors.contains(&id)).collect();
         let layout = Layout::new(&site, &Brief { nodes: &nodes, factors: &factors, scores: &sum.scores, ..brief });
-        let Some(layout) = layout.filter(|layout| layout.tree.as_ref().is_ok_and(|tree| tree.n_table <= most)) else {
+        let Some(layout) = layout.filter(|layout| layout.scheme.cells().is_some_and(|cells| cells <= most)) else {
             return Ok(None);
         };
         let mut network = Network::alone(&site, Arc::new(layout))?;

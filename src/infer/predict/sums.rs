@@ -85,7 +85,7 @@ impl Sums {
             &site,
             &Brief { nodes: &nodes, factors: &factors, scores: &scores, probes: &probes, ..Brief::default() },
         );
-        let Some(layout) = layout.filter(|layout| layout.tree.is_ok()) else { return Ok(None) };
+        let Some(layout) = layout.filter(|layout| layout.scheme.cells().is_some()) else { return Ok(None) };
         let network = Network::alone(&site, Arc::new(layout))?;
 
         let elements = (0..target.elements.len()).map(|row| target.elements.domain.element(row));

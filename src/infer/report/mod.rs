@@ -16,7 +16,7 @@ use crate::eval::{Domain, Values};
 use crate::fault::{Fault, Result};
 use crate::model::{NodeId, Role};
 use crate::posterior::diagnostics::Description;
-use crate::posterior::{Covariance, Moments, Posterior, Sampling, Summary, Variable};
+use crate::posterior::{Covariance, Moments, Posterior, Sampling, Summaries, Summary, Variable};
 use record::Draws;
 
 const MOST_REPORTED: usize = 1 << 24;
@@ -113,7 +113,7 @@ impl Report {
             let answers = match found {
                 Some(Summed::Probs(probs)) if !labels.is_empty() => {
                     match self.wants_covariance {
-                        true => known.extend(Summary::of_probs(labels, probs).map(Known::All)),
+                        true => known.extend(Summaries::of_probs(labels, probs).iter().map(Known::All)),
                         false => *summed = Some((labels, probs)),
                     }
                     continue;
@@ -195,7 +195,7 @@ impl Report {
                 variable(instance, &elements, known.into_iter().enumerate().map(summary), &mut posterior.warnings);
             if let Some((labels, probs)) = summed {
                 variable.elements = (0..elements.len()).map(|row| elements.domain.element(row)).collect();
-                variable.summaries = Summary::of_probs(labels, probs).collect();
+                variable.summaries = Summaries::of_probs(labels, probs);
             }
             variable.rotates = plan.rotations.iter().any(|rotation| rotation.nodes.contains(&elements.node));
             posterior.variables.push(variable);
@@ -231,7 +231,7 @@ impl Report {
 
 impl Known {
     fn from(answer: Answer, labels: &[String]) -> Self {
-        if let Some(summary) = Summary::of_probs(labels.to_vec(), answer.probs.clone()).next() {
+        if let Some(summary) = Summaries::of_probs(labels.to_vec(), answer.probs.clone()).iter().next() {
             return Self::All(summary);
         }
         let (mean, sd) = answer.moments();
@@ -266,12 +266,10 @@ fn variable(
 ) -> Variable {
     let node = &instance.model[elements.node];
     let axes = node.axes.iter().map(|axis| instance.values.axis(axis.plate).clone()).collect();
-    let mut variable =
-        Variable { name: node.name.clone(), axes, elements: Vec::new(), summaries: Vec::new(), rotates: false };
-    let mut lost = Vec::new();
+    let (mut kept, mut lost, mut found) = (Vec::new(), Vec::new(), Vec::new());
     for (row, summary) in summaries.enumerate() {
-        if summary.is_some() { &mut variable.elements } else { &mut lost }.push(elements.domain.element(row));
-        variable.summaries.extend(summary);
+        if summary.is_some() { &mut kept } else { &mut lost }.push(elements.domain.element(row));
+        found.extend(summary);
     }
     if let Some(&element) = lost.first() {
         let name = name_of(instance.model, &instance.values, elements.node, element);
@@ -282,5 +280,5 @@ fn variable(
              of a negative value, or a division by zero"
         ));
     }
-    variable
+    Variable { name: node.name.clone(), axes, elements: kept, summaries: Summaries::Each(found), rotates: false }
 }

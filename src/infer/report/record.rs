@@ -11,7 +11,7 @@ use crate::infer::site::Site;
 use crate::model::{Model, Term};
 use crate::numeric::gram::Gram;
 use crate::posterior::diagnostics::{Description, Diagnoser};
-use crate::posterior::{Sampling, Summary};
+use crate::posterior::{Sampling, Summaries, Summary};
 
 /// The numbers kept over all chains. Past it the draws are thinned, though never below a few a chain.
 const BUDGET: usize = 1 << 26;
@@ -135,7 +135,7 @@ impl Draws<'_> {
         let share =
             |value: f64| self.rows().filter(|row| row[place] == value).count() as f64 / self.rows().count() as f64;
         let (labels, probs) = labels.iter().map(|(value, label)| (label.clone(), share(*value))).unzip();
-        Summary::of_probs(labels, probs).next()
+        Summaries::of_probs(labels, probs).iter().next()
     }
 
     /// Among the first so many elements, row by row.

@@ -59,7 +59,7 @@ pub fn judge(
     }
     for variable in posterior.variables.iter().filter(|variable| !variable.rotates) {
         for (place, summary) in variable.summaries.iter().enumerate() {
-            if let Summary::Drawn { rhat, ess_bulk, .. } = *summary {
+            if let Summary::Drawn { rhat, ess_bulk, .. } = summary {
                 look(rhat, ess_bulk, &|| format!("`{}`", variable.element_name(place)));
             }
         }

@@ -10,6 +10,7 @@ use super::metric::Metric;
 use super::window::Windows;
 use super::{MAX_DEPTH, Target};
 use crate::numeric::random::{Rng, fill_normal};
+use crate::numeric::special::ln_add;
 use crate::numeric::vector::{axpy, dot};
 
 /// The energy error at which a trajectory has diverged.
@@ -152,7 +153,7 @@ impl Trajectory {
                 if let Some(scout) = scout.as_mut().filter(|_| error < STRAYED) {
                     scout.add_secant(&self.previous, &self.head.point);
                 }
-                new_log_weight = log_add(new_log_weight, -error);
+                new_log_weight = ln_add(new_log_weight, -error);
                 if leaf == 0 || rng.random::<f64>() < (-error - new_log_weight).exp() {
                     self.candidate.copy_from(&self.head.point);
                 }
@@ -165,7 +166,7 @@ impl Trajectory {
             if rng.random::<f64>() < (new_log_weight - log_weight).exp() {
                 swap(&mut self.draw, &mut self.candidate);
             }
-            log_weight = log_add(log_weight, new_log_weight);
+            log_weight = ln_add(log_weight, new_log_weight);
             if self.whole.join_turns(&mut self.parts[0]) {
                 travel.unfinished_depth = None;
                 break;
@@ -240,8 +241,4 @@ impl Span {
         swap(&mut self.last, &mut next.last);
         turned
     }
-}
-
-fn log_add(a: f64, b: f64) -> f64 {
-    a.max(b) + (-(a - b).abs()).exp().ln_1p()
 }

@@ -9,6 +9,8 @@ use super::surface::{Point, Surface};
 use crate::numeric::vector::{axpy, dot};
 
 const MEMORY: usize = 20;
+/// In vast problems, reading more secants than this costs more than the gradients that they save.
+const SHORT_MEMORY: usize = 6;
 /// The share of the log density that a step must promise, in many dimensions.
 const ENOUGH: f64 = 1e-11;
 /// Past so many dimensions, it must also promise this much for each, which is an error of 3e-5 standard deviations.
@@ -37,7 +39,8 @@ struct Secant {
 pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Preconditioner, iterations: usize) -> Stop {
     let zeros = || vec![0.0; point.position.len()];
     let (mut direction, mut scratch) = (zeros(), zeros());
-    let mut spare: Vec<Secant> = (0..=MEMORY).map(|_| Secant { step: zeros(), fall: zeros(), product: 0.0 }).collect();
+    let most = if direction.len() > VAST.0 { SHORT_MEMORY } else { MEMORY };
+    let mut spare: Vec<Secant> = (0..=most).map(|_| Secant { step: zeros(), fall: zeros(), product: 0.0 }).collect();
     let mut memory: VecDeque<Secant> = VecDeque::with_capacity(MEMORY + 1);
     let (mut next, mut probe) = (point.clone(), point.clone());
     let (mut scale, mut idle) = (1.0, 0);
@@ -93,7 +96,7 @@ pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Precond
         } else {
             spare.push(secant);
         }
-        if memory.len() > MEMORY {
+        if memory.len() > most {
             spare.extend(memory.pop_front());
         }
     }

@@ -112,9 +112,20 @@ pub fn reasons(graph: &Graph, path: &[Passage]) -> Vec<String> {
     };
     let telling = path.iter().filter(|passage| passage.junction != Junction::End && passage.blocks() == is_blocked);
     let mut reasons: Vec<String> = telling.take(NAMES).map(reason).collect();
-    reasons.extend(
-        (path.len() == 2).then(|| format!("{} are neighbours", listed(path.iter().map(|end| graph.name(end.vertex))))),
-    );
+    let are_adjacent = |a: u32, b: u32| {
+        graph.parents(a).contains(&b)
+            || graph.parents(b).contains(&a)
+            || graph.ties.iter().any(|tie| tie.contains(&a) && tie.contains(&b))
+    };
+    for pair in path.windows(2).take(NAMES).filter(|_| !is_blocked) {
+        let ends = listed(pair.iter().map(|end| graph.name(end.vertex)));
+        match are_adjacent(pair[0].vertex, pair[1].vertex) {
+            true => reasons.extend((path.len() == 2).then(|| format!("{ends} are neighbours"))),
+            false => reasons.push(format!(
+                "{ends} are parents of one node or field, a collider that joins them in the moral graph"
+            )),
+        }
+    }
     reasons
 }
 

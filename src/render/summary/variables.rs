@@ -23,16 +23,16 @@ pub fn tables<'a>(variables: &'a [Variable], named: &[String]) -> (Vec<String>, 
     for variable in variables {
         let count = variable.summaries.len();
         let excerpt = if named.contains(&variable.name) { Excerpt::long(count) } else { Excerpt::short(count) };
-        let scales = digits::shared(excerpt.shown().map(|place| scale(&variable.summaries[place])).collect());
+        let scales = digits::shared(excerpt.shown().map(|place| scale(&variable.summaries.get(place))).collect());
         for (place, scale) in excerpt.shown().zip(scales) {
-            let summary = &variable.summaries[place];
+            let summary = &variable.summaries.get(place);
             let table = match summary {
                 Summary::Exact(_) | Summary::Drawn { .. } => &mut moments,
                 Summary::Estimate(_) => &mut estimates,
                 Summary::Probs(_) => &mut probabilities,
             };
             if excerpt.resumes_at(place) {
-                table.remark(gap(variable, &variable.summaries[excerpt.hidden.clone()]));
+                table.remark(gap(variable, excerpt.hidden.clone()));
                 abbreviated.get_or_insert(variable.name.as_str());
             }
             table.row([variable.element_name(place)].into_iter().chain(cells(summary, scale, variable.rotates)));
@@ -72,11 +72,12 @@ fn cells(summary: &Summary, scale: f64, rotates: bool) -> Vec<String> {
 }
 
 /// Stands for the elements left out, and owns up to the worst of their diagnostics.
-fn gap(variable: &Variable, hidden: &[Summary]) -> String {
-    let diagnostics = hidden.iter().filter(|_| !variable.rotates).filter_map(|summary| match summary {
-        Summary::Drawn { rhat, ess_bulk, .. } => Some((*rhat, *ess_bulk)),
-        _ => None,
-    });
+fn gap(variable: &Variable, hidden: std::ops::Range<usize>) -> String {
+    let diagnostics =
+        hidden.clone().filter(|_| !variable.rotates).filter_map(|place| match variable.summaries.get(place) {
+            Summary::Drawn { rhat, ess_bulk, .. } => Some((rhat, ess_bulk)),
+            _ => None,
+        });
     let rhat = diagnostics.clone().filter_map(|(rhat, _)| rhat).reduce(f64::max);
     let ess = diagnostics.filter_map(|(_, ess)| ess).reduce(f64::min);
     let mut remark = format!("… {} more", grouped(hidden.len()));
@@ -109,13 +110,20 @@ fn size(ess: f64) -> String {
 mod tests {
     use super::*;
     use crate::model::{Axis, Labels};
+    use crate::posterior::Summaries;
 
     const MOMENTS: Moments = Moments { mean: Some(1.5), sd: Some(0.25), quantiles: [1.1, 1.5, 1.9] };
 
     fn variable(name: &str, summaries: Vec<Summary>) -> Variable {
         let count = summaries.len();
         let axes = Vec::from_iter((count > 1).then(|| Axis::new(Labels::Count(count))));
-        Variable { name: name.to_owned(), axes, elements: (0..count).collect(), summaries, rotates: false }
+        Variable {
+            name: name.to_owned(),
+            axes,
+            elements: (0..count).collect(),
+            summaries: Summaries::Each(summaries),
+            rotates: false,
+        }
     }
 
     fn drawn(rhat: f64, ess: f64) -> Summary {
@@ -129,7 +137,10 @@ mod tests {
             variable("tau", vec![drawn(1.002, 3811.6)]),
             Variable { rotates: true, ..variable("u", vec![drawn(2.5, 4.0)]) },
             variable("b", vec![Summary::Estimate(-0.012_345_678)]),
-            variable("sky", Summary::of_probs(vec!["sun".to_owned(), "rain".to_owned()], vec![0.75, 0.25]).collect()),
+            variable(
+                "sky",
+                Summaries::of_probs(vec!["sun".to_owned(), "rain".to_owned()], vec![0.75, 0.25]).iter().collect(),
+            ),
         ];
         insta::assert_snapshot!(tables(&variables, &[]).0.join("\n"), @r"
               mean     sd     5%    50%    95%  R-hat   ESS  tail ESS

@@ -1,0 +1,272 @@
+//! Forward-backward, for a graph whose factors each have one variable, or two that are numbered in turn.
+//!
+//! The passes work in place on scaled weights, and know no edge cases: they give up if a sum is too faint to trust.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::graph::FactorGraph;
+use super::tree::{Link, MOST_CELLS, NONE};
+use super::weights::{add_strided, pick};
+use crate::numeric::random::Rng;
+use crate::numeric::simd::vectorize;
+use crate::numeric::transition::{FAINT, Transition, exponentiate};
+use crate::structure::Lists;
+
+/// The states that make a task for a thread.
+const SPAN: usize = 1 << 15;
+
+pub struct Chains {
+    /// By variable: where its states start among those of all.
+    firsts: Vec<u32>,
+    /// By variable: the offset and the stride of each factor that involves it alone.
+    alone: Lists<(u32, u32)>,
+    /// By variable: the place among its stretch's links of the one to the next variable.
+    onward: Vec<u32>,
+    stretches: Vec<Stretch>,
+    /// The offsets of the factors with no variable.
+    constants: Vec<u32>,
+}
+
+/// Some whole chains. The graph alone decides them, so that no sum depends on the number of threads.
+struct Stretch {
+    variables: Range<usize>,
+    links: Vec<Link>,
+}
+
+#[derive(Clone)]
+pub struct Passes {
+    chains: Arc<Chains>,
+    /// By variable: its filtered weights after `collect`, and its marginal after `distribute`.
+    pub beliefs: Vec<f64>,
+    /// By variable: the logarithm of what its weights were divided by. At the end of a chain, that of the chain's sum.
+    shifts: Vec<f64>,
+    /// By stretch and link.
+    matrices: Vec<Vec<Transition>>,
+}
+
+impl Chains {
+    /// None unless the graph is a set of chains, which a junction tree could also hold.
+    pub fn of(graph: &FactorGraph) -> Option<Self> {
+        let (mut onward, mut constants) = (vec![NONE; graph.sizes.len()], Vec::new());
+        for (scope, factor) in graph.scopes.iter().zip(0..) {
+            match *scope {
+                [] => constants.push(graph.offsets[factor as usize] as u32),
+                [_] => {}
+                [a, b] if a.abs_diff(b) == 1 && onward[a.min(b) as usize] == NONE => onward[a.min(b) as usize] = factor,
+                _ => return None,
+            }
+        }
+        if 3 * graph.sizes.iter().map(|&size| size as usize).sum::<usize>() > 2 * MOST_CELLS {
+            return None;
+        }
+        let (mut firsts, mut stretches) = (Vec::with_capacity(onward.len() + 1), Vec::new());
+        let (mut start, mut links, mut known) = (0, Vec::new(), FxHashMap::default());
+        firsts.push(0);
+        for (variable, next) in onward.iter_mut().enumerate() {
+            firsts.push(firsts[variable] + graph.sizes[variable]);
+            if *next != NONE {
+                let link = Link::of(graph, *next as usize, [variable as u32, variable as u32 + 1]);
+                let count = links.len() as u32;
+                *next = if links.last() == Some(&link) { count - 1 } else { *known.entry(link).or_insert(count) };
+                links.extend((*next == count).then_some(link));
+            } else if (firsts[variable + 1] - firsts[start]) as usize >= SPAN || variable + 1 == graph.sizes.len() {
+                stretches.push(Stretch { variables: start..variable + 1, links: std::mem::take(&mut links) });
+                start = variable + 1;
+                known.clear();
+            }
+        }
+        let single = |factor: usize| match (&graph.scopes[factor], &graph.strides[factor]) {
+            (&[variable], &[stride]) => Some((variable, (graph.offsets[factor] as u32, stride))),
+            _ => None,
+        };
+        let alone = Lists::grouped(onward.len(), (0..graph.len()).filter_map(single));
+        Some(Self { firsts, alone, onward, stretches, constants })
+    }
+
+    pub fn n_states(&self) -> usize {
+        self.firsts[self.onward.len()] as usize
+    }
+
+    /// By variable: the last one of its chain.
+    pub fn roots(&self) -> Vec<u32> {
+        let mut roots: Vec<u32> = (0..self.onward.len() as u32).collect();
+        for variable in (0..roots.len()).rev().filter(|&variable| self.onward[variable] != NONE) {
+            roots[variable] = roots[variable + 1];
+        }
+        roots
+    }
+
+    #[inline(always)]
+    fn size(&self, variable: usize) -> usize {
+        (self.firsts[variable + 1] - self.firsts[variable]) as usize
+    }
+
+    #[inline(always)]
+    fn states(&self, variables: Range<usize>) -> Range<usize> {
+        self.firsts[variables.start] as usize..self.firsts[variables.end] as usize
+    }
+
+    /// Exponentiates the factors that involve each variable alone, which can be done in any order.
+    fn weigh(&self, variables: Range<usize>, logs: &[f64], mut weights: &mut [f64], shifts: &mut [f64]) {
+        if weights.len() > 2 * SPAN && variables.len() > 1 {
+            let middle = variables.start.midpoint(variables.end);
+            let (early, late) = (variables.start..middle, middle..variables.end);
+            let weights = weights.split_at_mut(self.states(early.clone()).len());
+            let shifts = shifts.split_at_mut(early.len());
+            rayon::join(
+                || self.weigh(early, logs, weights.0, shifts.0),
+                || self.weigh(late, logs, weights.1, shifts.1),
+            );
+            return;
+        }
+        let mut sum = Vec::new();
+        for (variable, shift) in variables.zip(shifts) {
+            let own = cut(&mut weights, self.size(variable));
+            if let [(offset, 1)] = self.alone[variable] {
+                *shift = exponentiate(&logs[offset as usize..][..own.len()], own);
+                continue;
+            }
+            sum.clear();
+            sum.resize(own.len(), 0.0);
+            for &(offset, stride) in &self.alone[variable] {
+                let view = &logs[offset as usize..];
+                sum.iter_mut().enumerate().for_each(|(state, sum)| *sum += view[state * stride as usize]);
+            }
+            *shift = exponentiate(&sum, own);
+        }
+    }
+
+    /// The log of the sum over one stretch.
+    fn forwards(
+        &self,
+        variables: Range<usize>,
+        matrices: &[Transition],
+        mut weights: &mut [f64],
+        shifts: &mut [f64],
+    ) -> Option<f64> {
+        let (mut carried, mut sums, mut total, mut chain) = (Vec::new(), Vec::new(), 0.0, 0.0);
+        for (variable, shift) in variables.zip(shifts) {
+            let own = cut(&mut weights, self.size(variable));
+            chain += *shift;
+            if let Some(matrix) = matrices.get(self.onward[variable] as usize) {
+                sums.resize(self.size(variable + 1), 0.0);
+                let (scale, is_sound) = matrix.forwards((!carried.is_empty()).then_some(&carried), own, &mut sums);
+                chain += is_sound.then_some(scale + matrix.peak)?;
+                std::mem::swap(&mut carried, &mut sums);
+                continue;
+            }
+            own.iter_mut().zip(carried.drain(..)).for_each(|(weight, sum)| *weight *= sum);
+            let sum = Some(own.iter().sum::<f64>()).filter(|&sum| sum >= FAINT)?;
+            own.iter_mut().for_each(|weight| *weight /= sum);
+            *shift = std::mem::take(&mut chain) + sum.ln();
+            total += *shift;
+        }
+        Some(total)
+    }
+
+    fn backwards(&self, variables: Range<usize>, matrices: &mut [Transition], beliefs: &mut [f64], is_counted: bool) {
+        let (first, mut sums) = (self.firsts[variables.start], Vec::new());
+        for variable in variables.rev() {
+            let Some(matrix) = matrices.get_mut(self.onward[variable] as usize) else { continue };
+            let (own, next) = beliefs[(self.firsts[variable] - first) as usize..].split_at_mut(self.size(variable));
+            // Finding the sums again is quicker than fetching them from memory.
+            sums.resize(self.size(variable + 1), 0.0);
+            matrix.forwards(None, own, &mut sums);
+            matrix.backwards(own, &sums, &next[..sums.len()], is_counted);
+        }
+    }
+}
+
+impl Passes {
+    pub fn new(chains: Arc<Chains>) -> Self {
+        let matrices = chains.stretches.iter().map(|stretch| vec![Transition::default(); stretch.links.len()]);
+        Self { beliefs: Vec::new(), shifts: Vec::new(), matrices: matrices.collect(), chains }
+    }
+
+    /// The logarithm of the sum over all states, unless a weight on the way was too faint.
+    pub fn collect(&mut self, logs: &[f64]) -> Option<f64> {
+        let chains = self.chains.clone();
+        if self.beliefs.is_empty() {
+            (self.beliefs, self.shifts) = (vec![0.0; chains.n_states()], vec![0.0; chains.onward.len()]);
+        }
+        let totals: Vec<Option<f64>> = self
+            .tasks()
+            .map(|(Stretch { variables, links }, matrices, weights, shifts)| {
+                matrices.iter_mut().zip(links).for_each(|(matrix, link)| link.load(matrix, logs));
+                chains.weigh(variables.clone(), logs, weights, shifts);
+                chains.forwards(variables.clone(), matrices, weights, shifts)
+            })
+            .collect();
+        let constants: f64 = chains.constants.iter().map(|&offset| logs[offset as usize]).sum();
+        Some(constants + totals.into_iter().sum::<Option<f64>>()?)
+    }
+
+    /// Finds the marginals, once after each `collect`. It adds `weight` times each cell's expected count to any `counts`.
+    pub fn distribute(&mut self, counts: Option<&mut [f64]>, weight: f64) {
+        let (chains, is_counted) = (self.chains.clone(), counts.is_some());
+        self.tasks().for_each(|(stretch, matrices, beliefs, _)| {
+            chains.backwards(stretch.variables.clone(), matrices, beliefs, is_counted);
+        });
+        let Some(counts) = counts else { return };
+        chains.constants.iter().for_each(|&offset| counts[offset as usize] += weight);
+        let links = chains.stretches.iter().flat_map(|stretch| &stretch.links);
+        self.matrices.iter_mut().flatten().zip(links).for_each(|(matrix, link)| link.settle(matrix, counts, weight));
+        vectorize(
+            #[inline(always)]
+            || {
+                for (variable, factors) in chains.alone.iter().enumerate() {
+                    for &(offset, stride) in factors {
+                        add_strided(weight, self.marginal(variable), &mut counts[offset as usize..], stride);
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    pub fn marginal(&self, variable: usize) -> &[f64] {
+        &self.beliefs[self.chains.states(variable..variable + 1)]
+    }
+
+    /// What the chain that ends in this variable adds to the result of `collect`.
+    pub fn log_total(&self, root: usize) -> f64 {
+        self.shifts[root]
+    }
+
+    /// Straight after `collect`: a joint draw, backwards from the end of each chain.
+    pub fn choose(&self, mut rng: Option<&mut Rng>, states: &mut [u32]) {
+        let mut weights = Vec::new();
+        for (stretch, matrices) in self.chains.stretches.iter().zip(&self.matrices).rev() {
+            for variable in stretch.variables.clone().rev() {
+                self.marginal(variable).clone_into(&mut weights);
+                if let Some(matrix) = matrices.get(self.chains.onward[variable] as usize) {
+                    let next = states[variable + 1] as usize;
+                    weights.iter_mut().enumerate().for_each(|(state, weight)| *weight *= matrix.get(state, next));
+                }
+                states[variable] = pick(&weights, rng.as_deref_mut());
+            }
+        }
+    }
+
+    /// Each stretch with its own matrices, beliefs and shifts.
+    fn tasks(&mut self) -> impl ParallelIterator<Item = (&Stretch, &mut [Transition], &mut [f64], &mut [f64])> {
+        let (chains, mut beliefs, mut shifts) = (&*self.chains, &mut self.beliefs[..], &mut self.shifts[..]);
+        let tasks = chains.stretches.iter().zip(&mut self.matrices).map(|(stretch, matrices)| {
+            let states = chains.states(stretch.variables.clone()).len();
+            (stretch, &mut matrices[..], cut(&mut beliefs, states), cut(&mut shifts, stretch.variables.len()))
+        });
+        Vec::from_iter(tasks).into_par_iter()
+    }
+}
+
+/// Takes the first numbers off a slice.
+#[inline(always)]
+fn cut<'a>(numbers: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
+    let (first, rest) = std::mem::take(numbers).split_at_mut(len);
+    *numbers = rest;
+    first
+}

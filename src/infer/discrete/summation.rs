@@ -1,0 +1,138 @@
+//! The exact sum over a factor graph: by forward-backward where that is sound, and otherwise by a junction tree.
+
+use std::sync::{Arc, OnceLock};
+
+use super::chains::{Chains, Passes};
+use super::graph::FactorGraph;
+use super::junction::Junction;
+use super::tree::Tree;
+use crate::numeric::random::Rng;
+
+/// How a graph is summed. No table is allocated.
+pub struct Scheme {
+    pub graph: Arc<FactorGraph>,
+    chains: Option<Arc<Chains>>,
+    /// Chains seldom need theirs.
+    tree: OnceLock<Option<Arc<Tree>>>,
+}
+
+#[derive(Clone)]
+pub struct Summation {
+    scheme: Arc<Scheme>,
+    passes: Option<Passes>,
+    junction: Option<Junction>,
+    stage: Stage,
+}
+
+/// What holds the result of the last `collect`.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Filtered,
+    Smoothed,
+    Junction,
+}
+
+impl Scheme {
+    /// The variables that are late are maximised over, not summed.
+    pub fn new(graph: Arc<FactorGraph>, is_late: Option<&dyn Fn(u32) -> bool>) -> Arc<Self> {
+        let chains = is_late.is_none().then(|| Chains::of(&graph)).flatten().map(Arc::new);
+        let tree = is_late.map_or_else(OnceLock::new, |is_late| Tree::new(graph.clone(), is_late).map(Arc::new).into());
+        Arc::new(Self { graph, chains, tree })
+    }
+
+    /// None if it would be too large.
+    pub fn tree(&self) -> Option<&Arc<Tree>> {
+        self.tree.get_or_init(|| Tree::new(self.graph.clone(), &|_| false).map(Arc::new)).as_ref()
+    }
+
+    /// The work of one pass. None if the graph is too wide to sum.
+    pub fn cells(&self) -> Option<usize> {
+        self.chains.as_ref().map(|chains| 2 * chains.n_states()).or_else(|| Some(self.tree()?.n_table))
+    }
+
+    /// By variable: the one that stands for its connected part.
+    pub fn roots(&self) -> Option<Vec<u32>> {
+        self.chains.as_ref().map(|chains| chains.roots()).or_else(|| Some(self.tree()?.roots()))
+    }
+}
+
+impl Summation {
+    /// None if the graph is too wide.
+    pub fn new(scheme: &Arc<Scheme>) -> Option<Self> {
+        let passes = scheme.chains.clone().map(Passes::new);
+        scheme.cells().map(|_| Self { scheme: scheme.clone(), passes, junction: None, stage: Stage::Junction })
+    }
+
+    /// The logarithm of the sum over all states, or of the greatest term in the variables that are late.
+    pub fn collect(&mut self, logs: &[f64]) -> f64 {
+        if let Some(total) = self.passes.as_mut().and_then(|passes| passes.collect(logs)) {
+            self.stage = Stage::Filtered;
+            return total;
+        }
+        self.stage = Stage::Junction;
+        self.junction = self.junction.take().or_else(|| self.scheme.tree().cloned().map(Junction::new));
+        self.junction.as_mut().map_or(f64::NAN, |junction| junction.collect(logs))
+    }
+
+    /// Finds the marginals after `collect`. It adds `weight` times the expected count of each cell to any `counts`.
+    pub fn distribute(&mut self, logs: &[f64], counts: Option<&mut [f64]>, weight: f64) {
+        match self.filtered(logs) {
+            Some(passes) => {
+                passes.distribute(counts, weight);
+                self.stage = Stage::Smoothed;
+            }
+            None => self.junction.as_mut().map_or((), |junction| junction.distribute(logs, counts, weight)),
+        }
+    }
+
+    /// After `collect`: a joint draw, or without a stream the most probable states of the late variables.
+    pub fn choose(&mut self, logs: &[f64], rng: Option<&mut Rng>, states: &mut [u32]) {
+        match self.filtered(logs) {
+            Some(passes) => passes.choose(rng, states),
+            None => self.junction.as_mut().map_or((), |junction| junction.choose(logs, rng, states)),
+        }
+    }
+
+    /// After `distribute`.
+    pub fn marginal(&self, variable: usize) -> &[f64] {
+        let of_junction = || self.junction().map_or(&[][..], |junction| junction.marginal(variable));
+        self.passes().map_or_else(of_junction, |passes| passes.marginal(variable))
+    }
+
+    /// Those of all the variables, end to end.
+    pub fn take_marginals(&mut self) -> Vec<f64> {
+        let held = match self.stage {
+            Stage::Junction => self.junction.as_mut().map(|junction| &mut junction.marginals),
+            _ => self.passes.as_mut().map(|passes| &mut passes.beliefs),
+        };
+        held.map(std::mem::take).unwrap_or_default()
+    }
+
+    /// What the connected part with this root adds to the result of `collect`.
+    pub fn log_total(&self, root: usize) -> f64 {
+        // The tree of a set of chains has a bucket for each variable in turn, so the two agree on the roots.
+        let of_junction = || self.junction().map_or(f64::NAN, |junction| junction.log_total(root));
+        self.passes().map_or_else(of_junction, |passes| passes.log_total(root))
+    }
+
+    /// The first variable at which no state was possible.
+    pub fn dead_end(&self) -> Option<u32> {
+        self.junction()?.dead_end()
+    }
+
+    /// The marginals take the place of the filtered weights, so those may have to be found again.
+    fn filtered(&mut self, logs: &[f64]) -> Option<&mut Passes> {
+        if self.stage == Stage::Smoothed {
+            self.collect(logs);
+        }
+        self.passes.as_mut().filter(|_| self.stage == Stage::Filtered)
+    }
+
+    fn passes(&self) -> Option<&Passes> {
+        self.passes.as_ref().filter(|_| self.stage != Stage::Junction)
+    }
+
+    fn junction(&self) -> Option<&Junction> {
+        self.junction.as_ref().filter(|_| self.stage == Stage::Junction)
+    }
+}
