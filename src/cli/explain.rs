@@ -65,14 +65,12 @@ impl Explain {
             let (instance, remarks) = input::bind(&model, input::load(&model, &self.model.path, &self.data)?)?;
             (infer::plan(&instance, self.method.into())?, Some(instance), remarks)
         };
-        for (step, instance) in plan.steps.iter_mut().zip(instance.iter().cycle()) {
-            if let Update::Discrete(sum) = &mut step.update {
-                sum.elimination = infer::outline(instance, sum);
-                warnings.retain(|warning| !warning.starts_with("`--size`"));
-                warnings.extend(
-                    (sum.elimination.is_none() && sum.is_joint)
-                        .then(|| "at these sizes the junction tree is too large, so `bn run` will sample".to_owned()),
-                );
+        if let Some(instance) =
+            instance.filter(|_| plan.steps.iter().any(|step| matches!(step.update, Update::Discrete(_))))
+        {
+            warnings.retain(|warning| !warning.starts_with("`--size`"));
+            if !add_trees(&mut plan, &instance) {
+                warnings.push("at these sizes the junction tree is too large, so `bn run` will sample".to_owned());
             }
         }
         streams::warn(&warnings);
@@ -109,4 +107,16 @@ impl Explain {
         }
         Instance::new(model, sized.axes, sized.arrays).ok()
     }
+}
+
+/// Gives each sum its junction tree to show. False if one that is planned is too large.
+pub fn add_trees(plan: &mut compile::Plan, instance: &Instance) -> bool {
+    let mut all_fit = true;
+    for step in &mut plan.steps {
+        if let Update::Discrete(sum) = &mut step.update {
+            sum.elimination = infer::outline(instance, sum);
+            all_fit &= sum.elimination.is_some() || !sum.is_joint;
+        }
+    }
+    all_fit
 }

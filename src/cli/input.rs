@@ -37,6 +37,12 @@ pub struct Remarks {
 }
 
 impl Source {
+    /// Becomes the model at a path. The text is there even if its tables are at fault, for the message to point into.
+    pub fn load(&mut self, path: &Path) -> Result<&Self, Fault> {
+        *self = Self::read(path)?;
+        self.read_network(path).map(|()| &*self)
+    }
+
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let started = Instant::now();
         let name = path.display().to_string();
@@ -81,13 +87,29 @@ impl Source {
         Ok(())
     }
 
-    pub fn check(&self, options: &ModelOptions) -> Result<Model, Vec<Fault>> {
+    /// That of a file which holds the text as it is.
+    pub fn extension(&self) -> &'static str {
+        match Format::of(Path::new(&self.name)).0.unwrap_or_default() {
+            Format::Bn => "bn",
+            Format::Bif => "bif",
+            Format::Xmlbif => "xmlbif",
+            Format::Uai => "uai",
+        }
+    }
+
+    pub fn overrides(&self, options: &ModelOptions) -> Overrides {
         let (sets, inits, interventions) = (options.sets.clone(), options.inits.clone(), options.interventions.clone());
-        let overrides =
-            Overrides { sets, givens: [&self.evidence[..], &options.givens].concat(), inits, interventions };
+        Overrides { sets, givens: [&self.evidence[..], &options.givens].concat(), inits, interventions }
+    }
+
+    pub fn check(&self, options: &ModelOptions) -> Result<Model, Vec<Fault>> {
+        self.check_with(&self.overrides(options))
+    }
+
+    pub fn check_with(&self, overrides: &Overrides) -> Result<Model, Vec<Fault>> {
         match &self.network {
-            Some(network) => model::check_network(network, &self.text, &overrides),
-            None => model::check(&self.text, &overrides),
+            Some(network) => model::check_network(network, &self.text, overrides),
+            None => model::check(&self.text, overrides),
         }
     }
 }

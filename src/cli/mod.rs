@@ -2,7 +2,17 @@
 
 mod check;
 mod explain;
+mod export;
+mod figures;
+mod graph;
 mod input;
+mod plot;
+mod predict;
+mod report;
+mod saved;
+mod summary;
+mod sweep;
+
 mod networks;
 mod options;
 mod progress;
@@ -24,6 +34,7 @@ use input::Source;
 /// Terms are walked recursively, and a long sum is a deep tree. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 256 << 20;
 const MALFORMED_COMMAND_LINE: u8 = 2;
+const INTERRUPTED: u8 = 130;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,6 +58,20 @@ enum Command {
     Explain(explain::Explain),
     /// Infer the posterior and summarise it
     Run(Box<run::Run>),
+    /// Run once for each combination of some settings, and compare
+    Sweep(Box<sweep::Sweep>),
+    /// Summarise a saved run, or pool several
+    Summary(summary::Summary),
+    /// Predict new rows from a saved run
+    Predict(predict::Predict),
+    /// Draw a figure of a saved run
+    Plot(plot::Plot),
+    /// Write a saved run as one HTML page
+    Report(report::Report),
+    /// Write the draws of a saved run as CSV
+    Export(export::Export),
+    /// Draw the model as a diagram
+    Graph(graph::Graph),
     /// Draw a data set from the model, with the latent values behind it
     Simulate(simulate::Simulate),
     /// Show the factorisation, blankets, moral graph, cliques and parameter count
@@ -65,6 +90,8 @@ enum Command {
 enum Failure {
     Faults(Vec<Fault>),
     Output(io::Error),
+    /// With what became of the run.
+    Interrupted(Fault),
 }
 
 pub fn main() -> ExitCode {
@@ -83,6 +110,10 @@ pub fn main() -> ExitCode {
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
         Err(Failure::Output(error)) => vec![Fault::new(format!("cannot write the result: {error}"))],
         Err(Failure::Faults(faults)) => faults,
+        Err(Failure::Interrupted(fault)) => {
+            streams::remark(&format!("bn: {}\n", fault.message));
+            return ExitCode::from(INTERRUPTED);
+        }
     };
     streams::report(&faults, &source);
     ExitCode::FAILURE
@@ -91,34 +122,32 @@ pub fn main() -> ExitCode {
 /// Leaves the model's text in `source`, for the faults that point into it.
 fn execute(command: &Command, source: &mut Source) -> Result<(), Failure> {
     simd::check_environment().map_err(Fault::new)?;
-    let (model, threads) = match command {
-        Command::Check(check) => (&check.model, None),
-        Command::Explain(explain) => (&explain.model, None),
-        Command::Run(run) => (&run.model, run.threads),
-        Command::Simulate(simulate) => (&simulate.model, None),
-        Command::Structure(structure) => (&structure.model, None),
-        Command::Query(query) => (&query.graph.model, None),
-        Command::Learn(learn) => (&learn.model, None),
-        Command::Convert(convert) => (&convert.model, None),
-        Command::Verify(verify) => (&verify.model, verify.threads),
+    let threads = match command {
+        Command::Run(run) => run.chains.threads,
+        Command::Sweep(sweep) => sweep.chains.threads,
+        Command::Verify(verify) => verify.threads,
+        _ => None,
     };
-    *source = Source::read(&model.path)?;
-    source.read_network(&model.path)?;
-    let source = &*source;
-
     // rayon reads 0 as one thread for each processor.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).stack_size(STACK_BYTES).build();
     let pool = pool.map_err(|error| Fault::new(format!("cannot start threads: {error}")).help("try `--threads 1`"))?;
     pool.install(|| match command {
-        Command::Check(check) => check.execute(source),
-        Command::Explain(explain) => explain.execute(source),
-        Command::Run(run) => run.execute(source),
-        Command::Simulate(simulate) => simulate.execute(source),
-        Command::Structure(structure) => structure.execute(source),
-        Command::Query(query) => query.execute(source),
-        Command::Learn(learn) => learn.execute(source),
-        Command::Convert(convert) => convert.execute(source),
-        Command::Verify(verify) => verify.execute(source),
+        Command::Check(check) => check.execute(source.load(&check.model.path)?),
+        Command::Explain(explain) => explain.execute(source.load(&explain.model.path)?),
+        Command::Run(run) => run.execute(source.load(&run.model.path)?),
+        Command::Sweep(sweep) => sweep.execute(source.load(&sweep.model.path)?),
+        Command::Summary(summary) => summary.execute(&saved::open(&summary.runs[0], source)?, source),
+        Command::Predict(predict) => predict.execute(&saved::open(&predict.run, source)?, source),
+        Command::Plot(plot) => plot.execute(&saved::open(&plot.run, source)?, source),
+        Command::Report(report) => report.execute(&saved::open(&report.run, source)?, source),
+        Command::Export(export) => export.execute(&saved::open(&export.run, source)?),
+        Command::Graph(graph) => graph.execute(source.load(&graph.model.path)?),
+        Command::Simulate(simulate) => simulate.execute(source.load(&simulate.model.path)?),
+        Command::Structure(structure) => structure.execute(source.load(&structure.model.path)?),
+        Command::Query(query) => query.execute(source.load(&query.graph.model.path)?),
+        Command::Learn(learn) => learn.execute(source.load(&learn.model.path)?),
+        Command::Convert(convert) => convert.execute(source.load(&convert.model.path)?),
+        Command::Verify(verify) => verify.execute(source.load(&verify.model.path)?),
     })
 }
 

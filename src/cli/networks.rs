@@ -203,10 +203,7 @@ fn columns_of(model: &Model) -> Result<(Vec<NodeId>, Model), Fault> {
 
 fn save(network: &Network, path: &Path, protected: &[PathBuf]) -> Result<(), Fault> {
     let (format, is_packed) = Format::of(path);
-    let unknown = || {
-        Fault::new(format!("the name `{}` does not say what to write", path.display()))
-            .help("end it in .bn, .bif, .xmlbif or .uai")
-    };
+    let unknown = || streams::unknown_format(path, ".bn, .bif, .xmlbif or .uai");
     let (text, warning) = format.ok_or_else(unknown)?.write(network)?;
     streams::warn(warning.as_slice());
     streams::save(path, protected, |out| {

@@ -8,8 +8,13 @@ use clap::{Args, ValueEnum};
 
 use crate::compile::Goal;
 use crate::data::{self, Grid, Input};
+use crate::infer::Settings;
+use crate::posterior::Sampling;
 use crate::render::terminal::grouped;
 
+const MOST_CHAINS: usize = 1_000;
+pub const MOST_SWEEPS: usize = 100_000_000;
+const MOST_THINNING: usize = 1_000_000;
 pub const MOST_THREADS: usize = 1_024;
 
 #[derive(Args)]
@@ -71,6 +76,29 @@ pub struct DesignOptions {
     pub seed: Option<u64>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Inference")]
+pub struct ChainOptions {
+    /// Markov chains to run
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1..=MOST_CHAINS))]
+    pub chains: usize,
+    /// Sweeps to discard at the start of each chain
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(0..=MOST_SWEEPS))]
+    pub warmup: usize,
+    /// Sweeps for each draw that is kept
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1..=MOST_THINNING))]
+    pub thin: usize,
+    /// The number of the first chain, so that separate processes make the chains that one would
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1..=1_000_000_000))]
+    first_chain: usize,
+    /// One seed gives one result, whatever the thread count [default: drawn and printed]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Threads to work on [default: one for each processor]
+    #[arg(long, value_name = "N", value_parser = count(1..=MOST_THREADS))]
+    pub threads: Option<usize>,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Method {
     Auto,
@@ -87,6 +115,19 @@ impl DataOptions {
             encoding: self.encoding.clone(),
             decimal: self.decimal,
         }
+    }
+}
+
+impl ChainOptions {
+    pub fn settings(&self, draws: usize, seed: u64) -> Settings {
+        let sampling = Sampling { chains: self.chains, warmup: self.warmup, draws, thin: self.thin };
+        Settings::new(sampling, (self.first_chain as u64 - 1..).take(self.chains).collect(), seed)
+    }
+}
+
+impl Method {
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 }
 
@@ -129,13 +170,17 @@ pub fn weight(text: &str) -> Result<f64, String> {
         .ok_or_else(|| "expected a number from 0 to 1e12".to_owned())
 }
 
-/// Splits at the commas outside brackets, and writes each name as results do.
-pub fn split_names(text: &str) -> Vec<String> {
+/// Splits at the commas outside brackets.
+pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0_usize;
-    let names = text.split(|c| {
-        depth = depth.saturating_add_signed(isize::from(c == '[') - isize::from(c == ']'));
+    text.split(move |c| {
+        depth = depth.saturating_add_signed(isize::from("[(".contains(c)) - isize::from("])".contains(c)));
         c == ',' && depth == 0
-    });
+    })
+}
+
+/// The same, with each name written as results do.
+pub fn split_names(text: &str) -> Vec<String> {
     let plain = |name: &str| match name.trim().strip_suffix(']').and_then(|name| name.split_once('[')) {
         Some((node, labels)) => format!(
             "{}[{}]",
@@ -144,7 +189,7 @@ pub fn split_names(text: &str) -> Vec<String> {
         ),
         None => name.trim().to_owned(),
     };
-    names.map(plain).filter(|name| !name.is_empty()).collect()
+    split_list(text).map(plain).filter(|name| !name.is_empty()).collect()
 }
 
 pub fn grid(text: &str) -> Result<Grid, String> {
@@ -166,7 +211,7 @@ pub fn grid(text: &str) -> Result<Grid, String> {
 }
 
 /// Splits at the first `=` outside brackets, since a label may hold one.
-fn pair(text: &str) -> Result<(String, String), String> {
+pub fn pair(text: &str) -> Result<(String, String), String> {
     let mut depth = 0_usize;
     let split = text.split_once(|c| {
         match c {
@@ -200,7 +245,7 @@ fn input(path: PathBuf) -> Input {
     }
 }
 
-fn decimal(text: &str) -> Result<char, String> {
+pub fn decimal(text: &str) -> Result<char, String> {
     match text {
         "." | "point" => Ok('.'),
         "," | "comma" => Ok(','),

@@ -1,30 +1,34 @@
 //! `bn run`: from a model and its data to a posterior.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Args;
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
 
 use super::input::{self, Remarks, Source};
-use super::options::{self, DataOptions, Method, ModelOptions, count};
+use super::options::{self, ChainOptions, DataOptions, Method, ModelOptions, count};
 use super::progress::Meter;
-use super::{Failure, streams};
-use crate::compile;
+use super::{Failure, INTERRUPTED, saved, streams};
+use crate::compile::{self, Plan, Step};
 use crate::data::{self, Grid, NewSource};
+use crate::fault::Fault;
 use crate::infer::{self, Settings};
-use crate::posterior::Sampling;
-use crate::render::{self, Seconds, json, summary};
-
-const MOST_CHAINS: usize = 1_000;
-const MOST_SWEEPS: usize = 100_000_000;
-const MOST_THINNING: usize = 1_000_000;
+use crate::model::Overrides;
+use crate::posterior::Posterior;
+use crate::posterior::saved::{Destination, Options};
+use crate::render::{self, Seconds, explain, json, summary};
 
 const EXAMPLES: &str = "\
 --set, --given, --data, --column, --size and --grid may be repeated.
 
 Examples:
   bn run models/basis.bn --set alpha=0.1 --grid x=0:100:10
-  bn run models/pmf.bn --data train.csv --predict test.csv --seed 1 --json";
+  bn run models/pmf.bn --data train.csv --predict test.csv --seed 1 --json
+  bn run models/pmf.bn --out ratings";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, allow_negative_numbers = true)]
@@ -39,29 +43,11 @@ pub struct Run {
     #[arg(long, value_enum, default_value = "auto", help_heading = "Inference")]
     method: Method,
 
-    /// Markov chains to run
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1..=MOST_CHAINS), help_heading = "Inference")]
-    chains: usize,
-
-    /// Sweeps to discard at the start of each chain
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(0..=MOST_SWEEPS), help_heading = "Inference")]
-    warmup: usize,
-
     /// Draws to keep from each chain
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(1..=MOST_SWEEPS), help_heading = "Inference")]
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(1..=options::MOST_SWEEPS), help_heading = "Inference")]
     draws: usize,
-
-    /// Sweeps for each draw that is kept
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1..=MOST_THINNING), help_heading = "Inference")]
-    thin: usize,
-
-    /// One seed gives one result, whatever the thread count [default: drawn and printed]
-    #[arg(long, value_name = "N", help_heading = "Inference")]
-    seed: Option<u64>,
-
-    /// Threads to work on [default: one for each processor]
-    #[arg(long, value_name = "N", value_parser = count(1..=options::MOST_THREADS), help_heading = "Inference")]
-    pub threads: Option<usize>,
+    #[command(flatten)]
+    pub chains: ChainOptions,
 
     /// Predict the rows of a file, and score those that hold a value
     #[arg(long, value_name = "FILE", group = "new_rows", help_heading = "Prediction")]
@@ -95,6 +81,12 @@ pub struct Run {
     #[arg(long, value_name = "NAME,…", value_parser = options::name, help_heading = "Output")]
     joint: Vec<String>,
 
+    /// Save the run in a folder, for summary, predict, plot, report and export; Ctrl-C then keeps the draws so far
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+    /// Replace the run that is in that folder
+    #[arg(long, requires = "out", help_heading = "Output")]
+    force: bool,
     /// Print the result as JSON, with every element
     #[arg(long, help_heading = "Output")]
     json: bool,
@@ -106,48 +98,88 @@ impl Run {
         let mut seconds = Seconds { load: source.time_to_read, ..Seconds::default() };
 
         let model = timed(&mut seconds.compile, || source.check(&self.model))?;
+        let destination = self.out.as_ref().map(|path| Destination::new(path, self.force)).transpose()?;
         let mut dataset = timed(&mut seconds.load, || input::load(&model, &self.model.path, &self.data))?;
         let load_new = |new| data::load_new(&model, &dataset.axes, &new, &self.data.for_reading());
         let mut new_rows = timed(&mut seconds.load, || self.new_source().map(load_new).transpose())?;
         if let Some(rows) = &mut new_rows {
             dataset.notes.append(&mut rows.notes);
         }
+        let data = destination.as_ref().map(|_| infer::labelled_data(&model, &dataset.axes, &dataset.arrays));
         let (instance, Remarks { notes, mut warnings }) =
             timed(&mut seconds.inference, || input::bind(&model, dataset))?;
         streams::warn(&warnings);
 
         let plan = timed(&mut seconds.compile, || infer::plan(&instance, self.method.into()))?;
         let settings = self.settings();
+        if destination.is_some() && !plan.is_exact() && !plan.goal.is_estimate() {
+            stop_at_interrupt(&settings.stop)?;
+        }
         let posterior = timed(&mut seconds.inference, || {
             let meter = Meter::start();
             infer::run(&instance, &plan, &settings, new_rows, &|progress| meter.show(progress))
+        });
+        let posterior = posterior.map_err(|fault| match settings.stop.load(Ordering::Relaxed) {
+            true => Failure::Interrupted(fault),
+            false => fault.into(),
         })?;
         seconds.total = source.time_to_read + started.elapsed();
 
-        // A search for the mode starts from a random point.
-        let searched = plan
-            .steps
-            .iter()
-            .any(|step| matches!(step.method, compile::Method::ConditionalMode | compile::Method::Lbfgs));
-        let seed = (posterior.sampling.is_some() || searched).then_some(settings.seed);
+        let early = warnings.len();
         warnings.extend_from_slice(&posterior.warnings);
+        warnings.extend(
+            posterior
+                .is_interrupted
+                .then(|| "the run was interrupted, so it has fewer draws than were asked for".to_owned()),
+        );
         let run = render::Run {
-            model: &model,
-            plan: &plan,
-            posterior: &posterior,
-            data: &notes,
-            warnings: &warnings,
-            seed,
+            goal: plan.goal,
+            steps: json::steps(&model, &plan),
+            plan: if self.json && destination.is_none() { Vec::new() } else { explain::brief(&model, &plan) },
+            seed: rests_on_seed(&plan, &posterior).then_some(settings.seed),
+            posterior,
+            data: notes,
+            warnings,
             seconds,
         };
-        let printed = if self.json {
-            streams::print(|out| json::run(out, &run))
-        } else {
-            streams::print_text(|terminal| summary::run(&run, self.only.as_deref().unwrap_or_default(), terminal))
+        // A result that cannot be saved is still printed.
+        let save = |(to, data)| saved::save(to, source, &instance, data, &run, (self.options(source), settings.seed));
+        let saved = destination.as_ref().zip(data).map_or(Ok(()), save);
+        let printed = match self.json {
+            true => streams::print(|out| json::run(out, &run, false)),
+            false => {
+                streams::print_text(|terminal| summary::run(&run, self.only.as_deref().unwrap_or_default(), terminal))
+            }
         };
         // These come last, where a long summary cannot scroll them out of sight.
-        streams::warn(&posterior.warnings);
-        Ok(printed?)
+        streams::warn(&run.warnings[early..]);
+        match (saved?, &self.out) {
+            ((), Some(path)) if run.posterior.is_interrupted => Err(Failure::Interrupted(Fault::new(format!(
+                "interrupted; the draws so far are saved in `{}`",
+                path.display()
+            )))),
+            _ => Ok(printed?),
+        }
+    }
+
+    fn options(&self, source: &Source) -> Options {
+        let (Overrides { sets, givens, inits, interventions }, reading) =
+            (source.overrides(&self.model), self.data.for_reading());
+        Options {
+            set: sets,
+            given: givens,
+            interventions,
+            init: inits,
+            column: reading.columns,
+            encoding: reading.encoding,
+            decimal: reading.decimal,
+            method: self.method.name(),
+            warmup: self.chains.warmup,
+            draws: self.draws,
+            thin: self.chains.thin,
+            only: self.only.clone(),
+            target: self.target.clone(),
+        }
     }
 
     fn new_source(&self) -> Option<NewSource> {
@@ -159,16 +191,30 @@ impl Run {
 
     fn settings(&self) -> Settings {
         Settings {
-            sampling: Sampling { chains: self.chains, warmup: self.warmup, draws: self.draws, thin: self.thin },
-            seed: options::seed(self.seed),
             only: self.only.clone(),
             target: self.target.clone(),
             covariance: self.cov,
             decode: self.decode,
             filter: self.filter,
             joints: self.joint.iter().map(|names| options::split_names(names)).collect(),
+            keeps: self.out.is_some(),
+            ..self.chains.settings(self.draws, options::seed(self.chains.seed))
         }
     }
+}
+
+/// A search for the mode starts from a random point, so it does too.
+pub fn rests_on_seed(plan: &Plan, posterior: &Posterior) -> bool {
+    let is_search = |step: &Step| matches!(step.method, compile::Method::ConditionalMode | compile::Method::Lbfgs);
+    posterior.sampling.is_some() || plan.steps.iter().any(is_search)
+}
+
+/// Ctrl-C sets the flag. A second one ends the process at once.
+fn stop_at_interrupt(stop: &Arc<AtomicBool>) -> Result<(), Fault> {
+    flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), stop.clone())
+        .and_then(|_| flag::register(SIGINT, stop.clone()))
+        .map(drop)
+        .map_err(|error| Fault::new(format!("cannot listen for Ctrl-C: {error}")))
 }
 
 /// Does some work, and adds the time that it took to an account.

@@ -13,6 +13,7 @@ use crate::data::{self, Writer};
 use crate::fault::Fault;
 use crate::infer::{self, Instance, Simulation};
 use crate::model::{NodeId, ValueType};
+use crate::render::export::inert;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -107,7 +108,8 @@ fn truth_table(out: &mut dyn Write, truth: &[(String, Value)], separator: u8) ->
     let mut table = csv::WriterBuilder::new().delimiter(separator).from_writer(out);
     table.write_record(["variable", "value"])?;
     for (name, value) in truth {
-        table.write_record([name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned)])?;
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        table.write_record([&*inert(name), &*inert(&value)])?;
     }
     table.flush()
 }

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use terminal_size::Width;
 
+use super::Failure;
 use super::input::Source;
 use crate::fault::Fault;
 use crate::render;
+use crate::render::canvas::Canvas;
 use crate::render::terminal::{Terminal, printable_lines};
 
 /// Writes a result through a buffer.
@@ -66,4 +68,24 @@ pub fn save(
     }
     let written = File::create(path).map(BufWriter::new).and_then(|mut out| write(&mut out).and_then(|()| out.flush()));
     written.map_err(|error| Fault::new(format!("cannot write `{}`: {error}", path.display())))
+}
+
+/// Writes a drawing in the format that the name of the file gives, or with no file as SVG on standard output.
+pub fn draw(drawing: &Canvas, path: Option<&Path>, inputs: &[PathBuf]) -> Result<(), Failure> {
+    let Some(path) = path else { return Ok(print(|out| out.write_all(drawing.svg().as_bytes()))?) };
+    let bytes = if is_png(path)? { render::png::png(drawing)? } else { drawing.svg().into_bytes() };
+    Ok(save(path, inputs, |out| out.write_all(&bytes))?)
+}
+
+/// False for SVG.
+pub fn is_png(path: &Path) -> Result<bool, Fault> {
+    match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+        "png" => Ok(true),
+        "svg" => Ok(false),
+        _ => Err(unknown_format(path, ".svg or .png")),
+    }
+}
+
+pub fn unknown_format(path: &Path, known: &str) -> Fault {
+    Fault::new(format!("the name `{}` does not say what to write", path.display())).help(format!("end it in {known}"))
 }

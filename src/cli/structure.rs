@@ -7,7 +7,7 @@ use super::options::{DataOptions, ModelOptions, split_names};
 use super::{Failure, streams};
 use crate::data;
 use crate::fault::Fault;
-use crate::model::Role;
+use crate::model::{Model, Role};
 use crate::render::{json, summary};
 use crate::structure::{self, Graph, Outline};
 
@@ -68,31 +68,14 @@ impl Structure {
         } else {
             self.data.files.clone()
         };
-        let mut dataset = data::load_sizes(&model, &files, &self.data.for_reading())?;
-        streams::warn(&dataset.warnings);
-        for (array, node) in dataset.arrays.iter_mut().zip(&model.nodes) {
-            array.take_if(|_| !matches!(node.role, Role::Data));
-        }
-        Ok(structure::ground(&model, &dataset.axes, &dataset.arrays)?)
+        ground(&model, &files, &self.data.for_reading())
     }
 }
 
 impl Query {
     pub fn execute(&self, source: &Source) -> Result<(), Failure> {
         let graph = self.graph.unroll(source)?;
-        let (mut is_named, mut sets) = (vec![false; graph.len()], [const { Vec::new() }; 3]);
-        for (names, set) in self.sides.iter().zip(&mut sets) {
-            for name in names {
-                set.extend(vertices(&graph, name)?);
-            }
-            set.sort_unstable();
-            set.dedup();
-            if let Some(&twice) = set.iter().find(|&&vertex| std::mem::replace(&mut is_named[vertex as usize], true)) {
-                return Err(Fault::new(format!("the query has `{}` in two of its parts", graph.name(twice))).into());
-            }
-        }
-        let [left, right, given] = sets;
-        let query = structure::Query { left, right, given };
+        let query = query(&graph, &self.sides)?;
         let finding = query.answer(&graph);
         match self.graph.json {
             true => Ok(streams::print(|out| json::query(out, &graph, &finding))?),
@@ -101,12 +84,40 @@ impl Query {
     }
 }
 
+pub fn ground(model: &Model, files: &[data::Input], reading: &data::Options) -> Result<Graph, Vec<Fault>> {
+    let mut dataset = data::load_sizes(model, files, reading)?;
+    streams::warn(&dataset.warnings);
+    for (array, node) in dataset.arrays.iter_mut().zip(&model.nodes) {
+        array.take_if(|_| !matches!(node.role, Role::Data));
+    }
+    Ok(structure::ground(model, &dataset.axes, &dataset.arrays)?)
+}
+
+pub fn query(graph: &Graph, sides: &[Vec<String>; 3]) -> Result<structure::Query, Fault> {
+    let (mut is_named, mut sets) = (vec![false; graph.len()], [const { Vec::new() }; 3]);
+    for (names, set) in sides.iter().zip(&mut sets) {
+        for name in names {
+            set.extend(vertices(graph, name)?);
+        }
+        set.sort_unstable();
+        set.dedup();
+        if let Some(&twice) = set.iter().find(|&&vertex| std::mem::replace(&mut is_named[vertex as usize], true)) {
+            return Err(Fault::new(format!("the query has `{}` in two of its parts", graph.name(twice))));
+        }
+    }
+    let [left, right, given] = sets;
+    Ok(structure::Query { left, right, given })
+}
+
+/// Whether an element is `whole` itself, or starts with its labels.
+pub fn is_within(element: &str, whole: &str) -> bool {
+    let (stem, next) = whole.strip_suffix(']').map_or((whole, '['), |open| (open, ','));
+    element == whole || element.strip_prefix(stem).is_some_and(|rest| rest.starts_with(next))
+}
+
 /// One element, or all that start with these labels.
-fn vertices(graph: &Graph, name: &str) -> Result<Vec<u32>, Fault> {
-    let stem = name.strip_suffix(']').map_or_else(|| format!("{name}["), |open| format!("{open},"));
-    let found: Vec<u32> = (0..graph.len() as u32)
-        .filter(|&vertex| graph.name(vertex) == name || graph.name(vertex).starts_with(&stem))
-        .collect();
+pub fn vertices(graph: &Graph, name: &str) -> Result<Vec<u32>, Fault> {
+    let found: Vec<u32> = (0..graph.len() as u32).filter(|&vertex| is_within(graph.name(vertex), name)).collect();
     let names = graph.vertices.iter().map(|vertex| vertex.name.as_str());
     let fault = || {
         let fault = Fault::new(format!("the query names `{name}`, which is not a random node of the graph"));
@@ -115,7 +126,7 @@ fn vertices(graph: &Graph, name: &str) -> Result<Vec<u32>, Fault> {
     if found.is_empty() { Err(fault()) } else { Ok(found) }
 }
 
-fn sides(text: &str) -> Result<[Vec<String>; 3], String> {
+pub fn sides(text: &str) -> Result<[Vec<String>; 3], String> {
     const SHAPE: &str =
         "expected names on both sides of `_|_`, and then any others after `|`, as in \"a, b _|_ c | d\"";
     let (left, rest) = ["_|_", "⊥", "⫫"].iter().find_map(|sign| text.split_once(sign)).ok_or(SHAPE)?;

@@ -84,6 +84,19 @@ pub fn load_sizes(model: &Model, inputs: &[Input], options: &Options) -> Result<
     gather(&Names::new(model, options, Purpose::Sizes)?, inputs, &[], options)
 }
 
+/// The numbers in a table with the columns `variable` and `value`, read as any other table is.
+pub fn named_values(path: &std::path::Path) -> Result<Vec<(String, f64)>, Fault> {
+    let text = "plate row\nplate name\nplate text\ndata name_of[row]: name from \"variable\"\ndata text_of[row]: text from \"value\"";
+    let first = |mut faults: Vec<Fault>| Fault { labels: Vec::new(), ..faults.remove(0) };
+    let model = crate::model::check(text, &Default::default()).map_err(first)?;
+    let Dataset { axes, arrays, .. } =
+        load(&model, &[Input { name: None, path: path.to_owned() }], &Options::default()).map_err(first)?;
+    let [Some(Array::Dense(names)), Some(Array::Dense(values))] = &arrays[..] else { return Ok(Vec::new()) };
+    let label = |plate: usize, position: f64| Some(axes[plate].label((position as usize).checked_sub(1)?));
+    let pair = |(&name, &value)| Some((label(1, name)?.into_owned(), label(2, value)?.parse().ok()?));
+    Ok(names.iter().zip(values.iter()).filter_map(pair).collect())
+}
+
 fn gather(names: &Names, inputs: &[Input], grids: &[Grid], options: &Options) -> Result<Dataset, Vec<Fault>> {
     let (model, mut warnings) = (names.model, Vec::new());
     let sizes = plates::stated_sizes(model, options)?;

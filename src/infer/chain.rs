@@ -9,10 +9,11 @@ use super::fit::Fit;
 use super::forward::Pick;
 use super::general::Troubles;
 use super::predict::{Mixture, Target};
+use super::replay::Replay;
 use super::report::Recorder;
 use super::site::Site;
 use super::sweep::Sweep;
-use super::{Meter, Progress, start};
+use super::{Meter, Progress, Settings, start};
 use crate::compile::Plan;
 use crate::eval::Values;
 use crate::fault::Result;
@@ -24,6 +25,7 @@ const START: u64 = 0;
 const STEP: u64 = 1;
 const REPORT: u64 = 2;
 const PREDICT: u64 = 3;
+const KEEP: u64 = 4;
 
 /// The fit is an average over about this many draws.
 const DRAWS_FOR_FIT: usize = 500;
@@ -46,6 +48,12 @@ pub struct Walker {
     streams: Vec<Rng>,
 }
 
+#[derive(Clone)]
+enum Mover<'a> {
+    Sweep(Sweep),
+    Replay(Replay<'a>),
+}
+
 /// Gives what the watchers of all the chains have seen.
 #[expect(clippy::too_many_arguments, reason = "they are the parts of a run, which have nothing else in common")]
 pub fn run(
@@ -55,19 +63,26 @@ pub fn run(
     targets: &[Target],
     watchers: Watchers,
     sampling: Sampling,
-    seed: u64,
+    settings: &Settings,
     meter: Meter,
 ) -> Result<Watchers> {
     let Sampling { chains, warmup, draws, thin } = sampling;
     let (sweeps, done) = (warmup + draws * thin, AtomicU64::new(0));
     let (report_every, fit_every) = (sweeps.div_ceil(PROGRESS_REPORTS), (chains * draws).div_ceil(DRAWS_FOR_FIT));
-    let run_chain = |(chain, (sweep, mut watchers)): (usize, (Sweep, Watchers))| {
-        let stream_for = |purpose: u64, place: usize| stream(seed, &[chain as u64, purpose, place as u64]);
-        let (mut walker, mut values) = Walker::set_out(site, plan, solution, sweep, seed, chain as u64)?;
+    let run_chain = |(place, (mover, mut watchers)): (usize, (Mover, Watchers))| {
+        let (seed, chain) = (settings.seed, settings.chains[place]);
+        let stream_for = |purpose: u64, place: usize| stream(seed, &[chain, purpose, place as u64]);
+        let (mut walker, mut replay, mut values) = match mover {
+            Mover::Sweep(sweep) => Walker::set_out(site, plan, solution, sweep, seed, chain)
+                .map(|(walker, values)| (Some(walker), None, values))?,
+            Mover::Replay(replay) => (None, Some(replay), site.instance.values.clone()),
+        };
         let mut predicting: Vec<Rng> = targets.iter().map(|target| stream_for(PREDICT, target.node().0)).collect();
-        let mut reporting = stream_for(REPORT, 0);
-        for made in 1..=sweeps {
-            walker.step(site, &mut values)?;
+        let mut recording = [stream_for(REPORT, 0), stream_for(KEEP, 0)];
+        watchers.recorders[0].chain = chain;
+        for made in (1..=sweeps).take_while(|_| !settings.stop.load(Ordering::Relaxed)) {
+            walker.iter_mut().try_for_each(|walker| walker.step(site, &mut values))?;
+            replay.iter_mut().try_for_each(|replay| replay.load(site.model, place * draws + made - 1, &mut values))?;
             if made % report_every == 0 {
                 let done = done.fetch_add(report_every as u64, Ordering::Relaxed) + report_every as u64;
                 meter(Progress {
@@ -87,11 +102,15 @@ pub fn run(
             if let Some(fit) = watchers.fit.as_mut().filter(|_| ((made - warmup) / thin - 1) % fit_every == 0) {
                 fit.add(site.model, &values)?;
             }
-            watchers.recorders[0].record(site.model, &mut values, &mut Pick::Draw(&mut reporting))?;
+            watchers.recorders[0].record(site.model, &mut values, &mut recording.each_mut().map(Pick::Draw))?;
         }
-        Ok(Watchers { troubles: walker.sweep.troubles(), ..watchers })
+        Ok(Watchers { troubles: walker.map(|walker| walker.sweep.troubles()).unwrap_or_default(), ..watchers })
     };
-    let starts = rayon::iter::repeat_n((Sweep::new(site, plan, &solution.parts, warmup)?, watchers), chains);
+    let mover = match settings.stored.as_ref().and_then(|stored| Replay::new(site, plan, stored)) {
+        Some(replay) => Mover::Replay(replay),
+        None => Mover::Sweep(Sweep::new(site, plan, &solution.parts, warmup)?),
+    };
+    let starts = rayon::iter::repeat_n((mover, watchers), chains);
     let finished: Vec<Result<Watchers>> = starts.enumerate().with_max_len(1).map(run_chain).collect();
     // Merged in order, so that neither the sums nor the first fault depend on the threads.
     finished.into_iter().reduce(|all, next| Ok(all?.merged(next?))).expect("there is at least one chain")

@@ -4,11 +4,13 @@ use super::bind::censored;
 use super::elements::Piece;
 use super::laws::Laws;
 use super::site::Site;
+use crate::compile::Plan;
 use crate::distribution::Family;
 use crate::eval::{Domain, Evaluator, Values};
 use crate::fault::Result;
-use crate::model::{FactorId, Model, ValueType};
+use crate::model::{FactorId, Model, NodeId, ValueType};
 use crate::numeric::vector::axpy;
+use crate::posterior::{Summary, Variable};
 
 /// The most elements of a statement that are looked at: once, and in many draws.
 const MOST_ONCE: usize = 50_000;
@@ -41,7 +43,7 @@ impl Fit {
     /// The errors at one state. If it holds posterior means, a mean that is not linear in them is left out, and
     /// so is one that depends on nodes that were summed out.
     pub fn at(site: &Site, values: &Values, of_means: bool) -> Result<Vec<(String, f64)>> {
-        let is_summed = |node: &crate::model::NodeId| site.scope.unknown.any(*node) && site.model.is_finite(*node);
+        let is_summed = |node: &NodeId| site.scope.unknown.any(*node) && site.model.is_finite(*node);
         let mut fit = Self::new(site, MOST_ONCE, |id| {
             !site.instance.forms.random_in(site.model[id].terms()).iter().any(is_summed)
         });
@@ -64,6 +66,28 @@ impl Fit {
         });
         fit.add(site.model, values)?;
         Ok(fit.errors(site.model))
+    }
+
+    /// The errors with each factor of a product at its own posterior mean. None if there are none, or they are not reported.
+    pub fn of_means(site: &Site, plan: &Plan, variables: &[Variable]) -> Option<Vec<(String, f64)>> {
+        let (model, mut values) = (site.model, site.instance.values.clone());
+        let products = Vec::from_iter(plan.rotations.iter().filter(|rotation| rotation.relabelled.is_none()));
+        let is_reported = |node: &NodeId| variables.iter().any(|variable| variable.name == model[*node].name);
+        if products.is_empty() || !products.iter().flat_map(|rotation| &rotation.factors).all(is_reported) {
+            return None;
+        }
+        for variable in variables {
+            let stored = values.get_mut(model.find(&variable.name)?);
+            for (&element, summary) in variable.elements.iter().zip(variable.summaries.iter()) {
+                if let (Summary::Exact(moments) | Summary::Drawn { moments, .. }, Some(value)) =
+                    (summary, stored.get_mut(element))
+                {
+                    *value = moments.mean.unwrap_or(f64::NAN);
+                }
+            }
+        }
+        let mut fit = Self::new(site, MOST_REPEATEDLY, |id| products.iter().any(|rotation| rotation.factor == id));
+        fit.add(model, &values).ok().map(|()| fit.errors(model))
     }
 
     pub fn for_chains(site: &Site) -> Self {

@@ -13,10 +13,12 @@ mod gaussian;
 mod general;
 mod laws;
 mod predict;
+mod replay;
 mod report;
 mod simulate;
 mod site;
 mod start;
+mod study;
 mod sweep;
 mod tape;
 #[cfg(test)]
@@ -25,26 +27,37 @@ mod verify;
 
 pub use bind::Instance;
 pub use discrete::{Learnt, check_tables, learn, outline, plan, tabulate};
+pub use report::{labelled_data, pool};
 pub use simulate::{Simulation, simulate};
+pub use study::Study;
 pub use verify::{Trial, verify};
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::compile::{Goal, Plan};
 use crate::data::NewRows;
 use crate::eval::Values;
 use crate::fault::{Fault, Result};
 use crate::model::NodeId;
-use crate::posterior::{Posterior, Sampling};
+use crate::posterior::{Draws, Posterior, Sampling};
 use chain::Watchers;
 use exact::Solution;
 use fit::Fit;
 use forward::Pick;
 use predict::Target;
-use report::Report;
+use replay::Replay;
+use report::{Recorder, Report};
 use site::Site;
+
+/// The numbers that are kept of an exact posterior whose summary needs no draws.
+const SPARE_DRAWS: usize = 1 << 23;
 
 #[derive(Clone)]
 pub struct Settings {
     pub sampling: Sampling,
+    /// The number of each chain, from 0.
+    pub chains: Vec<u64>,
     pub seed: u64,
     /// The nodes to report, in place of the usual ones.
     pub only: Option<Vec<String>>,
@@ -56,6 +69,24 @@ pub struct Settings {
     pub filter: bool,
     /// The names of some elements, for each table of them together.
     pub joints: Vec<Vec<String>>,
+    /// The result is to hold the draws.
+    pub keeps: bool,
+    /// The draws or the estimate of an earlier run, which take the place of its chains or its search.
+    pub stored: Option<Arc<Draws>>,
+    /// Once it is set, the chains end with the draws that they have.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Settings {
+    pub fn new(sampling: Sampling, chains: Vec<u64>, seed: u64) -> Self {
+        let (only, target, covariance, decode, filter, joints, keeps, stored, stop) = Default::default();
+        Self { sampling, chains, seed, only, target, covariance, decode, filter, joints, keeps, stored, stop }
+    }
+
+    /// The draws of an exact posterior are independent.
+    fn sampling_for(&self, plan: &Plan) -> Sampling {
+        if plan.is_exact() { Sampling { warmup: 0, thin: 1, ..self.sampling } } else { self.sampling }
+    }
 }
 
 /// Sweeps made, over all chains.
@@ -89,7 +120,11 @@ pub fn run(
                 .any(|&node| instance.model.is_finite(node) && instance.is_open(&instance.model.element(node)))
     };
     let (summed, nodes): (Vec<NodeId>, Vec<NodeId>) = nodes.into_iter().partition(is_summed);
-    let report = Report::new(instance, &nodes, settings.covariance, &mut posterior.warnings)?;
+    let mut report = Report::new(instance, &nodes, settings.covariance, &mut posterior.warnings)?;
+    if settings.keeps {
+        let is_whole = settings.only.is_none() && !plan.is_exact() || plan.goal.is_estimate();
+        report.keep(instance, &if is_whole { replay::state(&site, plan) } else { Vec::new() });
+    }
     let targets = match &new {
         Some(new) => predict::targets(instance, new, settings.target.as_deref(), &mut posterior.warnings)?,
         None => Vec::new(),
@@ -108,7 +143,11 @@ pub fn run(
         return Ok(posterior);
     }
 
-    let mut values = estimate::climb(&site, plan, settings.seed, meter, &mut posterior)?;
+    let mut values = instance.values.clone();
+    match settings.stored.as_ref().and_then(|stored| Replay::new(&site, plan, stored)) {
+        Some(mut replay) => replay.load(instance.model, 0, &mut values)?,
+        None => values = estimate::climb(&site, plan, settings.seed, meter, &mut posterior)?,
+    }
     if let Some(new) = &new {
         let known = instance.with_estimate(&values)?;
         for node in targets {
@@ -155,7 +194,8 @@ fn at_estimate(
 ) -> Result<()> {
     let (plan, mut found) =
         (plan(known, Goal::Posterior).map_err(|mut faults| faults.remove(0))?, Posterior::default());
-    find_posterior(&Site::new(known, &known.scope), &plan, settings, report, targets, meter, &mut found)?;
+    let settings = Settings { keeps: false, stored: None, ..settings.clone() };
+    find_posterior(&Site::new(known, &known.scope), &plan, &settings, report, targets, meter, &mut found)?;
     posterior.predictions.append(&mut found.predictions);
     posterior.variables.append(&mut found.variables);
     posterior.decoded.append(&mut found.decoded);
@@ -217,17 +257,27 @@ fn find_posterior(
     }
 
     let mut seen = None;
-    if !plan.is_exact() || report.needs_draws() || targets.iter().any(Target::needs_draws) {
-        let independent = Sampling { warmup: 0, thin: 1, ..settings.sampling };
-        let sampling = if plan.is_exact() { independent } else { settings.sampling };
+    let needs_draws = !plan.is_exact() || report.needs_draws() || targets.iter().any(Target::needs_draws);
+    if needs_draws || settings.keeps {
+        let mut sampling = settings.sampling_for(plan);
+        if !needs_draws {
+            sampling.draws = (SPARE_DRAWS / (report.n_only_kept() * sampling.chains).max(1)).clamp(1, sampling.draws);
+        }
         let watchers = Watchers {
             troubles: Vec::new(),
             recorders: vec![report.recorder(site, plan, sampling)?],
             fit: (!plan.is_exact()).then(|| Fit::for_chains(site)),
             mixtures: targets.iter().map(|target| target.needs_draws().then(|| target.mixture())).collect(),
         };
-        seen = Some(chain::run(site, plan, &solution, &targets, watchers, sampling, settings.seed, meter)?);
-        posterior.sampling = Some(sampling);
+        let found = seen.insert(chain::run(site, plan, &solution, &targets, watchers, sampling, settings, meter)?);
+        if settings.stop.load(Ordering::Relaxed) {
+            let nothing = || Fault::new("the run was interrupted before its first draw, so nothing was saved");
+            sampling = Recorder::trim(&mut found.recorders, sampling).ok_or_else(nothing)?;
+            // They would rest on draws that were trimmed, and so differ from those that the saved run gives.
+            targets.clear();
+            posterior.is_interrupted = true;
+        }
+        posterior.sampling = needs_draws.then_some(sampling);
     }
 
     for (place, target) in targets.iter().enumerate() {
@@ -238,8 +288,12 @@ fn find_posterior(
     if let Some(fit) = seen.as_ref().and_then(|seen| seen.fit.as_ref()) {
         posterior.fit = fit.errors(site.model);
     }
+    if settings.only.as_ref().is_some_and(Vec::is_empty) {
+        return Ok(());
+    }
     // The summaries can reuse the memory of the tables.
     drop(solution);
     report.finish(site.instance, plan, seen.as_ref().map_or(&[], |seen| &seen.recorders), posterior);
+    posterior.fit_of_means = Fit::of_means(site, plan, &posterior.variables).unwrap_or_default();
     Ok(())
 }

@@ -22,6 +22,11 @@ pub struct Posterior {
     pub predictions: Vec<Prediction>,
     /// By observed node: the RMSE of the posterior mean of its likelihood's mean, on the training data.
     pub fit: Vec<(String, f64)>,
+    /// The same with each factor of a product at its own mean, which is worse, since the factors can rotate.
+    pub fit_of_means: Vec<(String, f64)>,
+    /// Present if they were to be kept.
+    pub draws: Option<Arc<super::Draws>>,
+    pub is_interrupted: bool,
     /// What helps to read the result, and is no cause for concern.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,

@@ -1,6 +1,7 @@
 //! Results as JSON, written as they are read so that a large posterior is never held twice.
 
 mod networks;
+pub mod read;
 
 pub use networks::{learn, query, structure};
 use std::io::{self, Write};
@@ -11,17 +12,18 @@ use super::Run;
 use super::explain::{self, Notation};
 use crate::compile::{Plan, Step};
 use crate::model::Model;
-use crate::posterior::{Check, Classes, Covariance, Moments, Prediction, Summary, Verification};
+use crate::posterior::{Check, Classes, Covariance, Moments, Prediction, Setting, Summary, Sweep, Verification};
 
 /// Goes up when a key is removed or changes its meaning.
 const FORMAT: u32 = 1;
 
-/// The result of `bn run`.
-pub fn run(out: &mut impl Write, run: &Run) -> io::Result<()> {
-    let Run { model, plan, posterior, seconds, .. } = run;
+/// The result of `bn run`. A saved one has the inputs of each predicted row too.
+pub fn run(out: &mut impl Write, run: &Run, is_saved: bool) -> io::Result<()> {
+    let Run { posterior, seconds, .. } = run;
     document(out, |top| {
         top.field("exact", posterior.exact)?;
-        top.field("plan", Value::from_iter(plan.steps.iter().map(|each| step(model, each))))?;
+        top.field("plan", run.steps.clone())?;
+        top.optional("interrupted", posterior.is_interrupted.then_some(true))?;
         top.optional("seed", run.seed)?;
         top.optional("log_evidence", posterior.log_evidence)?;
         top.optional("log_partition", posterior.log_partition)?;
@@ -49,15 +51,26 @@ pub fn run(out: &mut impl Write, run: &Run) -> io::Result<()> {
         }
         if !posterior.predictions.is_empty() {
             top.block("predictions", |nodes| {
-                posterior.predictions.iter().try_for_each(|each| nodes.block(&each.name, |node| prediction(node, each)))
+                posterior
+                    .predictions
+                    .iter()
+                    .try_for_each(|each| nodes.block(&each.name, |node| prediction(node, each, is_saved)))
             })?;
         }
         top.inline("fit", |fit| {
-            posterior.fit.iter().try_for_each(|(name, rmse)| fit.inline(name, |node| node.field("rmse", *rmse)))
+            posterior.fit.iter().try_for_each(|(name, rmse)| {
+                fit.inline(name, |node| {
+                    node.field("rmse", *rmse)?;
+                    node.optional(
+                        "rmse_of_means",
+                        posterior.fit_of_means.iter().find(|pair| pair.0 == *name).map(|pair| pair.1),
+                    )
+                })
+            })
         })?;
-        top.field("data", run.data)?;
+        top.field("data", &run.data[..])?;
         top.field("notes", &posterior.notes[..])?;
-        top.field("warnings", run.warnings)?;
+        top.field("warnings", &run.warnings[..])?;
         top.inline("seconds", |object| {
             object.field("load", seconds.load.as_secs_f64())?;
             object.field("compile", seconds.compile.as_secs_f64())?;
@@ -105,7 +118,7 @@ pub fn check(out: &mut impl Write, model: &Model, data: Option<&[String]>, warni
 pub fn verify(out: &mut impl Write, model: &Model, plan: &Plan, found: &Verification, seed: u64) -> io::Result<()> {
     document(out, |top| {
         top.field("passed", found.passed())?;
-        top.field("plan", Value::from_iter(plan.steps.iter().map(|each| step(model, each))))?;
+        top.field("plan", steps(model, plan))?;
         top.field("seed", seed)?;
         top.field("replicates", found.replicates)?;
         top.field("lost", found.lost)?;
@@ -116,6 +129,30 @@ pub fn verify(out: &mut impl Write, model: &Model, plan: &Plan, found: &Verifica
             })
         })
     })
+}
+
+/// The result of `bn sweep`.
+pub fn sweep(out: &mut impl Write, sweep: &Sweep, seed: Option<u64>, warnings: &[String]) -> io::Result<()> {
+    let run = |point: &Setting| {
+        let value = |text: &String| {
+            text.parse().ok().filter(|x: &f64| x.is_finite()).map_or(text.clone().into(), crate::data::number)
+        };
+        let settings = Value::from_iter(sweep.settings.iter().cloned().zip(point.values.iter().map(value)));
+        Value::from_iter(
+            [("settings", settings)]
+                .into_iter()
+                .chain(sweep.keys.iter().copied().zip(point.scores.iter().map(|&score| score.into()))),
+        )
+    };
+    document(out, |top| {
+        top.optional("seed", seed)?;
+        top.field("runs", Value::from_iter(sweep.points.iter().map(run)))?;
+        top.field("warnings", warnings)
+    })
+}
+
+pub fn steps(model: &Model, plan: &Plan) -> Value {
+    plan.steps.iter().map(|each| step(model, each)).collect()
 }
 
 fn step(model: &Model, step: &Step) -> Value {
@@ -152,7 +189,10 @@ fn covariance(object: &mut Object<impl Write>, covariance: &Covariance) -> io::R
     Ok(serde_json::to_writer(object.key("matrix")?, &rows)?)
 }
 
-fn prediction(object: &mut Object<impl Write>, prediction: &Prediction) -> io::Result<()> {
+fn prediction(object: &mut Object<impl Write>, prediction: &Prediction, with_inputs: bool) -> io::Result<()> {
+    if with_inputs {
+        serde_json::to_writer(object.key("inputs")?, &prediction.inputs)?;
+    }
     let is_number = prediction.classes.is_none() || !prediction.mean.is_empty();
     if is_number {
         serde_json::to_writer(object.key("mean")?, &prediction.mean)?;
@@ -171,6 +211,7 @@ fn prediction(object: &mut Object<impl Write>, prediction: &Prediction) -> io::R
         out.write_all(b"]")?;
     }
     let Some(score) = prediction.score else { return Ok(()) };
+    object.field("scored", score.rows)?;
     object.optional("rmse", is_number.then_some(score.rmse))?;
     object.field("log_density", score.log_density)?;
     object.optional("coverage_90", is_number.then_some(score.coverage_90))?;

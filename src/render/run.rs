@@ -1,19 +1,22 @@
-//! A finished run: everything that its summary or its JSON tells.
+//! A finished run: everything that its summary or its JSON tells. It needs no model, so a saved run can fill it too.
 
 use std::time::Duration;
 
-use crate::compile::Plan;
-use crate::model::Model;
+use serde_json::Value;
+
+use crate::compile::Goal;
 use crate::posterior::Posterior;
 
-pub struct Run<'a> {
-    pub model: &'a Model,
-    pub plan: &'a Plan,
-    pub posterior: &'a Posterior,
+pub struct Run {
+    pub goal: Goal,
+    /// For each step of the plan: its JSON, and a line of text.
+    pub steps: Value,
+    pub plan: Vec<String>,
+    pub posterior: Posterior,
     /// Which column fed which name.
-    pub data: &'a [String],
+    pub data: Vec<String>,
     /// Those of the data as well as those of the posterior.
-    pub warnings: &'a [String],
+    pub warnings: Vec<String>,
     /// Present if the result depends on it.
     pub seed: Option<u64>,
     pub seconds: Seconds,

@@ -10,12 +10,12 @@ pub use structure::{query, reasons, structure};
 pub use verification::verify;
 
 use super::Run;
-use super::explain;
 use super::terminal::{Terminal, counted, grouped, printable};
 use crate::compile::Goal;
 use crate::model::{Model, Node};
-use crate::posterior::{Classes, Covariance, Posterior, Prediction, Score};
-use digits::{significant, to_scale};
+use crate::posterior::{Classes, Covariance, Posterior, Prediction, Score, Sweep};
+pub use digits::significant;
+use digits::to_scale;
 use table::{Column, Excerpt, Table};
 
 /// The most inputs shown beside a prediction.
@@ -26,39 +26,87 @@ const CORNER: usize = 6;
 /// The width that a matrix keeps to where there is no terminal to ask.
 const PAGE_WIDTH: usize = 120;
 
+/// A part of a result, as a terminal or a page shows it.
+pub struct Section {
+    pub heading: String,
+    pub blocks: Vec<Block>,
+}
+
+pub enum Block {
+    Prose(Vec<String>),
+    /// Already aligned.
+    Lines(Vec<String>),
+    Table(Table),
+}
+
 /// The result of `bn run`. More is shown of the nodes in `named`.
 pub fn run(run: &Run, named: &[String], terminal: Terminal) -> String {
-    let posterior = run.posterior;
     let mut page = Page { text: String::new(), terminal };
-    page.section("Data", page.prose(run.data));
-    page.section("Plan", explain::brief(run.model, run.plan).iter().map(|line| printable(line)).collect());
-
-    let (lines, abbreviated) = variables::tables(&posterior.variables, named);
-    page.section(&heading(run), lines);
-    if let Some(matrix) = &posterior.covariance {
-        page.section("Covariance", covariance(matrix, terminal.width.unwrap_or(PAGE_WIDTH)));
+    for Section { heading, blocks } in sections(run, named, terminal.width.unwrap_or(PAGE_WIDTH)) {
+        let lines = |block: &Block| match block {
+            Block::Prose(paragraphs) => page.prose(paragraphs),
+            Block::Lines(lines) => lines.iter().map(|line| printable(line)).collect(),
+            Block::Table(table) => table.lines(),
+        };
+        page.section(&heading, Vec::from_iter(blocks.iter().map(lines)).join(&String::new()));
     }
-    page.section("Most probable together", decoded(&posterior.decoded));
+    page.text
+}
+
+/// Those that have something to say. A matrix keeps to `width` characters.
+pub fn sections(run: &Run, named: &[String], width: usize) -> Vec<Section> {
+    let (posterior, mut sections) = (&run.posterior, Vec::new());
+    let mut add = |heading: &str, mut blocks: Vec<Block>| {
+        blocks.retain(|block| match block {
+            Block::Prose(lines) | Block::Lines(lines) => !lines.is_empty(),
+            Block::Table(table) => !table.is_empty(),
+        });
+        sections.extend((!blocks.is_empty()).then(|| Section { heading: heading.to_owned(), blocks }));
+    };
+    let tables = |tables: Vec<Table>| tables.into_iter().map(Block::Table).collect();
+    add("Data", vec![Block::Prose(run.data.clone())]);
+    add("Plan", vec![Block::Lines(run.plan.clone())]);
+    let (variables, abbreviated) = variables::tables(&posterior.variables, named);
+    add(&heading(run), tables(variables));
+    posterior.covariance.iter().for_each(|matrix| add("Covariance", tables(covariance(matrix, width))));
+    add("Most probable together", tables(vec![decoded(&posterior.decoded)]));
     for joint in &posterior.joints {
         let mut table =
             Table::new(joint.names.iter().map(|name| Column::text(name)).chain([Column::number("probability")]));
         joint.rows.iter().for_each(|(labels, p)| table.row(labels.iter().cloned().chain([format!("{p:.4}")])));
-        page.section("Joint distribution", table.lines());
+        add("Joint distribution", tables(vec![table]));
     }
-    page.section("Fit", fit(posterior, run.plan.goal));
-    for each in &posterior.predictions {
-        page.section(&format!("Predictions of {}", each.name), prediction(each));
-    }
-
+    add("Fit", tables(vec![fit(posterior, run.goal)]));
+    posterior
+        .predictions
+        .iter()
+        .for_each(|each| add(&format!("Predictions of {}", each.name), tables(prediction(each))));
     let mut notes = posterior.notes.clone();
-    if let Some(name) = abbreviated {
-        notes.push(if named.iter().any(|named| named == name) {
-            "--json gives every element.".to_owned()
-        } else {
-            format!("--only {name} shows more of one node, and --json gives every element.")
-        });
+    notes.extend(abbreviated.map(|name| match named.iter().any(|named| named == name) {
+        true => "--json gives every element.".to_owned(),
+        false => format!("--only {name} shows more of one node, and --json gives every element."),
+    }));
+    add("Notes", vec![Block::Prose(notes)]);
+    sections
+}
+
+/// The result of `bn sweep`.
+pub fn sweep(sweep: &Sweep, seed: Option<u64>, terminal: Terminal) -> String {
+    let settings = sweep.settings.iter().map(|name| Column::text(name));
+    let (mut page, mut table) = (
+        Page { text: String::new(), terminal },
+        Table::new(settings.chain(sweep.scores.iter().map(|name| Column::number(name)))),
+    );
+    for point in &sweep.points {
+        let figure = |(score, key): (&Option<f64>, &&str)| {
+            digits::or_absent(*score, |value| {
+                if matches!(*key, "log_evidence" | "objective") { to_scale(value, 0.1) } else { significant(value, 4) }
+            })
+        };
+        table.row(point.values.iter().cloned().chain(point.scores.iter().zip(&sweep.keys).map(figure)));
     }
-    page.section("Notes", page.prose(&notes));
+    let seed = seed.map(|seed| format!(" (--seed {seed})")).unwrap_or_default();
+    page.section(&format!("{}{seed}", counted(sweep.points.len(), "run")), table.lines());
     page.text
 }
 
@@ -113,8 +161,8 @@ impl Page {
 }
 
 /// Says what kind of result follows, and how to repeat it.
-fn heading(run: &Run) -> String {
-    let kind = match (run.plan.goal, run.posterior.sampling) {
+pub fn heading(run: &Run) -> String {
+    let kind = match (run.goal, run.posterior.sampling) {
         (Goal::Map, _) => "Maximum a posteriori estimate".to_owned(),
         (Goal::Mle, _) => "Maximum likelihood estimate".to_owned(),
         (_, None) => "Posterior, exact".to_owned(),
@@ -136,7 +184,7 @@ fn heading(run: &Run) -> String {
     }
 }
 
-fn decoded(labels: &[(String, String)]) -> Vec<String> {
+fn decoded(labels: &[(String, String)]) -> Table {
     let (mut table, excerpt) = (Table::new([Column::text(""), Column::text("")]), Excerpt::long(labels.len()));
     for row in excerpt.shown() {
         if excerpt.resumes_at(row) {
@@ -144,10 +192,10 @@ fn decoded(labels: &[(String, String)]) -> Vec<String> {
         }
         table.row([labels[row].0.clone(), labels[row].1.clone()]);
     }
-    table.lines()
+    table
 }
 
-fn fit(posterior: &Posterior, goal: Goal) -> Vec<String> {
+fn fit(posterior: &Posterior, goal: Goal) -> Table {
     let maximised = if goal == Goal::Mle { "log likelihood at the estimate" } else { "log density at the estimate" };
     let mut table = Table::new([Column::text(""), Column::number("")]);
     for (name, value) in [
@@ -162,11 +210,14 @@ fn fit(posterior: &Posterior, goal: Goal) -> Vec<String> {
     for (name, rmse) in &posterior.fit {
         table.row([format!("RMSE of {name} on the training data"), significant(*rmse, 4)]);
     }
-    table.lines()
+    for (name, rmse) in &posterior.fit_of_means {
+        table.row([format!("RMSE of {name} with each factor at its mean"), significant(*rmse, 4)]);
+    }
+    table
 }
 
 /// The matrix, in as many blocks of columns as the width calls for.
-fn covariance(covariance: &Covariance, width: usize) -> Vec<String> {
+fn covariance(covariance: &Covariance, width: usize) -> Vec<Table> {
     let order = covariance.names.len();
     let shown = if order <= WHOLE_MATRIX { order } else { CORNER };
     let at = |row: usize, column: usize| covariance.values[row * order + column];
@@ -189,17 +240,16 @@ fn covariance(covariance: &Covariance, width: usize) -> Vec<String> {
     let mut start = 0;
     while start < shown {
         let end = (start + 2..=shown).rfind(|&end| block(start, end).width() + 2 <= width).unwrap_or(start + 1);
-        blocks.push(block(start, end).lines());
+        blocks.push(block(start, end));
         start = end;
     }
-    let mut lines = blocks.join(&String::new());
-    if shown < order {
-        lines.push(format!("… the corner of a {0} × {0} matrix, which --json gives whole", grouped(order)));
+    if let Some(last) = blocks.last_mut().filter(|_| shown < order) {
+        last.remark(format!("… the corner of a {0} × {0} matrix, which --json gives whole", grouped(order)));
     }
-    lines
+    blocks
 }
 
-fn prediction(prediction: &Prediction) -> Vec<String> {
+fn prediction(prediction: &Prediction) -> Vec<Table> {
     let count = prediction.classes.as_ref().map_or(prediction.mean.len(), |classes| classes.best.len());
     let inputs = &prediction.inputs[..prediction.inputs.len().min(INPUTS)];
     let numeric = |values: &[String]| values.iter().all(|value| value.parse::<f64>().is_ok());
@@ -228,15 +278,10 @@ fn prediction(prediction: &Prediction) -> Vec<String> {
         };
         table.row([(row + 1).to_string()].into_iter().chain(inputs).chain(results));
     }
-    let mut lines = table.lines();
-    if let Some(scored) = prediction.score {
-        lines.push(String::new());
-        lines.extend(score(scored));
-    }
-    lines
+    [table].into_iter().chain(prediction.score.map(score)).collect()
 }
 
-fn score(score: Score) -> Vec<String> {
+fn score(score: Score) -> Table {
     let figure = |value| digits::or_absent(value, |value| significant(value, 4));
     let mut table = Table::new([Column::text(""), Column::number("")]);
     let (name, value) = score.accuracy.map_or(("RMSE", score.rmse), |accuracy| ("accuracy", Some(accuracy)));
@@ -245,5 +290,5 @@ fn score(score: Score) -> Vec<String> {
     if score.accuracy.is_none() {
         table.row(["share inside the 90% interval".to_owned(), format!("{:.3}", score.coverage_90)]);
     }
-    table.lines()
+    table
 }

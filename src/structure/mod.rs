@@ -3,6 +3,7 @@
 mod elimination;
 mod graph;
 mod ground;
+mod junction;
 mod lists;
 mod outline;
 mod parameters;
@@ -14,6 +15,7 @@ mod tests;
 pub use elimination::{Elimination, eliminate};
 pub use graph::Graph;
 pub use ground::ground;
+pub use junction::JunctionTree;
 pub use lists::Lists;
 pub use outline::Outline;
 pub use query::{Finding, Junction, Passage, Query};

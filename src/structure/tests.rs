@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::graph::Vertex;
-use super::{Graph, Lists, Outline, Query, eliminate};
+use super::{Graph, JunctionTree, Lists, Outline, Query, eliminate};
 use crate::numeric::random::{Rng, stream};
 
 const VERTICES: u32 = 8;
@@ -92,4 +92,22 @@ fn a_grid_is_eliminated_at_its_tree_width_or_not_at_all() {
     let found = eliminate(&sizes, &scopes, &|_| false, 1e9).unwrap();
     assert_eq!(found.separators.iter().map(<[u32]>::len).max(), Some(side as usize));
     assert!(eliminate(&sizes, &scopes, &|_| false, 1e4).is_none());
+}
+
+#[test]
+fn a_junction_tree_has_maximal_cliques_that_cover_the_families_and_share_along_paths() {
+    let mut rng = stream(5, &[]);
+    for _ in 0..300 {
+        let graph = random_dag(&mut rng);
+        let JunctionTree { cliques, edges } = JunctionTree::of(&graph).unwrap();
+        let cliques: Vec<u32> = cliques.iter().map(|clique| mask(clique)).collect();
+        assert!(cliques.iter().all(|own| cliques.iter().filter(|&other| own & other == *own).count() == 1));
+        assert!(edges.iter().all(|([a, b], shared)| cliques[*a] & cliques[*b] == mask(shared)));
+        for vertex in 0..VERTICES {
+            let family = mask(graph.parents(vertex)) | 1 << vertex;
+            assert!(cliques.iter().any(|clique| clique & family == family));
+            let holding = cliques.iter().filter(|&clique| clique >> vertex & 1 == 1).count();
+            assert_eq!(edges.iter().filter(|edge| edge.1.contains(&vertex)).count() + 1, holding);
+        }
+    }
 }

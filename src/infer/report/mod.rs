@@ -1,11 +1,15 @@
 //! The reported elements: which they are, what formulas say of them, and what their draws add.
 
+mod keep;
+mod pool;
 mod record;
 mod verdict;
 
-pub use record::Recorder;
+pub use keep::data as labelled_data;
+pub use pool::pool;
+pub use record::{Recorder, Recording};
 
-use super::bind::{Instance, name_of};
+use super::bind::{Instance, Request, name_of};
 use super::elements::Elements;
 use super::exact::{Answer, Solution, Summed};
 use super::forward::Pick;
@@ -17,13 +21,14 @@ use crate::fault::{Fault, Result};
 use crate::model::{NodeId, Role};
 use crate::posterior::diagnostics::Description;
 use crate::posterior::{Covariance, Moments, Posterior, Sampling, Summaries, Summary, Variable};
-use record::Draws;
 
 const MOST_REPORTED: usize = 1 << 24;
 const MOST_FOR_COVARIANCE: usize = 2_000;
 
 pub struct Report {
     subjects: Vec<Subject>,
+    /// Present if the draws are kept: the elements that are kept though they are not reported.
+    state: Option<Vec<Elements>>,
     wants_covariance: bool,
     /// The places, among all the elements, of those whose covariances have a formula.
     covered: Vec<usize>,
@@ -101,7 +106,7 @@ impl Report {
             let message = format!("--cov would cover {count} elements, and the limit is {MOST_FOR_COVARIANCE}");
             return Err(Fault::new(message).help("name fewer nodes with --only"));
         }
-        Ok(Self { subjects, wants_covariance, covered: Vec::new(), covariances: Vec::new() })
+        Ok(Self { subjects, state: None, wants_covariance, covered: Vec::new(), covariances: Vec::new() })
     }
 
     /// Takes whatever a formula can give.
@@ -151,18 +156,37 @@ impl Report {
         self.subjects.iter().any(|subject| self.is_drawn(subject))
     }
 
+    /// Has the draws of the reported elements kept, and those of the unknown elements of these nodes.
+    pub fn keep(&mut self, instance: &Instance, nodes: &[NodeId]) {
+        let unknown = |&node: &NodeId| {
+            let all = Domain::grid(&instance.model[node].axes, &instance.values);
+            Elements { node, domain: all.filter(|element| instance.scope.unknown.has(node, element)) }
+        };
+        let is_new = |node: &&NodeId| self.subjects.iter().all(|subject| subject.elements.node != **node);
+        self.state = Some(nodes.iter().filter(is_new).map(unknown).collect());
+    }
+
+    /// How many elements are recorded only to be kept.
+    pub fn n_only_kept(&self) -> usize {
+        self.only_kept().iter().map(|elements| elements.len()).sum()
+    }
+
     pub fn recorder(&self, site: &Site, plan: &Plan, sampling: Sampling) -> Result<Recorder> {
-        let drawn: Vec<&Elements> =
-            self.subjects.iter().filter(|subject| self.is_drawn(subject)).map(|subject| &subject.elements).collect();
-        Recorder::new(site.instance, &drawn, verdict::products(site, plan), sampling)
+        let [drawn, kept] = [self.drawn(), self.only_kept()].map(|list| requests(site.instance, &list));
+        Recorder::new(site.instance, &[drawn, verdict::products(site, plan)].concat(), &kept, sampling)
     }
 
     /// Reports the values at a mode.
     pub fn estimates(self, instance: &Instance, values: &mut Values, posterior: &mut Posterior) -> Result<()> {
         let all: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
-        let mut recorder =
-            Recorder::new(instance, &all, Vec::new(), Sampling { chains: 1, warmup: 0, draws: 1, thin: 1 })?;
-        recorder.record(instance.model, values, &mut Pick::Mode)?;
+        let (state, once) =
+            (Vec::from_iter(self.state.iter().flatten()), Sampling { chains: 1, warmup: 0, draws: 1, thin: 1 });
+        let mut recorder = Recorder::new(instance, &requests(instance, &all), &requests(instance, &state), once)?;
+        recorder.record(instance.model, values, &mut [Pick::Mode, Pick::Mode])?;
+        if self.state.is_some() {
+            posterior.draws =
+                Some(keep::draws(instance, &Recording(std::slice::from_ref(&recorder)), [&all, &state]).into());
+        }
         let mut found = recorder.last().iter();
         for elements in all {
             let summaries = found.by_ref().take(elements.len()).map(|&x| x.is_finite().then_some(Summary::Estimate(x)));
@@ -173,7 +197,10 @@ impl Report {
     }
 
     pub fn finish(mut self, instance: &Instance, plan: &Plan, recorders: &[Recorder], posterior: &mut Posterior) {
-        let draws = Draws(recorders);
+        let draws = Recording(recorders);
+        if self.state.is_some() {
+            posterior.draws = Some(keep::draws(instance, &draws, [&self.drawn(), &self.only_kept()]).into());
+        }
         let (described, mut first) = (draws.describe(), 0);
         let is_drawn: Vec<bool> = self.subjects.iter().map(|subject| self.is_drawn(subject)).collect();
         let (mut names, mut stuck) = (Vec::new(), Vec::new());
@@ -223,6 +250,15 @@ impl Report {
         }
     }
 
+    fn drawn(&self) -> Vec<&Elements> {
+        self.subjects.iter().filter(|subject| self.is_drawn(subject)).map(|subject| &subject.elements).collect()
+    }
+
+    fn only_kept(&self) -> Vec<&Elements> {
+        let exact = self.subjects.iter().filter(|subject| self.state.is_some() && !self.is_drawn(subject));
+        exact.map(|subject| &subject.elements).chain(self.state.iter().flatten()).collect()
+    }
+
     fn is_drawn(&self, subject: &Subject) -> bool {
         self.wants_covariance && self.covered.len() < self.subjects.iter().map(|each| each.elements.len()).sum()
             || subject.known.iter().any(|known| !matches!(known, Known::All(_)))
@@ -241,6 +277,10 @@ impl Known {
             None => Self::Moments(mean, sd),
         }
     }
+}
+
+fn requests(instance: &Instance, all: &[&Elements]) -> Vec<Request> {
+    all.iter().map(|elements| elements.request(instance.model)).collect()
 }
 
 /// None if the draws are not numbers.

@@ -2,13 +2,12 @@
 
 use rayon::prelude::*;
 
-use crate::eval::{Domain, Evaluator, Values};
+use crate::eval::{Evaluator, Values};
 use crate::fault::{Fault, Result};
 use crate::infer::bind::{Instance, Request};
-use crate::infer::elements::Elements;
 use crate::infer::forward::{Forward, Pick};
 use crate::infer::site::Site;
-use crate::model::{Model, Term};
+use crate::model::Model;
 use crate::numeric::gram::Gram;
 use crate::posterior::diagnostics::{Description, Diagnoser};
 use crate::posterior::{Sampling, Summaries, Summary};
@@ -26,8 +25,12 @@ const TILE: usize = 16;
 pub struct Recorder {
     /// For the elements that no observation depends on.
     forward: Forward,
+    /// For the further elements that are only kept.
+    further: Forward,
     sources: Vec<Evaluator>,
     width: usize,
+    described: usize,
+    pub chain: u64,
     /// One draw in so many is kept.
     stride: usize,
     to_keep: usize,
@@ -39,27 +42,22 @@ pub struct Recorder {
 }
 
 /// The draws of all the chains.
-pub struct Draws<'a>(pub &'a [Recorder]);
+pub struct Recording<'a>(pub &'a [Recorder]);
 
 impl Recorder {
-    /// Records the elements, and after them the `extra` terms.
-    pub fn new(
-        instance: &Instance,
-        elements: &[&Elements],
-        extra: Vec<(Domain, Term)>,
-        sampling: Sampling,
-    ) -> Result<Self> {
-        let (model, solved) = (instance.model, &instance.scope.unknown);
-        let requests: Vec<Request> = elements.iter().map(|elements| elements.request(model)).collect();
-        let needed = instance.trace(Some(solved), &requests)?;
-        let forward = Forward::new(instance, &needed.without(solved));
-        let scope = needed.into();
+    /// Records the one term of each request: first those that are described, and then those that are only kept.
+    pub fn new(instance: &Instance, described: &[Request], kept: &[Request], sampling: Sampling) -> Result<Self> {
+        let solved = &instance.scope.unknown;
+        let needed = instance.trace(Some(solved), described)?;
+        let all = if kept.is_empty() { needed.clone() } else { instance.trace(Some(&needed), kept)? };
+        let (forward, further) =
+            (Forward::new(instance, &needed.without(solved)), Forward::new(instance, &all.without(&needed)));
+        let scope = all.into();
         let site = Site::new(instance, &scope);
-        let terms =
-            elements.iter().map(|elements| (elements.domain.clone(), model.element(elements.node))).chain(extra);
-        let sources: Vec<Evaluator> = terms.map(|(domain, term)| site.context().array(&domain, term)).collect();
-
+        let source = |request: &Request| site.context().array(&request.domain, request.terms[0].0.clone());
+        let sources: Vec<Evaluator> = described.iter().chain(kept).map(source).collect();
         let width: usize = sources.iter().map(|source| source.domain().len()).sum();
+        let described = described.iter().map(|request| request.domain.len()).sum();
         let each_draw = width.saturating_mul(sampling.chains).max(1);
         if each_draw.saturating_mul(FEWEST_KEPT.min(sampling.draws)) > MOST_HELD {
             let message = format!(
@@ -72,8 +70,11 @@ impl Recorder {
         let running = vec![[0.0; 2]; if stride > 1 { width } else { 0 }];
         Ok(Self {
             forward,
+            further,
             sources,
             width,
+            described,
+            chain: 0,
             stride,
             to_keep: sampling.draws.div_ceil(stride),
             seen: 0,
@@ -82,8 +83,10 @@ impl Recorder {
         })
     }
 
-    pub fn record(&mut self, model: &Model, values: &mut Values, pick: &mut Pick) -> Result<()> {
+    /// What is only kept has a stream of its own, so that keeping it changes no other draw.
+    pub fn record(&mut self, model: &Model, values: &mut Values, [pick, further]: &mut [Pick; 2]) -> Result<()> {
         self.forward.run(model, values, pick)?;
+        self.further.run(model, values, further)?;
         if self.seen == 0 {
             self.kept.reserve_exact(self.to_keep * self.width);
         }
@@ -104,19 +107,33 @@ impl Recorder {
         Ok(())
     }
 
+    /// Of chains that were cut short, keeps those that give the most draws at one length. Gives the sampling that they
+    /// amount to, unless there is no draw.
+    pub fn trim(all: &mut Vec<Self>, sampling: Sampling) -> Option<Sampling> {
+        let length = |recorder: &Self| recorder.seen.div_ceil(recorder.stride);
+        let total = |&each: &usize| each * all.iter().filter(|recorder| length(recorder) >= each).count();
+        let each = all.iter().map(length).max_by_key(total).filter(|&each| each > 0)?;
+        all.retain(|recorder| length(recorder) >= each);
+        for recorder in all.iter_mut() {
+            recorder.kept.truncate(each * recorder.width);
+            (recorder.to_keep, recorder.running) = (each, Vec::new());
+        }
+        Some(Sampling { chains: all.len(), draws: (each - 1) * all[0].stride + 1, ..sampling })
+    }
+
     /// The latest draw that was kept.
     pub fn last(&self) -> &[f64] {
         &self.kept[self.kept.len() - self.width..]
     }
 }
 
-impl Draws<'_> {
-    /// Every recorded number in turn.
+impl Recording<'_> {
+    /// Each of the numbers that are to be described.
     pub fn describe(&self) -> Vec<Description> {
         let Some(first) = self.0.first() else { return Vec::new() };
         let count = self.0.len() * first.to_keep;
         let tile = |(diagnoser, columns): &mut (Diagnoser, Vec<f64>), start: usize| {
-            let places = start..first.width.min(start + TILE);
+            let places = start..first.described.min(start + TILE);
             columns.resize(places.len() * count, 0.0);
             for (draw, row) in self.rows().enumerate() {
                 row[places.clone()].iter().enumerate().for_each(|(place, &x)| columns[place * count + draw] = x);
@@ -126,8 +143,24 @@ impl Draws<'_> {
                 .map(|(place, column)| self.with_dropped(place, diagnoser.describe(column)))
                 .collect::<Vec<_>>()
         };
-        let starts = (0..first.width).into_par_iter().step_by(TILE);
+        let starts = (0..first.described).into_par_iter().step_by(TILE);
         starts.map_init(|| (Diagnoser::new(self.0.len(), first.to_keep), Vec::new()), tile).flatten_iter().collect()
+    }
+
+    pub fn width(&self) -> usize {
+        self.0[0].width
+    }
+
+    /// The chains, how many draws each has kept, and their stride.
+    pub fn shape(&self) -> (Vec<u64>, usize, usize) {
+        (self.0.iter().map(|recorder| recorder.chain).collect(), self.0[0].to_keep, self.0[0].stride)
+    }
+
+    /// Some numbers of every draw.
+    pub fn columns(&self, places: std::ops::Range<usize>) -> Vec<f64> {
+        let mut found = Vec::with_capacity(self.0.len() * self.0[0].to_keep * places.len());
+        self.rows().for_each(|row| found.extend_from_slice(&row[places.clone()]));
+        found
     }
 
     /// How often an element took each of these values.
@@ -153,7 +186,7 @@ impl Draws<'_> {
 
     /// Says so if draws were dropped.
     pub fn note(&self) -> Option<String> {
-        let stride = self.0.first().map(|first| first.stride).filter(|&stride| stride > 1)?;
+        let stride = self.0.first().filter(|first| !first.running.is_empty())?.stride;
         Some(format!(
             "To save memory, quantiles and diagnostics come from one draw in {stride}; means and standard deviations \
              use them all. With --only, fewer nodes keep more draws."

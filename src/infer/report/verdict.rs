@@ -1,11 +1,11 @@
 //! Judges whether the chains have converged, on what the data identify.
 
 use crate::compile::{Plan, Rotation};
-use crate::eval::Domain;
 use crate::fault::listed;
+use crate::infer::bind::Request;
 use crate::infer::fit::spread_over;
 use crate::infer::site::Site;
-use crate::model::{Model, NodeId, Term};
+use crate::model::{Model, NodeId};
 use crate::posterior::diagnostics::Description;
 use crate::posterior::{Posterior, Summary};
 
@@ -25,16 +25,14 @@ struct Worst {
 }
 
 /// For each rotation, some cells of the mean that its factors multiply to.
-pub fn products(site: &Site, plan: &Plan) -> Vec<(Domain, Term)> {
+pub fn products(site: &Site, plan: &Plan) -> Vec<Request> {
     let product = |rotation: &Rotation| {
         let factor = &site.model[rotation.factor];
         let cells = spread_over(site.domain(rotation.factor), WATCHED).across(&factor.own, &site.instance.values);
         // A short domain repeats its cells, so that every rotation has the same number.
         let cells = spread_over(&cells, WATCHED);
-        (
-            cells.select(&(0..WATCHED).map(|row| (row % cells.len()) as u32).collect::<Vec<_>>()),
-            rotation.watched.clone(),
-        )
+        let domain = cells.select(&(0..WATCHED).map(|row| (row % cells.len()) as u32).collect::<Vec<_>>());
+        Request { node: factor.node, domain, terms: vec![(rotation.watched.clone(), Vec::new())] }
     };
     plan.rotations.iter().map(product).collect()
 }

@@ -61,6 +61,7 @@ pub fn derive(setting: &Setting, general: &General) -> Derivation {
     }
     let head = match setting.step.method {
         Method::Lbfgs => Formula::equation(subject, Expr::Call("argmax", vec![Expr::Call("p", vec![conditional])])),
+        _ if others.is_empty() => Formula::new(subject, glyph("|", r"\mid"), phrase("nothing", [])),
         _ => Formula::new(subject, glyph("|", r"\mid"), Expr::list(scope.nodes(&others))),
     };
     let axes = general.separation.axes.iter().filter(|_| setting.step.method == Method::Slice);

@@ -22,6 +22,15 @@ use crate::model::{Model, NodeId};
 
 /// The joint distribution, the conjugate pairs and each update. `steps` adds the working behind each.
 pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> String {
+    page(model, plan, steps).print(notation)
+}
+
+/// The same, typeset.
+pub fn html(model: &Model, plan: &Plan, steps: bool) -> String {
+    page(model, plan, steps).html()
+}
+
+fn page(model: &Model, plan: &Plan, steps: bool) -> Page {
     let mut page = Page::default();
     page.heading("Joint distribution");
     page.formulas(1, joint::factorisation(model));
@@ -58,7 +67,7 @@ pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> S
         .concat()
         .into_iter()
         .for_each(|note| page.prose(0, note));
-    page.print(notation)
+    page
 }
 
 /// The formulas of one step, a line each.

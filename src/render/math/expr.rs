@@ -73,6 +73,17 @@ pub enum Level {
     Atom,
 }
 
+impl Level {
+    /// `and` and `or` associate. Nothing else may hold its like without brackets.
+    pub fn of_operands(self) -> Self {
+        match self {
+            Self::Relation => Self::Sum,
+            Self::Sum => Self::Product,
+            _ => self,
+        }
+    }
+}
+
 impl Glyph {
     pub const SUM: Self = glyph("∑", r"\sum");
     pub const PRODUCT: Self = glyph("∏", r"\prod");

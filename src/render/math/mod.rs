@@ -1,13 +1,14 @@
-//! Mathematics for people: terms and formulas as Unicode text and as LaTeX.
+//! Mathematics for people: terms and formulas as Unicode text, LaTeX and MathML.
 
 mod expr;
+mod mathml;
 mod names;
 mod page;
 mod print;
 mod scope;
 
 pub use expr::{Domain, Expr, Fence, Glyph, glyph, phrase};
-pub use names::spare_name;
+pub use names::{latex_name, latex_words, spare_name, symbol};
 pub use page::{Formula, Page, table};
 pub use scope::Scope;
 

@@ -1,6 +1,7 @@
 //! Names and words in LaTeX, and names for symbols of our own that no reader could take for the model's.
 
 use crate::model::Model;
+use crate::render::terminal::printable;
 
 const GREEK: [(char, &str); 35] = [
     ('α', "alpha"),
@@ -54,17 +55,23 @@ pub fn spare_name(model: &Model, taken: &[String], wishes: &[&str]) -> String {
     names.find(|name| !used.contains(&latex_name(name))).expect("there are more candidates than names in use")
 }
 
-/// `alpha_u` is α with a subscript, and so is `alpha0`.
+/// The letter and the subscript of a name: `alpha_u` is α with a subscript, and so is `alpha0`. Any other is one word.
+pub fn symbol(name: &str) -> [String; 2] {
+    let plain_digit = |c: char| SUBSCRIPTS.iter().zip('0'..='9').find(|pair| *pair.0 == c).map_or(c, |pair| pair.1);
+    let name: String = name.chars().map(plain_digit).collect();
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let parts = name.split_once('_').filter(|parts| !parts.1.is_empty()).unwrap_or((stem, &name[stem.len()..]));
+    let spelled =
+        |word: &str| GREEK.iter().find(|known| known.1 == word).map_or(word.to_owned(), |known| known.0.to_string());
+    if letter(parts.0).is_some() { [parts.0, parts.1].map(spelled) } else { [name, String::new()] }
+}
+
 pub fn latex_name(name: &str) -> String {
     let bare = name.trim_end_matches(['′', '*']);
     let marks = name[bare.len()..].replace('′', "'").replace('*', "^{*}");
-    let plain_digit = |c: char| SUBSCRIPTS.iter().zip('0'..='9').find(|pair| *pair.0 == c).map_or(c, |pair| pair.1);
-    let bare: String = bare.chars().map(plain_digit).collect();
-    let stem = bare.trim_end_matches(|c: char| c.is_ascii_digit());
-    let parts = bare.split_once('_').unwrap_or((stem, &bare[stem.len()..]));
-    match letter(parts.0) {
-        Some(letter) if !parts.1.is_empty() => format!("{letter}_{{{}}}{marks}", word(parts.1)),
-        _ => word(&bare) + &marks,
+    match symbol(bare) {
+        [stem, subscript] if subscript.is_empty() => word(&stem) + &marks,
+        [stem, subscript] => format!("{}_{{{}}}{marks}", word(&stem), word(&subscript)),
     }
 }
 
@@ -78,18 +85,22 @@ pub fn latex_words(words: &str) -> String {
         ('~', _) => r"\textasciitilde{}".into(),
         ('<' | '>' | '|', _) => format!("${c}$"),
         ('²', _) => "$^2$".into(),
+        ('…', _) => r"\dots{}".into(),
+        ('"', _) => r"\texttt{\char34}".into(),
         ('–', _) => "--".into(),
         ('“', _) => "``".into(),
         ('”', _) => "''".into(),
         _ => c.to_string(),
     };
-    words.chars().map(escape).collect()
+    printable(words).chars().map(escape).collect()
 }
 
 fn word(name: &str) -> String {
     letter(name).unwrap_or_else(|| match name {
         _ if name.chars().all(|c| c.is_ascii_digit()) => name.into(),
-        _ if name.is_ascii() => format!(r"\mathit{{{}}}", latex_words(name)),
+        _ if name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+            format!(r"\mathit{{{}}}", latex_words(name))
+        }
         _ => format!(r"\textit{{{}}}", latex_words(name)),
     })
 }

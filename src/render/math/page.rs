@@ -161,6 +161,19 @@ impl Page {
         displays.flat_map(|(_, formula)| formula.parts())
     }
 
+    pub fn html(&self) -> String {
+        let paragraph = |paragraph: &Paragraph| match paragraph {
+            Paragraph::Heading(title) => format!("<h3>{title}</h3>\n"),
+            Paragraph::Gap => "<div class=\"step\"></div>\n".to_owned(),
+            Paragraph::Prose(_, sentence) => format!("<p>{}</p>\n", super::mathml::prose(sentence)),
+            Paragraph::Display(formulas) => {
+                let rows: String = formulas.iter().map(|(_, formula)| formula.html() + "\n").collect();
+                format!("<div class=\"wide\"><table class=\"formulas\">\n{rows}</table></div>\n")
+            }
+        };
+        self.paragraphs.iter().map(paragraph).collect()
+    }
+
     pub fn print(&self, notation: Notation) -> String {
         let lines = self.paragraphs.iter().flat_map(|paragraph| match notation {
             Notation::Text => paragraph.text(),

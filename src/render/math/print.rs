@@ -46,12 +46,7 @@ impl Printer<'_> {
             }
             Expr::Power(base, exponent) => self.power(base, exponent),
             Expr::Infix(sign, level, a, b) => {
-                // `and` and `or` associate. Nothing else may hold its like without brackets.
-                let least = match level {
-                    Level::Relation => Level::Sum,
-                    Level::Sum => Level::Product,
-                    _ => *level,
-                };
+                let least = level.of_operands();
                 format!("{} {} {}", self.tight(a, least), self.sign(*sign), self.tight(b, least))
             }
             Expr::Over(sign, domain, body) => {
@@ -73,9 +68,11 @@ impl Printer<'_> {
         if self.level(expr) < least { self.fenced(Fence::Round, &printed) } else { printed }
     }
 
-    fn level(&self, expr: &Expr) -> Level {
+    pub fn level(&self, expr: &Expr) -> Level {
         let is_open = |factors: &[Expr]| factors.last().is_some_and(|last| self.level(last) == Level::Open);
         match expr {
+            // A function whose name is a symbol.
+            Expr::Phrase(parts) if matches!(parts[..], [_, Expr::Call("", _)]) => Level::Atom,
             Expr::Phrase(_) => Level::Phrase,
             Expr::Infix(_, level, ..) => *level,
             Expr::Not(_) => Level::Relation,
@@ -208,7 +205,7 @@ pub(super) fn signed(term: &Expr) -> (Glyph, &Expr) {
 }
 
 /// The digits and the power of ten, for a number whose zeros would have to be counted.
-fn scientific(value: f64) -> Option<(String, f64)> {
+pub(super) fn scientific(value: f64) -> Option<(String, f64)> {
     if value == 0.0 || (1e-4..1e7).contains(&value) {
         return None;
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use html_escape::encode_text;
 use unicode_width::UnicodeWidthStr;
 
 use crate::render::terminal::printable;
@@ -50,6 +51,29 @@ impl Table {
 
     pub fn width(&self) -> usize {
         self.columns.iter().map(|column| column.width() + GAP.len()).sum::<usize>().saturating_sub(GAP.len())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn html(&self) -> String {
+        let cell = |tag: &str, column: &Column, text: &str| {
+            format!("<{tag}{}>{}</{tag}>", if column.numeric { r#" class="number""# } else { "" }, encode_text(text))
+        };
+        let has_headings = self.columns.iter().any(|column| !column.heading.is_empty());
+        let headings =
+            has_headings.then(|| self.columns.iter().map(|column| cell("th", column, &column.heading)).collect());
+        let rows = self.rows.iter().map(|row| match row {
+            Row::Cells(cells) => {
+                self.columns.iter().zip(cells).map(|(column, text)| cell("td", column, text)).collect()
+            }
+            Row::Remark(remark) => {
+                format!(r#"<td class="aside" colspan="{}">{}</td>"#, self.columns.len(), encode_text(remark))
+            }
+        });
+        let rows: String = headings.into_iter().chain(rows).map(|row: String| format!("<tr>{row}</tr>\n")).collect();
+        format!("<table class=\"results\">\n{rows}</table>")
     }
 
     /// A table with no rows has no lines, and one with no headings has no line for them.

@@ -10,8 +10,8 @@ const MEANINGLESS: &str = "*";
 /// The most labels shown of one element, the likeliest first.
 const LABELS: usize = 6;
 
-/// The lines of the tables, and the name of the first node that they abbreviate.
-pub fn tables<'a>(variables: &'a [Variable], named: &[String]) -> (Vec<String>, Option<&'a str>) {
+/// The tables, and the name of the first node that they abbreviate.
+pub fn tables<'a>(variables: &'a [Variable], named: &[String]) -> (Vec<Table>, Option<&'a str>) {
     let any_drawn = |variable: &Variable| variable.summaries.iter().any(|each| matches!(each, Summary::Drawn { .. }));
     let diagnostics: &[&str] = if variables.iter().any(any_drawn) { &["R-hat", "ESS", "tail ESS"] } else { &[] };
     let numbers = ["mean", "sd", "5%", "50%", "95%"].iter().chain(diagnostics).map(|heading| Column::number(heading));
@@ -42,8 +42,7 @@ pub fn tables<'a>(variables: &'a [Variable], named: &[String]) -> (Vec<String>, 
         moments
             .remark(format!("{MEANINGLESS} not meaningful: this node can rotate or be relabelled, as the notes say"));
     }
-    let tables = [moments, estimates, probabilities].map(|table| table.lines());
-    (Vec::from_iter(tables.into_iter().filter(|lines| !lines.is_empty())).join(&String::new()), abbreviated)
+    (vec![moments, estimates, probabilities], abbreviated)
 }
 
 /// How uncertain an element is. A heavy tail inflates the sd, so the quantiles have their say.
@@ -113,6 +112,14 @@ mod tests {
     use crate::posterior::Summaries;
 
     const MOMENTS: Moments = Moments { mean: Some(1.5), sd: Some(0.25), quantiles: [1.1, 1.5, 1.9] };
+
+    fn tables<'a>(variables: &'a [Variable], named: &[String]) -> (Vec<String>, Option<&'a str>) {
+        let (tables, abbreviated) = super::tables(variables, named);
+        (
+            Vec::from_iter(tables.iter().filter(|table| !table.is_empty()).map(Table::lines)).join(&String::new()),
+            abbreviated,
+        )
+    }
 
     fn variable(name: &str, summaries: Vec<Summary>) -> Variable {
         let count = summaries.len();
