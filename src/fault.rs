@@ -15,6 +15,11 @@ pub struct Fault {
     pub help: Option<String>,
 }
 
+thread_local! {
+    /// A panic on this thread is about to become a fault, and is not to be printed.
+    pub static EXPECTS_PANIC: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 impl Fault {

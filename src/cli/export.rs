@@ -46,13 +46,31 @@ impl Export {
             return Err(fault.suggest(name, draws.nodes.iter().map(|node| node.name.as_str())).into());
         }
         draws.nodes.retain(|node| self.only.is_empty() || self.only.contains(&node.name));
+        if draws.nodes.is_empty() {
+            return Err(Fault::new("the run has no unknowns, so there are no draws to write").into());
+        }
         match (self.format, &self.output) {
             (Format::StanCsv, Some(folder)) => {
                 std::fs::create_dir_all(folder)
                     .map_err(|error| Fault::new(format!("cannot make the folder `{}`: {error}", folder.display())))?;
-                for (place, chain) in draws.chains.iter().enumerate() {
-                    let path = folder.join(format!("chain-{}.csv", chain + 1));
-                    streams::save(&path, &[], |out| export::stan_chain(out, &saved.manifest, &draws, place))?;
+                let names = Vec::from_iter(draws.chains.iter().map(|chain| format!("chain-{}.csv", chain + 1)));
+                let present = folder
+                    .read_dir()
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.file_name().display().to_string());
+                let is_stale =
+                    |name: &String| name.starts_with("chain-") && name.ends_with(".csv") && !names.contains(name);
+                if let Some(name) = present.filter(is_stale).min() {
+                    let message =
+                        format!("`{}` holds {name}, which would pass for a chain of this run", folder.display());
+                    return Err(Fault::new(message).help("choose another folder").into());
+                }
+                for (place, name) in names.iter().enumerate() {
+                    streams::save(&folder.join(name), &saved.files(), |out| {
+                        export::stan_chain(out, &saved.manifest, &draws, place)
+                    })?;
                 }
             }
             (_, Some(path)) => streams::save(path, &saved.files(), |out| export::draws(out, &draws))?,

@@ -11,6 +11,7 @@ use crate::infer::Study;
 use crate::model::{NodeId, ValueType};
 use crate::posterior::{Summary, Trace, Variable};
 use crate::render::figure::{Bars, Interval};
+use crate::render::terminal::counted;
 
 const MOST_TRACES: usize = 12;
 const MOST_INTERVALS: usize = 100;
@@ -119,7 +120,9 @@ impl<'a> Chooser<'a> {
             );
             ranges = if ranges.is_empty() { self.ranges(names, |_| true)? } else { ranges };
         }
-        let each = (if names.is_empty() { MOST_TRACES / 2 } else { MOST_TRACES } / ranges.len().max(1)).max(1);
+        let room = if names.is_empty() { MOST_TRACES / 2 } else { MOST_TRACES };
+        let fits = |each: &usize| ranges.iter().map(|(_, places)| places.len().min(*each)).sum::<usize>() <= room;
+        let each = (1..=room).rfind(fits).unwrap_or(1);
         for (node, places) in &ranges {
             elements.extend(places.iter().take(each).map(|&element| (*node, element)));
         }
@@ -187,10 +190,8 @@ impl<'a> Chooser<'a> {
 
     pub fn remark(&self) {
         if self.left_out > 0 {
-            streams::remark(&format!(
-                "The figure has no room for {} more elements; name those to show.\n",
-                self.left_out
-            ));
+            let more = counted(self.left_out, "more element");
+            streams::remark(&format!("The figure has no room for {more}; name those to show.\n"));
         }
     }
 

@@ -153,8 +153,11 @@ impl Remarks {
         let idle = [
             ("--column", !options.columns.is_empty()),
             ("--size", !options.sizes.is_empty()),
-            ("--encoding", options.encoding.is_some()),
-            ("--decimal", options.decimal.is_some()),
+            ("--encoding", options.format.encoding.is_some()),
+            ("--decimal", options.format.decimal.is_some()),
+            ("--separator", options.format.separator.is_some()),
+            ("--header", options.format.header.is_some()),
+            ("--dates", options.format.dates.is_some()),
         ];
         let idle = idle.iter().filter(|(_, given)| *given);
         let warnings = idle.map(|(option, _)| format!("`{option}` has no effect without `--data`")).collect();

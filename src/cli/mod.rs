@@ -6,40 +6,41 @@ mod export;
 mod figures;
 mod graph;
 mod input;
+mod networks;
+mod new;
+mod options;
 mod plot;
 mod predict;
-mod report;
-mod saved;
-mod summary;
-mod sweep;
-
-mod networks;
-mod options;
 mod progress;
+mod report;
 mod run;
+mod saved;
 mod simulate;
 mod streams;
 mod structure;
+mod summary;
+mod sweep;
 mod verify;
+mod watchdog;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::fault::Fault;
+use crate::fault::{EXPECTS_PANIC, Fault};
 use crate::numeric::simd;
+use crate::{memory, threads};
 use input::Source;
 
-/// Terms are walked recursively, and a long sum is a deep tree. Only the pages that are touched cost memory.
-const STACK_BYTES: usize = 256 << 20;
 const MALFORMED_COMMAND_LINE: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
 const EXAMPLES: &str = "\
 Examples:
-  bn run models/basis.bn --grid x=0:100:10    Fit a model and predict along a grid
-  bn explain models/pmf.bn --steps            Derive its sampler line by line
+  bn new demo --from basis                    Write out a model and its data
+  bn run demo/basis.bn --grid x=0:100:10      Fit it and predict along a grid
+  bn explain demo/basis.bn --steps            Derive its posterior line by line
   bn check model.bn --data table.csv          Find every error before a long run";
 
 /// From a Bayesian model and its data to the posterior, with the mathematics shown
@@ -48,10 +49,15 @@ Examples:
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// The most memory to use, such as 8GB [default: four fifths of the machine's]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = options::memory, help_heading = "Resources")]
+    memory: Option<usize>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write out a bundled model with its data
+    New(new::New),
     /// Report every error in a model and its data
     Check(check::Check),
     /// Show the plan and its mathematics, in the model's own symbols
@@ -84,6 +90,11 @@ enum Command {
     Convert(networks::Convert),
     /// Test the compiled sampler against the model itself
     Verify(verify::Verify),
+    /// Print the script that completes commands in a shell
+    #[command(
+        after_help = "Examples:\n  source <(bn completions bash)\n  bn completions fish > ~/.config/fish/completions/bn.fish"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Why a command stopped short.
@@ -94,15 +105,24 @@ enum Failure {
     Interrupted(Fault),
 }
 
+/// Does what the arguments of the process say.
 pub fn main() -> ExitCode {
-    let command = match Cli::try_parse() {
-        Ok(cli) => cli.command,
+    let Cli { command, memory } = match Cli::try_parse() {
+        Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             streams::remark(&error.to_string());
             return ExitCode::from(MALFORMED_COMMAND_LINE);
         }
         Err(help) => help.exit(),
     };
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !EXPECTS_PANIC.get() {
+            usual(panic)
+        }
+    }));
+    memory.into_iter().for_each(memory::set_budget);
+    watchdog::start();
     let mut source = Source::default();
     let faults = match execute(&command, &mut source) {
         Ok(()) => return ExitCode::SUCCESS,
@@ -128,10 +148,13 @@ fn execute(command: &Command, source: &mut Source) -> Result<(), Failure> {
         Command::Verify(verify) => verify.threads,
         _ => None,
     };
-    // rayon reads 0 as one thread for each processor.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).stack_size(STACK_BYTES).build();
-    let pool = pool.map_err(|error| Fault::new(format!("cannot start threads: {error}")).help("try `--threads 1`"))?;
-    pool.install(|| match command {
+    threads::pool(threads)?.install(|| match command {
+        Command::New(new) => new.execute(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "bn", &mut script);
+            Ok(streams::print(|out| out.write_all(&script))?)
+        }
         Command::Check(check) => check.execute(source.load(&check.model.path)?),
         Command::Explain(explain) => explain.execute(source.load(&explain.model.path)?),
         Command::Run(run) => run.execute(source.load(&run.model.path)?),

@@ -170,8 +170,14 @@ fn columns_of(model: &Model) -> Result<(Vec<NodeId>, Model), Fault> {
         return Err(Fault::new("`bn learn` fills in the tables of a directed network")
             .help("give a field's weights priors, and use `bn run --method map`"));
     }
-    let mut rows =
-        Model { nodes: Vec::new(), factors: Vec::new(), givens: Vec::new(), plates: Vec::new(), ..model.clone() };
+    let mut rows = Model {
+        nodes: Vec::new(),
+        factors: Vec::new(),
+        givens: Vec::new(),
+        plates: Vec::new(),
+        lookup: None,
+        ..model.clone()
+    };
     let mut add_plate = |name: &str, span: Span, extent: Extent| {
         let set = PlateId(rows.plates.len());
         rows.plates.push(Plate { name: name.to_owned(), span, set, extent, column: None, sequences: None });

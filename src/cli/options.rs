@@ -7,13 +7,12 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
 use crate::compile::Goal;
+use crate::data::DateOrder;
 use crate::data::{self, Grid, Input};
 use crate::infer::Settings;
 use crate::posterior::Sampling;
 use crate::render::terminal::grouped;
 
-const MOST_CHAINS: usize = 1_000;
-pub const MOST_SWEEPS: usize = 100_000_000;
 const MOST_THINNING: usize = 1_000_000;
 pub const MOST_THREADS: usize = 1_024;
 
@@ -43,7 +42,7 @@ pub struct ModelOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Data")]
 pub struct DataOptions {
-    /// A table or a JSON file, or with NAME= a bare matrix; replaces the model's sources
+    /// A table or a JSON file, - for standard input, or with NAME= a bare matrix; replaces the model's sources
     #[arg(long = "data", value_name = "[NAME=]FILE", value_parser = PathBufValueParser::new().map(input))]
     pub files: Vec<Input>,
 
@@ -55,6 +54,12 @@ pub struct DataOptions {
     #[arg(long = "size", value_name = "PLATE=N", value_parser = size)]
     pub sizes: Vec<(String, usize)>,
 
+    #[command(flatten)]
+    pub format: FormatOptions,
+}
+
+#[derive(Args)]
+pub struct FormatOptions {
     /// The encoding of text files that are not UTF-8, such as windows-1252
     #[arg(long, value_name = "NAME")]
     pub encoding: Option<String>,
@@ -62,6 +67,15 @@ pub struct DataOptions {
     /// The decimal mark, "." or ",", for a file where 1,250 could be read either way
     #[arg(long, value_name = "MARK", value_parser = decimal)]
     pub decimal: Option<char>,
+    /// What stands between cells, such as "|", "::" or "space" [default: a comma, a semicolon or a tab]
+    #[arg(long, value_name = "TEXT", value_parser = separator)]
+    pub separator: Option<String>,
+    /// The names of the columns, for text files and sheets that have no header
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    pub header: Option<Vec<String>>,
+    /// How to read labels such as 03/04/2024: dmy, mdy, ymd, or text if they are not dates
+    #[arg(long, value_name = "ORDER", value_parser = dates)]
+    pub dates: Option<DateOrder>,
 }
 
 #[derive(Args)]
@@ -80,10 +94,10 @@ pub struct DesignOptions {
 #[command(next_help_heading = "Inference")]
 pub struct ChainOptions {
     /// Markov chains to run
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1..=MOST_CHAINS))]
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1..=Sampling::MOST_CHAINS))]
     pub chains: usize,
     /// Sweeps to discard at the start of each chain
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(0..=MOST_SWEEPS))]
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(0..=Sampling::MOST_SWEEPS))]
     pub warmup: usize,
     /// Sweeps for each draw that is kept
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1..=MOST_THINNING))]
@@ -109,11 +123,24 @@ pub enum Method {
 
 impl DataOptions {
     pub fn for_reading(&self) -> data::Options {
-        data::Options {
+        self.format.over(data::Options {
             columns: self.columns.clone(),
             sizes: self.sizes.clone(),
-            encoding: self.encoding.clone(),
-            decimal: self.decimal,
+            ..Default::default()
+        })
+    }
+}
+
+impl FormatOptions {
+    /// Replaces whichever of the defaults are given.
+    pub fn over(&self, defaults: data::Options) -> data::Options {
+        data::Options {
+            encoding: self.encoding.clone().or(defaults.encoding),
+            decimal: self.decimal.or(defaults.decimal),
+            separator: self.separator.clone().or(defaults.separator),
+            header: self.header.clone().or(defaults.header),
+            dates: self.dates.or(defaults.dates),
+            ..defaults
         }
     }
 }
@@ -245,7 +272,30 @@ fn input(path: PathBuf) -> Input {
     }
 }
 
-pub fn decimal(text: &str) -> Result<char, String> {
+fn dates(text: &str) -> Result<DateOrder, String> {
+    serde_json::from_value(text.into()).map_err(|_| "expected `dmy`, `mdy`, `ymd` or `text`".to_owned())
+}
+
+fn separator(text: &str) -> Result<String, String> {
+    match text {
+        "tab" | "\\t" => Ok("\t".to_owned()),
+        "space" => Ok(" ".to_owned()),
+        _ if text.is_empty() || text.contains(|c: char| c.is_alphanumeric() || "\"\n\r".contains(c)) => {
+            Err("expected `tab`, `space`, or marks such as `|` and `::`".to_owned())
+        }
+        _ => Ok(text.to_owned()),
+    }
+}
+
+pub fn memory(text: &str) -> Result<usize, String> {
+    let bytes = text.trim().parse::<bytesize::ByteSize>().ok().and_then(|size| usize::try_from(size.0).ok());
+    let expected = || {
+        format!("expected a size such as 500MB or 8GiB, and at least {}", crate::memory::shown(crate::memory::LEAST))
+    };
+    bytes.filter(|&bytes| bytes >= crate::memory::LEAST).ok_or_else(expected)
+}
+
+fn decimal(text: &str) -> Result<char, String> {
     match text {
         "." | "point" => Ok('.'),
         "," | "comma" => Ok(','),
@@ -255,7 +305,28 @@ pub fn decimal(text: &str) -> Result<char, String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_value_is_refused_or_lies_in_its_range(text in r#"([xé日 ]?=?([-+.,:=\[\]()"]|[0-9]{1,22}|e[0-9]{1,3}|inf|nan|[kGE]i?B|\PC){0,7})"#) {
+            if let Ok(grid) = grid(&text) {
+                prop_assert!(grid.step > 0.0 && grid.lo <= grid.hi && grid.hi.is_finite());
+            }
+            prop_assert!(pair(&text).ok().is_none_or(|(name, value)| !name.is_empty() && !value.is_empty()));
+            prop_assert!(size(&text).ok().is_none_or(|(_, size)| size > 0));
+            prop_assert!(weight(&text).ok().is_none_or(f64::is_finite));
+            prop_assert!(memory(&text).ok().is_none_or(|bytes| bytes >= crate::memory::LEAST));
+            prop_assert!(separator(&text).ok().is_none_or(|marks| !marks.is_empty()));
+            prop_assert!(split_names(&text).iter().all(|name| !name.is_empty()));
+            prop_assert_eq!(Vec::from_iter(split_list(&text)).join(","), text);
+        }
+    }
 
     #[test]
     fn a_pair_splits_outside_brackets() {

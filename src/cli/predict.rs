@@ -14,6 +14,7 @@ use crate::render::{Run, Seconds, export, json, summary};
 
 const EXAMPLES: &str = "\
 The result is the one that --predict or --grid would have given in the run itself.
+The file is read with the options of the run, unless others are given.
 
 Examples:
   bn predict fit --grid x=0:100:0.1 -o curve.csv
@@ -37,12 +38,8 @@ pub struct Predict {
     /// Read a variable or a plate from a column of another name [default: as the run did]
     #[arg(long = "column", value_name = "NAME=COLUMN", value_parser = options::pair)]
     columns: Vec<(String, String)>,
-    /// The encoding of the file [default: as in the run]
-    #[arg(long, value_name = "NAME")]
-    encoding: Option<String>,
-    /// The decimal mark of the file [default: as in the run]
-    #[arg(long, value_name = "MARK", value_parser = options::decimal)]
-    decimal: Option<char>,
+    #[command(flatten)]
+    format: options::FormatOptions,
     /// Also write every row to a CSV file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -55,11 +52,9 @@ impl Predict {
     pub fn execute(&self, saved: &Saved, source: &Source) -> Result<(), Failure> {
         let started = Instant::now();
         let run = saved::study(saved, source, |study, run| {
-            let mut reading = study.reading.clone();
+            let mut reading = self.format.over(study.reading.clone());
             reading.columns.retain(|(name, _)| self.columns.iter().all(|new| new.0 != *name));
             reading.columns.extend_from_slice(&self.columns);
-            (reading.encoding, reading.decimal) =
-                (self.encoding.clone().or(reading.encoding), self.decimal.or(reading.decimal));
             let rows = self.data.clone().map_or_else(|| NewSource::Grid(self.grid.clone()), NewSource::File);
             let new = data::load_new(study.instance.model, study.instance.values.axes(), &rows, &reading)?;
             let (data, load) = (new.notes.iter().map(ToString::to_string).collect(), started.elapsed());

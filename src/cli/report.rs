@@ -13,6 +13,7 @@ use crate::posterior::saved::Saved;
 use crate::render::canvas::Canvas;
 use crate::render::diagram::Diagram;
 use crate::render::report::Report as Page;
+use crate::render::terminal::counted;
 use crate::render::{explain, figure};
 
 /// Of each kind.
@@ -78,7 +79,7 @@ fn figures(study: &Study) -> Vec<(String, Canvas)> {
     let choose = || Chooser::new(study, &Truth::Unknown);
     let caption = |text: &str, chooser: &Chooser| match chooser.left_out {
         0 => format!("{text}."),
-        more => format!("{text}; {more} more elements are not shown."),
+        more => format!("{text}, without {}.", counted(more, "further element")),
     };
     for node in choose().observed(|_| !study.must_refit()).into_iter().take(MOST_FIGURES) {
         let name = &model[node].name;

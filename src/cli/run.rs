@@ -19,6 +19,7 @@ use crate::fault::Fault;
 use crate::infer::{self, Settings};
 use crate::model::Overrides;
 use crate::posterior::Posterior;
+use crate::posterior::Sampling;
 use crate::posterior::saved::{Destination, Options};
 use crate::render::{self, Seconds, explain, json, summary};
 
@@ -44,7 +45,7 @@ pub struct Run {
     method: Method,
 
     /// Draws to keep from each chain
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(1..=options::MOST_SWEEPS), help_heading = "Inference")]
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(1..=Sampling::MOST_SWEEPS), help_heading = "Inference")]
     draws: usize,
     #[command(flatten)]
     pub chains: ChainOptions,
@@ -173,6 +174,9 @@ impl Run {
             column: reading.columns,
             encoding: reading.encoding,
             decimal: reading.decimal,
+            separator: reading.separator,
+            header: reading.header,
+            dates: reading.dates,
             method: self.method.name(),
             warmup: self.chains.warmup,
             draws: self.draws,

@@ -119,6 +119,9 @@ pub fn study<T>(
         sizes: Vec::new(),
         encoding: options.encoding,
         decimal: options.decimal,
+        separator: options.separator,
+        header: options.header,
+        dates: options.dates,
     };
     let show = |progress| meter.show(progress);
     ask(&Study::new((&instance, &plan), (&run.posterior, saved.draws()?.into()), &settings, reading, &show), &run)

@@ -56,18 +56,35 @@ fn terminal(is_terminal: bool) -> Terminal {
     Terminal { width, colour: !declined && !dumb }
 }
 
-/// Writes a file, unless it is one of the `inputs`.
+/// Writes a file, unless it is or lies in one of the `inputs`. An earlier file stays whole until the new one is.
 pub fn save(
     path: &Path,
     inputs: &[PathBuf],
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Fault> {
-    if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    if inputs.iter().any(|input| real.starts_with(input)) {
         return Err(Fault::new(format!("`{}` is the model or its data, and would be lost", path.display()))
             .help("choose another name"));
     }
-    let written = File::create(path).map(BufWriter::new).and_then(|mut out| write(&mut out).and_then(|()| out.flush()));
+    let fill = |file: &File| {
+        let mut out = BufWriter::new(file);
+        write(&mut out).and_then(|()| out.flush())
+    };
+    let written = match real.metadata() {
+        Ok(earlier) if earlier.is_file() => replace(&real, fill),
+        _ => File::create(path).and_then(|file| fill(&file)),
+    };
     written.map_err(|error| Fault::new(format!("cannot write `{}`: {error}", path.display())))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+    // Opening it refuses a file that is read-only, which a renaming would not.
+    let permissions = File::options().append(true).open(path)?.metadata()?.permissions();
+    let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    fill(draft.as_file())?;
+    draft.as_file().set_permissions(permissions)?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// Writes a drawing in the format that the name of the file gives, or with no file as SVG on standard output.

@@ -89,7 +89,7 @@ impl Summary {
         })?;
         let is_cut = all.iter().any(|own| own.each > draws.each);
         run.posterior.notes.push(format!(
-            "This pools {} runs{}.",
+            "This pools the draws of {} runs{}. Fits, covariances and predictions are not pooled.",
             all.len(),
             if is_cut { ", with each chain cut to the shortest" } else { "" }
         ));

@@ -13,6 +13,7 @@ use crate::data::{self, Grid, NewSource};
 use crate::fault::Fault;
 use crate::infer::{self, Settings, Study};
 use crate::model::Overrides;
+use crate::posterior::Sampling;
 use crate::posterior::{self, Curve, Matrix, Posterior, Setting, Trace};
 use crate::render::canvas::Canvas;
 use crate::render::{export, figure, json, summary};
@@ -49,7 +50,7 @@ pub struct Sweep {
     #[arg(long, value_enum, value_delimiter = ',', default_value = "auto", help_heading = "Inference")]
     method: Vec<Method>,
     /// The numbers of draws to keep from each chain
-    #[arg(long, value_name = "N,…", value_delimiter = ',', default_value = "1000", value_parser = count(1..=options::MOST_SWEEPS), help_heading = "Inference")]
+    #[arg(long, value_name = "N,…", value_delimiter = ',', default_value = "1000", value_parser = count(1..=Sampling::MOST_SWEEPS), help_heading = "Inference")]
     draws: Vec<usize>,
     #[command(flatten)]
     pub chains: ChainOptions,
@@ -103,6 +104,12 @@ struct Outcome {
 impl Sweep {
     pub fn execute(&self, source: &Source) -> Result<(), Failure> {
         let lists = self.lists();
+        let sets = &self.model.sets;
+        if let Some(place) = (1..sets.len()).find(|&place| sets[..place].iter().any(|set| set.0 == sets[place].0)) {
+            return Err(Fault::new(format!("`{}` is set twice", sets[place].0))
+                .help("list all its values in one `--set`")
+                .into());
+        }
         let varied: Vec<usize> = (0..lists.len()).filter(|&list| lists[list].1.len() > 1).collect();
         let runs = lists.iter().fold(1_usize, |runs, list| runs.saturating_mul(list.1.len()));
         let (tables, figures): (Vec<_>, Vec<_>) =
@@ -234,10 +241,9 @@ impl Sweep {
         let train = |fit: &[(String, f64)]| {
             fit.iter().find(|pair| scored.is_none_or(|name| pair.0 == *name)).map(|pair| pair.1)
         };
-        let [rmse, accuracy, density] = predictions
-            .first()
-            .and_then(|each| each.score)
-            .map_or([None; 3], |score| [score.rmse, score.accuracy, score.log_density]);
+        let [rmse, accuracy, density] = predictions.first().and_then(|each| each.score).map_or([None; 3], |score| {
+            [score.rmse.filter(|_| score.accuracy.is_none()), score.accuracy, score.log_density]
+        });
         let mut protected = input::protected(&model, &self.model.path, &self.data);
         protected.extend(self.predict.iter().flat_map(|path| path.canonicalize()));
         Ok(Outcome {
@@ -262,7 +268,10 @@ impl Sweep {
             {
                 panel.curves.push((title, study.curve(curve?, &self.grid, false)?));
             }
-            kind if kind.is_some() || !names.is_empty() || matrix.is_ok() => {
+            kind if kind.is_some()
+                || self.of.is_some()
+                || matrix.as_ref().is_ok_and(|&node| study.has_matrix(node)) =>
+            {
                 panel.matrices.push((title, study.matrix(matrix?)?))
             }
             _ => {}

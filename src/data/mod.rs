@@ -4,6 +4,7 @@
 //! its format. The supplies together size the plates (`plates`), and each is then laid out over them (`arrays`).
 
 mod arrays;
+mod dates;
 mod grid;
 mod labels;
 mod names;
@@ -21,8 +22,10 @@ mod write;
 use std::fmt;
 use std::path::PathBuf;
 
+pub use dates::DateOrder;
 pub use grid::Grid;
 pub use new_rows::{Cells, NewRows, NewSource, load_new};
+pub use read::{Column, Typed};
 pub use write::{Writer, number};
 
 use crate::fault::Fault;
@@ -45,6 +48,11 @@ pub struct Options {
     pub encoding: Option<String>,
     /// The decimal mark. The other of `.` and `,` then marks thousands.
     pub decimal: Option<char>,
+    /// What stands between cells. A space is any run of spaces.
+    pub separator: Option<String>,
+    /// The names of the columns, for files that have no header.
+    pub header: Option<Vec<String>>,
+    pub dates: Option<DateOrder>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +82,13 @@ pub fn load(model: &Model, inputs: &[Input], options: &Options) -> Result<Datase
     gather(&Names::new(model, options, Purpose::Fit)?, inputs, &[], options)
 }
 
+/// The same from tables in memory.
+pub fn load_tables(model: &Model, tables: Vec<Typed>) -> Result<Dataset, Vec<Fault>> {
+    let (options, mut warnings) = (Options::default(), Vec::new());
+    let files = search::read_tables(&Names::new(model, &options, Purpose::Fit)?, tables, &mut warnings)?;
+    lay_out(model, files, &vec![None; model.plates.len()], &options, warnings)
+}
+
 /// The same for a simulation, where observed nodes may be absent and grids may stand in for inputs.
 pub fn load_design(model: &Model, inputs: &[Input], grids: &[Grid], options: &Options) -> Result<Dataset, Vec<Fault>> {
     gather(&Names::new(model, options, Purpose::Simulate)?, inputs, grids, options)
@@ -101,8 +116,17 @@ fn gather(names: &Names, inputs: &[Input], grids: &[Grid], options: &Options) ->
     let (model, mut warnings) = (names.model, Vec::new());
     let sizes = plates::stated_sizes(model, options)?;
     let files = search::read_inputs(names, inputs, grids, options, &mut warnings)?;
-    let axes = plates::size(model, &files, &sizes, &mut warnings)?;
+    lay_out(model, files, &sizes, options, warnings)
+}
 
+fn lay_out(
+    model: &Model,
+    files: Vec<supply::Contents>,
+    sizes: &[Option<usize>],
+    options: &Options,
+    warnings: Vec<String>,
+) -> Result<Dataset, Vec<Fault>> {
+    let axes = plates::size(model, &files, sizes, options.dates)?;
     let mut dataset = Dataset { axes, arrays: vec![None; model.nodes.len()], notes: Vec::new(), warnings };
     let supplies = files.into_iter().flat_map(|file| file.supplies);
     all(supplies.map(|supply| {

@@ -54,7 +54,7 @@ pub fn load_new(model: &Model, trained: &[Axis], source: &NewSource, options: &O
 
     let mut axes = trained.to_vec();
     for set in (0..axes.len()).map(PlateId).filter(|&plate| model[plate].set == plate) {
-        let axis = extend(model, set, &trained[set.0], &counting, &contents);
+        let axis = extend(model, set, &trained[set.0], &counting, &contents, options)?;
         model.plates.iter().zip(&mut axes).filter(|(plate, _)| plate.set == set).for_each(|(_, a)| *a = axis.clone());
     }
     let first_row = |plate: PlateId| match counting.iter().any(|&(set, _)| set == model[plate].set) {
@@ -208,7 +208,14 @@ fn target_keys(
 }
 
 /// A training axis with the new rows, or the labels that it lacks, after its own.
-fn extend(model: &Model, set: PlateId, trained: &Axis, counting: &[(PlateId, usize)], contents: &Contents) -> Axis {
+fn extend(
+    model: &Model,
+    set: PlateId,
+    trained: &Axis,
+    counting: &[(PlateId, usize)],
+    contents: &Contents,
+    options: &Options,
+) -> Result<Axis, Fault> {
     let size = trained.size();
     let mut axis = trained.clone();
     let added = if let Some(&(_, rows)) = counting.iter().find(|&&(other, _)| other == set) {
@@ -217,16 +224,22 @@ fn extend(model: &Model, set: PlateId, trained: &Axis, counting: &[(PlateId, usi
             axis.starts = Some(earlier.chain(starts.iter().map(|start| start + size as u32)).collect());
         }
         match trained.labels {
-            Labels::Count(_) => return Axis { labels: Labels::Count(size + rows), ..axis },
+            Labels::Count(_) => return Ok(Axis { labels: Labels::Count(size + rows), ..axis }),
             Labels::Text(_) => (1..=rows).map(|row| format!("new {row}")).collect(),
         }
     } else if model[set].extent == Extent::Data {
         let mentions = Mentions::of(model, std::slice::from_ref(contents), set);
         if matches!(trained.labels, Labels::Count(_)) && mentions.largest > size {
-            return Axis { labels: Labels::Count(mentions.largest), ..axis };
+            return Ok(Axis { labels: Labels::Count(mentions.largest), ..axis });
         }
         let finder = Finder::new(trained);
-        labels::sorted(mentions.indices.into_iter().chain(mentions.values).filter(|label| finder.find(label).is_none()))
+        let mut added = labels::sorted(
+            mentions.indices.into_iter().chain(mentions.values).filter(|label| finder.find(label).is_none()),
+        );
+        if let Labels::Text(fitted) = &trained.labels {
+            axis.is_backdated = super::dates::sort(&model[set].name, fitted, &mut added, options.dates)?;
+        }
+        added
     } else {
         Vec::new()
     };
@@ -236,7 +249,7 @@ fn extend(model: &Model, set: PlateId, trained: &Axis, counting: &[(PlateId, usi
         Labels::Count(_) if counts_on() => axis.labels = Labels::Count(size + added.len()),
         _ => axis.labels = Labels::Text((0..size).map(|at| trained.label(at).into_owned()).chain(added).collect()),
     }
-    axis
+    Ok(axis)
 }
 
 /// The cells in the order of the rows, with every wide axis whole and in the order of its plate.

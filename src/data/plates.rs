@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use super::dates::{self, DateOrder};
 use super::labels::{self, Finder, nfc};
 use super::supply::{Contents, Key, MOST_ELEMENTS, Values};
-use super::{Options, all, quoted};
+use super::{Options, all};
 use crate::fault::Fault;
 use crate::model::{Axis, Extent, Kind, Labels, Model, PlateId, Term, ValueType};
 
@@ -28,7 +29,7 @@ pub fn size(
     model: &Model,
     files: &[Contents],
     stated: &[Option<usize>],
-    warnings: &mut Vec<String>,
+    dates: Option<DateOrder>,
 ) -> Result<Vec<Axis>, Vec<Fault>> {
     let sets = (0..model.plates.len()).map(PlateId).filter(|&plate| model[plate].set == plate);
     let sized = all(sets.map(|set| {
@@ -36,12 +37,7 @@ pub fn size(
             Extent::Count(count) => Labels::Count(*count),
             Extent::Labels(labels) => Labels::Text(labels.as_slice().into()),
             Extent::Data | Extent::Alias => {
-                let mentions = Mentions::of(model, files, set);
-                let labels = from_data(model, set, &mentions, stated[set.0])?;
-                if mentions.wide.is_none() {
-                    warnings.extend(misordered_dates(&model[set].name, &labels));
-                }
-                labels
+                from_data(model, set, &Mentions::of(model, files, set), stated[set.0], dates)?
             }
         };
         Ok((set, Axis { starts: sequences(model, files, set)?.map(Into::into), ..Axis::new(labels) }))
@@ -76,14 +72,24 @@ pub fn stated_sizes(model: &Model, options: &Options) -> Result<Vec<Option<usize
     Ok(sizes)
 }
 
-fn from_data(model: &Model, set: PlateId, mentions: &Mentions, stated: Option<usize>) -> Result<Labels, Fault> {
+fn from_data(
+    model: &Model,
+    set: PlateId,
+    mentions: &Mentions,
+    stated: Option<usize>,
+    dates: Option<DateOrder>,
+) -> Result<Labels, Fault> {
     let plate = &model[set];
-    let named = match (mentions.wide, mentions.length) {
+    let mut named = match (mentions.wide, mentions.length) {
         (Some(columns), _) => columns.to_vec(),
         (None, Some(length)) => return Ok(Labels::Count(stated.unwrap_or(length))),
         (None, None) if mentions.indices.is_empty() => labels::sorted(mentions.values.iter().copied()),
         (None, None) => labels::sorted(mentions.indices.iter().copied()),
     };
+    if mentions.wide.is_none() {
+        dates::sort(&plate.name, &[], &mut named, dates)
+            .map_err(|fault| fault.at(plate.span, "its labels are dates"))?;
+    }
     match stated {
         Some(size) if named.len() != size => {
             let finder = Finder::Count(size);
@@ -174,21 +180,4 @@ fn sequences(model: &Model, files: &[Contents], set: PlateId) -> Result<Option<V
         }
         None => Ok(Some(starts.clone())),
     }
-}
-
-/// Dates that do not start with the year sort by their day or month, which is seldom the order that a model means.
-fn misordered_dates(plate: &str, labels: &Labels) -> Option<String> {
-    const MONTHS: &str = "january february march april may june july august september october november december";
-    let Labels::Text(labels) = labels else { return None };
-    let is_month = |part: &str| part.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(part));
-    let is_date = |label: &String| {
-        let label = label.to_lowercase();
-        let parts: Vec<&str> = label.split(['/', '.', '-', ' ', ',']).filter(|part| !part.is_empty()).collect();
-        let numbers = parts.iter().take_while(|part| part.parse::<u16>().is_ok()).count();
-        (numbers >= 3 && parts[0].len() <= 2) || parts.iter().any(|part| is_month(part))
-    };
-    let example = quoted(labels.get(1)?);
-    labels.iter().all(is_date).then(|| {
-        format!("the labels of `{plate}`, such as {example}, sort as text, not as dates; write them as 2024-01-31")
-    })
 }

@@ -3,7 +3,7 @@
 use super::grid::{Crossing, Grid};
 use super::labels::nfc;
 use super::names::{Header, Names, Purpose, Sought, fold};
-use super::read::{self, Delimited, File, Json, Table};
+use super::read::{self, Delimited, File, Json, Table, Typed};
 use super::supply::Contents;
 use super::table::{self, Claim, Offer};
 use super::{Input, Options, all, quoted, some_of};
@@ -27,10 +27,21 @@ pub fn read_inputs(
     let mut candidates: Vec<Candidate> =
         inputs.iter().map(|input| open(names, input, options)).collect::<Result<_, _>>()?;
     if !grids.is_empty() {
-        let grid = Crossing::new(names, &[], grids)?;
-        let offers = table::offers(names, &Header::new(grid.name(), grid.header(), names))?;
-        candidates.push(Candidate::Table(Box::new(grid), offers));
+        candidates.push(offered(names, Box::new(Crossing::new(names, &[], grids)?), None)?);
     }
+    read_chosen(names, candidates, warnings)
+}
+
+pub fn read_tables(names: &Names, tables: Vec<Typed>, warnings: &mut Vec<String>) -> Result<Vec<Contents>, Vec<Fault>> {
+    let candidates = tables.into_iter().map(|table| offered(names, Box::new(table), None));
+    read_chosen(names, candidates.collect::<Result<_, _>>()?, warnings)
+}
+
+fn read_chosen(
+    names: &Names,
+    candidates: Vec<Candidate>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Contents>, Vec<Fault>> {
     let chosen = all(names.nodes().map(|node| Ok((node, choose(names, &candidates, node)?))))?;
     let mut files = Vec::new();
     for (at, mut candidate) in candidates.into_iter().enumerate() {
@@ -51,6 +62,7 @@ pub fn read_alone(names: &Names, input: &Input, options: &Options) -> Result<Con
 fn open(names: &Names, input: &Input, options: &Options) -> Result<Candidate<'static>, Vec<Fault>> {
     let only = input.name.as_deref().map(|name| named_node(names, name, input)).transpose()?;
     match read::open(&input.path, options)? {
+        File::Table(table) => offered(names, table, only),
         File::Json(json) => {
             let json = json.into_object(names, only)?;
             let held = |&node: &NodeId| only.is_none_or(|only| only == node) && json.has(names, node);
@@ -58,7 +70,10 @@ fn open(names: &Names, input: &Input, options: &Options) -> Result<Candidate<'st
             Ok(Candidate::Json(json, nodes))
         }
         File::Text(text) => {
-            let layout = text.find_header(|row| names.score(row));
+            let layout = match &options.header {
+                Some(header) => text.under(header),
+                None => text.find_header(|row| names.score(row)),
+            };
             let mut offers = table::offers(names, &Header::new(text.name(), &layout.header, names))?;
             offers.retain(|offer| only.is_none_or(|only| only == offer.node));
             Ok(match only {
@@ -67,6 +82,12 @@ fn open(names: &Names, input: &Input, options: &Options) -> Result<Candidate<'st
             })
         }
     }
+}
+
+fn offered<'a>(names: &Names, table: Box<dyn Table + 'a>, only: Option<NodeId>) -> Result<Candidate<'a>, Vec<Fault>> {
+    let mut offers = table::offers(names, &Header::new(table.name(), table.header(), names))?;
+    offers.retain(|offer| only.is_none_or(|only| only == offer.node));
+    Ok(Candidate::Table(table, offers))
 }
 
 /// Whether the file for one node is no table of it. A matrix's labels may happen to be the model's names too.
@@ -147,12 +168,16 @@ fn not_found(names: &Names, candidates: &[Candidate], id: NodeId) -> Fault {
     let help = match lacking.first().and_then(|column| nearest(column, present.iter().copied())) {
         Some(near) if lacking == [name.as_str()] => format!("did you mean `--column {name}={near}`?"),
         Some(near) => format!("did you mean {}?", quoted(near)),
-        None if present.iter().all(|cell| cell.parse::<f64>().is_ok()) => {
-            format!("the first row should name the columns; a bare matrix is read with `--data {name}=FILE`")
+        None if present.len() == 1 && present[0].contains("::") => {
+            "name the separator and the columns, as in `--separator :: --header user,item,rating,time`".to_owned()
         }
-        None if present.len() == 1 && present[0].contains([' ', '|']) => {
-            format!("the only column is {}; separate columns by commas, semicolons or tabs", quoted(present[0]))
-        }
+        None if present.iter().all(|cell| cell.parse::<f64>().is_ok()) => format!(
+            "the first row should name the columns, or else `--header a,b,c`; a bare matrix is read with `--data {name}=FILE`"
+        ),
+        None if present.len() == 1 && present[0].contains([' ', '|']) => format!(
+            "the only column is {}; if it is not commas, semicolons or tabs that separate the cells, pass `--separator`",
+            quoted(present[0])
+        ),
         None => format!("the data has {}; choose with `--column {name}=COLUMN`", some_of(&present)),
     };
     Fault::new(message).at(node.span, "needs values").help(help)

@@ -180,6 +180,9 @@ impl super::Model {
 
     /// Whether a `let` reaches itself through other `let`s alone.
     pub fn is_recursive_let(&self, node: super::NodeId) -> bool {
+        if let Some(lookup) = &self.lookup {
+            return lookup.is_recursive_let[node.0];
+        }
         let Some(group) = self.order.iter().find(|group| group.recursive && group.nodes.contains(&node)) else {
             return false;
         };
@@ -197,15 +200,25 @@ impl super::Model {
 
     /// The number that a term comes to, if literals and scalar constants decide it.
     pub fn constant(&self, term: &Term) -> Option<f64> {
+        self.constant_given(term, &mut Default::default())
+    }
+
+    /// `known` has the operations that are done, since a term may share each many times over.
+    fn constant_given(&self, term: &Term, known: &mut rustc_hash::FxHashMap<Term, f64>) -> Option<f64> {
         match term.kind() {
             Kind::Number(value) => Some(*value),
             Kind::Ref(node, _) => match &self[*node].role {
                 super::Role::Const { value, .. } => *value,
-                super::Role::Let(body) if self[*node].axes.is_empty() => self.constant(body),
+                super::Role::Let(body) if self[*node].axes.is_empty() => self.constant_given(body, known),
                 _ => None,
             },
-            Kind::Unary(op, a) => Some(op.apply(self.constant(a)?)),
-            Kind::Binary(op, a, b) => Some(op.apply(self.constant(a)?, self.constant(b)?)),
+            Kind::Unary(op, a) => Some(op.apply(self.constant_given(a, known)?)),
+            Kind::Binary(..) if known.contains_key(term) => Some(known[term]),
+            Kind::Binary(op, a, b) => {
+                let value = op.apply(self.constant_given(a, known)?, self.constant_given(b, known)?);
+                known.insert(term.clone(), value);
+                Some(value)
+            }
             _ => None,
         }
     }

@@ -17,6 +17,8 @@ pub struct Axis {
     pub labels: Labels,
     /// How many of the labels the fit saw. Those of new rows follow them, and reductions leave those out.
     pub fitted: usize,
+    /// The first label of the new rows is a date before the last one of the fit.
+    pub is_backdated: bool,
     /// For a plate cut by `by`: the position, from 0, at which each sequence starts.
     pub starts: Option<Arc<[u32]>>,
 }
@@ -32,7 +34,7 @@ pub enum Array {
 
 impl Axis {
     pub fn new(labels: Labels) -> Self {
-        let mut axis = Self { labels, fitted: 0, starts: None };
+        let mut axis = Self { labels, fitted: 0, is_backdated: false, starts: None };
         axis.fitted = axis.size();
         axis
     }

@@ -3,6 +3,7 @@
 mod algebra;
 mod array;
 mod check;
+mod lookup;
 pub mod network;
 mod operator;
 mod term;
@@ -51,6 +52,8 @@ pub struct Model {
     pub links: Vec<(NodeId, NodeId)>,
     /// The graph's strongly connected components, parents first.
     pub order: Vec<Group>,
+    /// Absent while the nodes and factors may still change.
+    pub lookup: Option<std::sync::Arc<lookup::Lookup>>,
 }
 
 /// One node, or several that refer to one another's elements.
@@ -240,7 +243,10 @@ impl Model {
     }
 
     pub fn find(&self, name: &str) -> Option<NodeId> {
-        self.node_ids().find(|&id| self[id].name == name)
+        match &self.lookup {
+            Some(lookup) => lookup.names.get(name).copied(),
+            None => self.node_ids().find(|&id| self[id].name == name),
+        }
     }
 
     /// The node that an option names.
@@ -253,10 +259,10 @@ impl Model {
 
     /// The nodes above these, by paths on which every random node is `open`.
     pub fn ancestors(&self, nodes: impl IntoIterator<Item = NodeId>, open: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
-        let (mut pending, mut found) = (Vec::from_iter(nodes), Vec::new());
+        let (mut pending, mut found, mut seen) = (Vec::from_iter(nodes), Vec::new(), rustc_hash::FxHashSet::default());
         while let Some(node) = pending.pop() {
             for parent in self.parents(node).filter(|&parent| !self[parent].is_random() || open(parent)) {
-                if !found.contains(&parent) {
+                if seen.insert(parent) {
                     found.push(parent);
                     pending.push(parent);
                 }
@@ -324,7 +330,9 @@ impl Model {
 
     /// The statements that declare a random node.
     pub fn factors_of(&self, node: NodeId) -> impl Iterator<Item = FactorId> {
-        self.factor_ids().filter(move |&id| self[id].node == node)
+        let (known, unsorted) =
+            self.lookup.as_ref().map_or((&[][..], self.factors.len()), |lookup| (&lookup.factors[node.0][..], 0));
+        known.iter().copied().chain((0..unsorted).map(FactorId).filter(move |&id| self[id].node == node))
     }
 
     pub fn parents(&self, node: NodeId) -> impl Iterator<Item = NodeId> {

@@ -40,6 +40,11 @@ pub struct Sampling {
     pub thin: usize,
 }
 
+impl Sampling {
+    pub const MOST_CHAINS: usize = 1_000;
+    pub const MOST_SWEEPS: usize = 100_000_000;
+}
+
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: String,

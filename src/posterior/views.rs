@@ -7,6 +7,8 @@ pub struct Curve {
     pub along: Along,
     /// The observations, or some spread evenly over all the `rows`.
     pub points: Vec<[f64; 2]>,
+    /// Those that are only bounds.
+    pub censored: Vec<[f64; 2]>,
     pub rows: usize,
     pub x: Vec<f64>,
     pub mean: Vec<f64>,
@@ -45,6 +47,8 @@ pub struct Trace {
     pub name: String,
     /// Each with its number.
     pub chains: Vec<(u64, Vec<f64>)>,
+    /// If it takes labels: each with the value that stands for it.
+    pub labels: Vec<(f64, String)>,
     /// They are one in so many.
     pub stride: usize,
     /// A value to compare them with, and what it is.

@@ -6,6 +6,8 @@ use super::Rule;
 use super::layout::{Line, Token, is_opener, openers};
 use crate::fault::{Fault, Span, listed, nearest};
 
+const TYPES: [&str; 9] = ["real", "int", "vector", "row_vector", "matrix", "simplex", "array", "var", "param"];
+
 pub fn explain(line: &Line, error: &Error<Rule>) -> Fault {
     let (InputLocation::Pos(offset) | InputLocation::Span((offset, _))) = error.location;
     let tokens = &line.tokens[..];
@@ -50,6 +52,27 @@ fn foreign_statement(tokens: &[Token], stop: usize) -> Option<Fault> {
             first.span,
             "write its statements one a line, in any order, with no braces around them",
         )
+    } else if ["import", "library", "require", "using"].contains(&first.text) && stop <= 1 {
+        fault("a model imports nothing", first.span, "leave this out: every function and distribution is built in")
+    } else if TYPES.contains(&first.text)
+        && (stop == 1 && text(2) != "-" || tokens.get(stop).is_some_and(|token| token.rule == Rule::word))
+        && !tokens.iter().any(|token| token.text == "~")
+    {
+        let help = "`data x[n]` declares an input, and `x ~ …` a random node, with `within (lo, hi)` for any bounds";
+        fault("a node is declared with no type", first.span, help)
+    } else if stop == 1
+        && text(1) == "("
+        && let Some(inverse) = [("logit", "sigmoid"), ("log", "exp")].iter().find(|link| link.0 == first.text)
+    {
+        let help = format!("apply its inverse on the right: `let {} = {}(…)`", text(2), inverse.1);
+        fault("a link function cannot stand on the left", first.span, &help)
+    } else if text(stop) == "="
+        && !is_opener(first.text)
+        && let Some(family) = [stop + 1, stop + 3].into_iter().find(|&at| {
+            text(at).starts_with(char::is_uppercase) && text(at + 1) == "(" && (at == stop + 1 || text(at - 1) == ".")
+        })
+    {
+        fault("a random node is declared with `~`", tokens[stop].span, &format!("write `{name} ~ {}(…)`", text(family)))
     } else if text(stop) == "<" && text(stop + 1) == "-" {
         let span = Span { end: tokens[stop + 1].span.end, ..tokens[stop].span };
         fault(
@@ -71,9 +94,6 @@ fn foreign_statement(tokens: &[Token], stop: usize) -> Option<Fault> {
     } else if stop == 1 && first.rule == Rule::word && tokens.get(1)?.rule == Rule::word && !is_opener(first.text) {
         let help = match nearest(first.text, openers()) {
             Some(opener) => format!("did you mean `{opener}`?"),
-            None if ["real", "int", "vector", "matrix", "var", "param"].contains(&first.text) => {
-                "a node needs no type: `data x[n]` declares an input, and `x ~ …` a random node".to_owned()
-            }
             None => format!("besides `name ~ …` and edges, the statements are {}", listed(openers().chain(["field"]))),
         };
         fault(&format!("no statement starts with `{}`", first.text), first.span, &help)
@@ -116,6 +136,20 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
         (_, "!") => "write `not`",
         (_, "//" | "/*") => "a comment starts with `#`",
         (_, "%" | "@") => "a product of vectors is `dot(a, b)`, and a remainder `a - b * floor(a / b)`",
+        (_, "$") => "a column goes by its own name: declare `data x[n]`, and write `x[n]`",
+        (_, "if") if stop > 1 && !has("censored") && has("=") && !has("~") => {
+            "the condition comes first: `if condition then a else b`"
+        }
+        ("np" | "math" | "pm" | "pt" | "jnp" | "torch" | "dist", ".") => {
+            "functions and distributions take no prefix: write `exp(x)`"
+        }
+        (_, "(") if stop == 1 || stop == 2 && is_opener(tokens[0].text) => {
+            "indices go in square brackets, as in `w[k]`"
+        }
+        ("[", "]") if has("=") || has("~") => "a name alone is the whole vector, as in `dot(w, w)`",
+        _ if stop > 1 && tokens[..stop].iter().rev().take(2).any(|token| token.text == "~") => {
+            "a distribution follows `~`, as in `y[n] ~ Normal(a + b * x[n], sd = s)`"
+        }
         (_, "?") => "write `if condition then a else b`",
         (_, "'" | "“" | "”" | "‘" | "’") => "text goes between plain double quotes: \"like this\"",
         (_, "−" | "–" | "—") => "write a plain `-`",

@@ -87,3 +87,17 @@ fn the_other_pages_go_as_they_are_written() {
         assert!(follow(page, repository()) > 2);
     }
 }
+
+#[test]
+fn every_model_in_the_manual_is_sound() {
+    let pages = Path::new(ROOT).join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let mut count = 0;
+    for page in pages.chain([Path::new(ROOT).join("README.md")]).filter(|path| path.is_file()) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for model in text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix("bn\n")) {
+            bnlang::Model::parse(model).unwrap_or_else(|error| panic!("{}: {error}", page.display()));
+            count += 1;
+        }
+    }
+    assert!(count > 10);
+}

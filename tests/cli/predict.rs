@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use crate::joint::{Joint, Law, Var, assert_predicts, constant};
-use crate::{Project, X, Y, assert_mentions, table};
+use crate::{Project, X, Y, assert_close, assert_mentions, table};
 
 const NEW_X: [f64; 3] = [0.2, -0.5, 1.2];
 const NEW_Y: [f64; 3] = [0.3, f64::NAN, 1.5];
@@ -167,4 +167,24 @@ fn a_running_total_that_misses_the_new_rows_earns_a_warning() {
         observe y[n] ~ Normal(sum[m]((m <= n) * e[m]), sd = 1)";
     let run = with_data(Project::new(model)).json("run model.bn --data data.csv --predict new.csv");
     assert_mentions(run["warnings"][0].as_str().unwrap(), &["`m`", "`e`"]);
+}
+
+#[test]
+fn new_dates_continue_a_series_in_the_order_that_the_run_stated() {
+    let walk = "plate t\nobserve y[t] ~ Normal(if first(t) then 0 else y[t - 1], sd = 1)";
+    let project = Project::new(walk).file("old.csv", "t,y\n01/02/2024,1\n01/03/2024,2\n");
+    let project = project.file("new.csv", "t\n02/01/2024\n01/04/2024\n").file("past.csv", "t\n01/01/2024\n");
+    project.bn("run model.bn --data old.csv --predict new.csv").fails(1, &["ambiguous"]);
+    project.bn("run model.bn --data old.csv --dates mdy --out fit").text();
+    let sd = &project.json("predict fit --data new.csv")["predictions"]["y"]["sd"];
+    assert_close(&sd[0], 2_f64.sqrt(), 1e-9);
+    assert_close(&sd[1], 1.0, 1e-9);
+    project.bn("predict fit --data past.csv").fails(1, &["can only continue after 01/03/2024"]);
+}
+
+#[test]
+fn an_input_that_is_derived_is_derived_for_new_rows_too() {
+    let model = "plate n\ndata x[n]\ndata z[n] from x[n] ^ 2\nb ~ Flat()\nobserve y[n] ~ Normal(b * z[n], sd = 1)";
+    let result = Project::new(model).file("d.csv", "x,y\n1,3\n2,12\n").json("run model.bn --data d.csv --grid x=3:3:1");
+    assert_close(&result["predictions"]["y"]["mean"][0], 27.0, 1e-9);
 }

@@ -8,6 +8,7 @@ use super::scan::scan;
 use super::{Request, Sheet, Table};
 use crate::data::Options;
 use crate::data::labels::nfc;
+use crate::data::names::fold;
 use crate::data::supply::Source;
 use crate::fault::Fault;
 
@@ -63,11 +64,37 @@ impl Delimited {
         &self.blocks.name
     }
 
+    pub(super) fn separators(&self) -> Vec<u8> {
+        self.blocks.separator.map_or_else(|| SEPARATORS.to_vec(), |stated| vec![stated])
+    }
+
+    /// The layout of a file whose columns have these names. A first row made of them is its own header.
+    pub fn under(&self, header: &[String]) -> Layout {
+        let header: Vec<String> = header.iter().map(|name| nfc(name.trim()).into_owned()).collect();
+        let layout = |separator: u8| {
+            let (top, mut cells) = (Records::new(&self.head, separator), Vec::new());
+            let mut second = top.clone();
+            second.next_filled(&mut cells);
+            let own = names(&cells);
+            let is_own = !own.is_empty() && own.iter().all(|cell| header.iter().any(|name| fold(name) == fold(cell)));
+            let rank = (is_own, filled_width(&cells) == header.len(), cells.len());
+            (
+                rank,
+                if is_own {
+                    Layout::below(own, separator, &second)
+                } else {
+                    Layout::below(header.clone(), separator, &top)
+                },
+            )
+        };
+        self.separators().into_iter().map(layout).max_by_key(|pair| pair.0).map(|pair| pair.1).unwrap_or_default()
+    }
+
     /// Takes as the header the first row that scores highest under any separator or, if none scores, the widest.
     pub fn find_header(&self, score: impl Fn(&[String]) -> (usize, usize)) -> Layout {
         let (mut best, mut best_rank) = (Layout::default(), None);
         let mut cells = Vec::new();
-        for separator in SEPARATORS {
+        for separator in self.separators() {
             let mut records = Records::new(&self.head, separator);
             let (mut left, mut top) = (MOST_TITLES, 0);
             while left > 0

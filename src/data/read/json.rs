@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde_json::{Map, Value};
 
 use super::blocks::{Blocks, as_text, not_text};
-use super::number::{Flaw, NumberReader, binary};
+use super::number::{Flaw, binary, read_text};
 use crate::data::labels::{Interner, is_absent, nfc};
 use crate::data::names::{Names, Sought, fits};
 use crate::data::supply::{Contents, Key, Source, Supply, Values, changes};
@@ -24,6 +24,7 @@ impl Json {
         let mut bytes = Vec::new();
         while let Some(block) = blocks.next()? {
             bytes.extend(block);
+            crate::memory::check(bytes.len(), 16, || format!("reading {}", blocks.name))?;
         }
         let name = blocks.name;
         let text = as_text(&bytes).map_err(|line| not_text(&name, line + 1))?;
@@ -202,9 +203,4 @@ fn text(cell: &Value) -> Cow<'_, str> {
         Value::String(text) => Cow::Borrowed(text),
         other => Cow::Owned(other.to_string()),
     }
-}
-
-/// A number in quotes. JSON has no decimal commas.
-fn read_text(text: &str) -> Result<f64, Flaw> {
-    if text.contains(',') { Err(Flaw::NotNumber) } else { NumberReader::new(None).read(text.trim(), 0, 0) }
 }

@@ -63,7 +63,7 @@ pub fn matrix(text: Delimited, model: &Model, id: NodeId, warnings: &mut Vec<Str
 
 fn find_layout(text: &Delimited, plates: usize) -> Result<Layout, Fault> {
     let mut cells = Vec::new();
-    for separator in SEPARATORS.into_iter().chain([NO_SEPARATOR]) {
+    for separator in text.separators().into_iter().chain([NO_SEPARATOR]) {
         let mut records = Records::new(&text.head, separator);
         let mut first = records.next_filled(&mut cells);
         // Only a row of several values can be told from a title.

@@ -162,6 +162,11 @@ fn is_grouped(text: &str, mark: char) -> bool {
         && groups.all(|group| group.len() == 3 && is_digits(group))
 }
 
+/// A number in quotes. JSON has no decimal commas.
+pub fn read_text(text: &str) -> Result<f64, Flaw> {
+    if text.contains(',') { Err(Flaw::NotNumber) } else { NumberReader::new(None).read(text.trim(), 0, 0) }
+}
+
 /// The spellings of a missing number in R, pandas, spreadsheets, SQL, Stata and ARFF.
 pub fn is_missing(cell: &str) -> bool {
     const SPELLINGS: [&str; 11] = ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "None", "\\N", ".", "?"];

@@ -195,6 +195,9 @@ impl Parser<'_> {
         if (whole.rows + next.rows) * widest > MOST_ELEMENTS {
             return Err(Fault::new(format!("{} has more than {MOST_ELEMENTS} values of one variable", self.name)));
         }
+        let (rows, width) =
+            (whole.rows + next.rows, self.requests.iter().map(|request| request.columns.len()).sum::<usize>());
+        crate::memory::check(rows, 16 * width, || format!("the first {rows} rows of {}", self.name))?;
         for pair in whole.columns.iter_mut().zip(&next.columns) {
             match pair {
                 (Column::Numbers(numbers, reader), Column::Numbers(more, other)) => {

@@ -1,5 +1,7 @@
 //! Tests of reading data, each a small model and the files that a user might give it.
 
+mod dates;
+mod formats;
 mod json;
 mod new_rows;
 mod shapes;

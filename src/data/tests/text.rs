@@ -79,7 +79,7 @@ fn a_bad_cell_or_row_is_named_with_its_line() {
     fails(" \n", &["data.csv is empty"]);
     fails("x,outcome\n1,2\n", &["no `y`", "`outcome`", "--column y="]);
     fails("1,2\n3,4\n", &["first row should name"]);
-    fails("x y\n1 2\n", &["separate columns"]);
+    fails("x y\n1 2\n", &["--separator"]);
     model(SERIES).csv("t\ty\n\"\t1\na\t2\n\"\t3\n").fails(&["line 2", "quote"]);
 }
 
@@ -88,8 +88,6 @@ fn doubtful_readings_earn_a_warning() {
     let warnings = |text| model(SERIES).csv(text).load().data.warnings.join("\n");
     assert!(warnings("t,y\n1,2\n2,3\nTotal,5\n\n").contains("line 4: the last row looks like a total"));
     assert!(warnings("t;y\n1;1.120\n2;963\n").contains("--decimal ,"));
-    assert!(warnings("t,y\n31/01/2024,1\n01/02/2024,2\n").contains("not as dates"));
-    assert!(warnings("t,y\n31 Jan 2024,1\n1 Feb 2024,2\n").contains("not as dates"));
     assert!(warnings("t,y\n1,\n2,NA\n").contains("only missing"));
     assert_eq!(warnings("t,y\ntotal,1.120\n2024-01-31,963\n"), "");
     let trailing = model(RATINGS).file("R=m.csv", "1,2,\n3,4,\n").load();
@@ -106,7 +104,7 @@ fn truth_values() {
 #[test]
 fn files_that_cannot_be_read() {
     model(LINE).file("book.xlsx", "PK").fails(&["book.xlsx", "CSV"]);
-    model(LINE).file("data.csv.gz", "").fails(&["compressed"]);
+    model(LINE).file("data.csv.xz", "").fails(&["compressed"]);
     let mut case = model(LINE).csv("x,y\n1,2\n");
     case.inputs[0].path.set_file_name("date.csv");
     case.fails(&["no file", "date.csv", "did you mean `data.csv`"]);

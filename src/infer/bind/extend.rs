@@ -52,6 +52,11 @@ impl<'m> Extension<'m> {
             add_data(model, &mut values, node, cells)?;
         }
 
+        for &node in model.order.iter().flat_map(|group| &group.nodes) {
+            if let (Role::Data, Some(Origin::Expression(term))) = (&model[node].role, &model[node].origin) {
+                pinned::compute(model, &mut values, node, term)?;
+            }
+        }
         let (mut held, mut supplied) = (Vec::new(), Marks::none(model));
         for (node, cells) in cells().filter(|&(node, _)| model[node].is_observed()) {
             let domain = domain_of(model, &values, node, cells);

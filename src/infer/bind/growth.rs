@@ -36,10 +36,13 @@ pub fn check_growth(fitted: &Instance, axes: &[Axis]) -> Result<Vec<String>> {
 /// New labels follow the fitted ones, so an earlier one would be forecast as if it came later.
 fn check_continues(name: &str, axis: &Axis) -> Result<()> {
     let Labels::Text(labels) = &axis.labels else { return Ok(()) };
-    let Some(numbers) = labels.iter().map(|label| label.parse().ok()).collect::<Option<Vec<f64>>>() else {
-        return Ok(());
+    let numbers: Option<Vec<f64>> = labels.iter().map(|label| label.parse().ok()).collect();
+    let first = axis.fitted.max(1);
+    let backwards = match numbers {
+        Some(numbers) => (first..numbers.len()).find(|&at| numbers[at] < numbers[at - 1]),
+        None => Some(first).filter(|_| axis.is_backdated),
     };
-    match (axis.fitted.max(1)..numbers.len()).find(|&at| numbers[at] < numbers[at - 1]) {
+    match backwards {
         Some(at) => Err(Fault::new(format!(
             "the new rows have `{name}` = {}, but the series can only continue after {}",
             labels[at],

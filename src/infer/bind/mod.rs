@@ -7,6 +7,7 @@ mod marks;
 mod pinned;
 mod reads;
 mod recursion;
+mod sizes;
 mod statement;
 mod trace;
 mod validate;
@@ -63,6 +64,7 @@ impl<'m> Instance<'m> {
     pub fn new(model: &'m Model, axes: Vec<Axis>, arrays: Vec<Option<Array>>) -> Result<Self> {
         let forms = Forms::new(model);
         let mut values = Values::new(axes, arrays);
+        sizes::check(&forms, &values)?;
         let warnings = validate::terms(model, &values)?;
         pinned::fill(&forms, &mut values)?;
         censored::fill(model, &mut values);

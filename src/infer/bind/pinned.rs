@@ -17,13 +17,7 @@ pub fn fill(forms: &Forms, values: &mut Values) -> Result<()> {
         if let Role::Table(table) = &model[node].role {
             values.set(node, Array::Dense(table.clone()));
         } else if let Some(Origin::Expression(term)) = &model[node].origin {
-            let (domain, sparse) = cells_behind(model, values, node, term);
-            let computed = Arc::new(derive(model, values, node, term, &domain)?);
-            values.set(
-                node,
-                sparse
-                    .map_or(Array::Dense(computed.clone()), |positions| Array::Sparse { positions, values: computed }),
-            );
+            compute(model, values, node, term)?;
         }
     }
     for node in model.node_ids().filter(|&node| needs_every_element(forms, values, node)).collect::<Vec<_>>() {
@@ -31,6 +25,17 @@ pub fn fill(forms: &Forms, values: &mut Values) -> Result<()> {
     }
     let data = values.clone();
     model.givens.iter().try_for_each(|given| pin(model, &data, values, given))
+}
+
+/// Gives a node the values of its `from` expression.
+pub fn compute(model: &Model, values: &mut Values, node: NodeId, term: &Term) -> Result<()> {
+    let (domain, sparse) = cells_behind(model, values, node, term);
+    let computed = Arc::new(derive(model, values, node, term, &domain)?);
+    values.set(
+        node,
+        sparse.map_or(Array::Dense(computed.clone()), |positions| Array::Sparse { positions, values: computed }),
+    );
+    Ok(())
 }
 
 /// Only an observed node whose missing cells nothing reads can stay a list of cells.

@@ -45,6 +45,10 @@ impl Tracer<'_> {
     /// Requires the parents of a node's newly needed elements.
     fn follow(&mut self, node: NodeId, observed: bool) -> Result<()> {
         let instance = self.instance;
+        let is_scalar = || instance.model.factors_of(node).all(|id| instance.model[id].own.is_empty());
+        if !observed && self.marks.count(node) == self.base.count(node) && is_scalar() {
+            return Ok(());
+        }
         let statements = Statement::all(instance.model, node);
         let mut covered: Vec<(Domain, usize)> = Vec::new();
         for statement in &statements {

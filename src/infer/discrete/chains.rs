@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::graph::FactorGraph;
-use super::tree::{Link, MOST_CELLS, NONE};
+use super::tree::{Link, NONE, most_cells};
 use super::weights::{add_strided, pick};
 use crate::numeric::random::Rng;
 use crate::numeric::simd::vectorize;
@@ -60,7 +60,7 @@ impl Chains {
                 _ => return None,
             }
         }
-        if 3 * graph.sizes.iter().map(|&size| size as usize).sum::<usize>() > 2 * MOST_CELLS {
+        if 3 * graph.sizes.iter().map(|&size| size as usize).sum::<usize>() > 2 * most_cells() {
             return None;
         }
         let (mut firsts, mut stretches) = (Vec::with_capacity(onward.len() + 1), Vec::new());

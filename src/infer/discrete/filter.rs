@@ -1,7 +1,7 @@
 //! The distribution of each variable given only the factors up to its own time.
 
 use super::graph::{FactorGraph, Walk};
-use super::tree::MOST_CELLS;
+use super::tree::most_cells;
 use super::weights::normalise;
 use crate::structure::Lists;
 
@@ -22,7 +22,7 @@ pub fn filter(graph: &FactorGraph, logs: &[f64], times: [&[u32]; 2]) -> Option<V
         for &variable in variables[time].iter().chain(read) {
             if !live.contains(&variable) {
                 live.insert(0, variable);
-                belief = (graph.cells(&live) <= MOST_CELLS).then(|| belief.repeat(graph.size(variable)))?;
+                belief = (graph.cells(&live) <= most_cells()).then(|| belief.repeat(graph.size(variable)))?;
             }
         }
         for factor in factors[time].iter().map(|&factor| factor as usize) {

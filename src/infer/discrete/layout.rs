@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::graph::FactorGraph;
 use super::stencil::{Counters, Cutout, Slot, Stencil};
 use super::summation::Scheme;
-use super::tree::MOST_CELLS;
+use super::tree::most_cells;
 use crate::compile::{Cost, Discrete};
 use crate::distribution::Family;
 use crate::eval::{Domain, Values};
@@ -133,7 +133,7 @@ impl Layout {
                     .map_or_else(|| stencil.rows.clone(), |used| Domain::grid(used, &site.instance.values));
                 let logs = n_logs
                     ..Some(n_logs.saturating_add(base.len().saturating_mul(stencil.cells())))
-                        .filter(|&end| end <= MOST_CELLS)?;
+                        .filter(|&end| end <= most_cells())?;
                 let (first, views) = (graph.len(), Views::new(site, &stencil, shared.as_deref(), &is_target, n_logs));
                 views.add_to(&mut graph, site, |node| variables.of(node));
                 if let Some(field) = own_field {
@@ -152,7 +152,7 @@ impl Layout {
         }
 
         let asked: Vec<u32> = brief.joint.iter().map(|&(node, element)| variables.of(node)[element]).collect();
-        let joint = n_logs..Some(n_logs.saturating_add(graph.cells(&asked))).filter(|&end| end <= MOST_CELLS)?;
+        let joint = n_logs..Some(n_logs.saturating_add(graph.cells(&asked))).filter(|&end| end <= most_cells())?;
         graph.push(
             n_logs,
             &mut asked.iter().map(|&variable| (variable, graph.stride_in(&asked, variable) as u32)).collect(),
@@ -184,7 +184,7 @@ impl Layout {
 
     /// The model and the values that the tables are compiled against, which have the plates of the counts too.
     pub fn annex(&self, site: &Site) -> (Model, Values) {
-        let mut model = site.model.clone();
+        let mut model = Model { lookup: None, ..site.model.clone() };
         for &size in &self.counters.0 {
             let (set, extent) = (PlateId(model.plates.len()), Extent::Count(size));
             model.plates.push(Plate {

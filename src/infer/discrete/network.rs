@@ -349,7 +349,7 @@ pub fn too_wide(site: &Site, sum: &Discrete) -> Fault {
     let fault = Fault::new(format!(
         "the sum over {} needs tables of more than {} cells",
         site.names(&nodes),
-        super::tree::MOST_CELLS
+        super::tree::most_cells()
     ));
     site.declared(fault, &nodes[..nodes.len().min(4)]).help(
         "an estimate and the parameters of a field need that sum; with known parameters, or with no field and no \

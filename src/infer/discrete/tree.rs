@@ -9,7 +9,9 @@ use crate::numeric::transition::Transition;
 use crate::structure::{Elimination, Lists, eliminate};
 
 /// The most numbers that a tree may hold.
-pub const MOST_CELLS: usize = 1 << 27;
+pub fn most_cells() -> usize {
+    crate::memory::room(1 << 27, 24)
+}
 /// A clique with up to this many cells has the offsets of its inputs listed once and for all.
 const SMALL: usize = 256;
 /// With more variables than this, two threads share the sorting.
@@ -88,7 +90,7 @@ impl Link {
 impl Tree {
     /// None if the tree would be too large. No table is allocated.
     pub fn new(graph: Arc<FactorGraph>, is_late: &dyn Fn(u32) -> bool) -> Option<Self> {
-        let Elimination { order, separators } = eliminate(&graph.sizes, &graph.scopes, is_late, MOST_CELLS as f64)?;
+        let Elimination { order, separators } = eliminate(&graph.sizes, &graph.scopes, is_late, most_cells() as f64)?;
         let mut steps = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&variable, step)| steps[variable as usize] = step);
         // Each list goes to the bucket of its earliest variable.
@@ -144,7 +146,7 @@ impl Tree {
             n_table += if link == NONE { size * width } else { size + width };
             n_message += width;
         }
-        if n_table + n_message > 2 * MOST_CELLS {
+        if n_table + n_message > 2 * most_cells() {
             return None;
         }
         let constants = (0..graph.len() as u32).filter(|&factor| graph.scopes[factor as usize].is_empty()).collect();

@@ -16,42 +16,50 @@ use crate::infer::site::Site;
 use crate::model::{NodeId, ValueType};
 
 impl Solution {
-    /// The answer for each element that has one. `instance` has the unknowns that were solved for.
+    /// By node, the answer for each element that has one. `instance` has the unknowns that were solved for.
+    ///
+    /// If one node needs unknowns that have no closed form, none is answered.
     pub fn answers(
         &mut self,
         instance: &Instance,
-        asked: &Elements,
+        asked: &[&Elements],
         evidence: &Evidence,
-    ) -> Result<Vec<Option<Answer>>> {
+    ) -> Result<Vec<Vec<Option<Answer>>>> {
         let (model, solved) = (instance.model, &instance.scope.unknown);
         let mut requests: Vec<Request> = evidence.pieces.iter().map(|piece| piece.request(instance)).collect();
-        if model[asked.node].is_random() {
-            let pieces = asked.pieces(instance, |element| !solved.has(asked.node, element));
-            requests.extend(pieces.iter().map(|piece| piece.request(instance)));
-        } else {
-            requests.push(asked.request(model));
+        for asked in asked {
+            if model[asked.node].is_random() {
+                let pieces = asked.pieces(instance, |element| !solved.has(asked.node, element));
+                requests.extend(pieces.iter().map(|piece| piece.request(instance)));
+            } else {
+                requests.push(asked.request(model));
+            }
         }
-        let mut by_setting: Vec<(f64, Vec<Option<Answer>>)> = Vec::new();
-        if self.is_whole || !self.parts.is_empty() {
+        let blank = || Vec::from_iter(asked.iter().map(|asked| vec![None; asked.len()]));
+        let mut by_setting = Vec::new();
+        if !asked.is_empty() && (self.is_whole || !self.parts.is_empty()) {
             self.reaching(instance, instance.trace(Some(solved), &requests)?, |solution, view, weight| {
-                let mut answers = vec![None; asked.len()];
+                let mut all = blank();
                 // Evidence would change the weights of the settings.
                 if view.fixed.is_empty() || evidence.pieces.is_empty() {
-                    solution.fill(view, asked, evidence, &mut answers)?;
+                    asked
+                        .iter()
+                        .zip(&mut all)
+                        .try_for_each(|(asked, answers)| solution.fill(view, asked, evidence, answers))?;
                 }
-                by_setting.push((weight, answers));
+                by_setting.push((weight, all));
                 Ok(())
             })?;
         }
         if by_setting.len() < 2 {
-            return Ok(by_setting.pop().map_or_else(|| vec![None; asked.len()], |(_, answers)| answers));
+            return Ok(by_setting.pop().map_or_else(blank, |(_, all)| all));
         }
-        let mixed = |place: usize| {
+        let mut mixed = |node: usize, place: usize| {
             let parts: Option<Vec<_>> =
-                by_setting.iter_mut().map(|(weight, answers)| Some((*weight, answers[place].take()?))).collect();
+                by_setting.iter_mut().map(|(weight, all)| Some((*weight, all[node][place].take()?))).collect();
             parts.map(|parts| Answer::mixed(&parts))
         };
-        Ok((0..asked.len()).map(mixed).collect())
+        Ok((0..asked.len()).map(|node| (0..asked[node].len()).map(|place| mixed(node, place)).collect()).collect())
     }
 
     /// Which of the `asked` are linear in unknowns that have a closed form together, and their covariances row by row.

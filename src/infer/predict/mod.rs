@@ -139,7 +139,7 @@ impl<'m> Target<'m> {
             self.settled = Some(mixture);
             return Ok(());
         }
-        self.answers = solution.answers(&self.extension.instance, &self.elements, &self.evidence)?;
+        self.answers = solution.answers(&self.extension.instance, &[&self.elements], &self.evidence)?.remove(0);
         Ok(())
     }
 

@@ -18,11 +18,14 @@ use super::site::Site;
 use crate::compile::Plan;
 use crate::eval::{Domain, Values};
 use crate::fault::{Fault, Result};
+use crate::memory;
 use crate::model::{NodeId, Role};
 use crate::posterior::diagnostics::Description;
 use crate::posterior::{Covariance, Moments, Posterior, Sampling, Summaries, Summary, Variable};
 
 const MOST_REPORTED: usize = 1 << 24;
+/// About what each reported element holds at the peak.
+const SUMMARY_BYTES: usize = 400;
 const MOST_FOR_COVARIANCE: usize = 2_000;
 
 pub struct Report {
@@ -62,7 +65,7 @@ pub fn choose(instance: &Instance, only: Option<&[String]>) -> Result<Vec<NodeId
                 && model[node].body().is_some()
                 && instance.forms.random_in([&model.element(node)]).into_iter().any(is_latent)
         };
-        return Ok(model.node_ids().filter(|&node| is_latent(node) || follows(node)).collect());
+        return within_limits(instance, model.node_ids().filter(|&node| is_latent(node) || follows(node)).collect());
     };
     let mut nodes = Vec::new();
     for name in names {
@@ -73,13 +76,20 @@ pub fn choose(instance: &Instance, only: Option<&[String]>) -> Result<Vec<NodeId
         }
         nodes.extend(Some(node).filter(|node| !nodes.contains(node)));
     }
+    within_limits(instance, nodes)
+}
+
+fn within_limits(instance: &Instance, nodes: Vec<NodeId>) -> Result<Vec<NodeId>> {
+    let Some(&largest) = nodes.iter().max_by_key(|&&node| instance.len(node)) else { return Ok(nodes) };
     let count = nodes.iter().fold(0_usize, |count, &node| count.saturating_add(instance.len(node)));
-    match nodes.iter().max_by_key(|&&node| instance.len(node)).filter(|_| count > MOST_REPORTED) {
-        Some(&node) => Err(Fault::new(format!("--only names {count} elements, and the limit is {MOST_REPORTED}"))
-            .at(model[node].span, format!("this has {}", instance.len(node)))
-            .help("--predict gives the cells that a file lists")),
-        None => Ok(nodes),
-    }
+    let outcome = match count {
+        ..=MOST_REPORTED => memory::check(count, SUMMARY_BYTES, || format!("the summaries of {count} elements")),
+        _ => Err(Fault::new(format!("the result would have {count} elements, and the limit is {MOST_REPORTED}"))
+            .help("name fewer nodes with --only; --predict gives the cells that a file lists")),
+    };
+    outcome
+        .map(|()| nodes)
+        .map_err(|fault| fault.at(instance.model[largest].span, format!("this has {}", instance.len(largest))))
 }
 
 impl Report {
@@ -112,7 +122,20 @@ impl Report {
     /// Takes whatever a formula can give.
     pub fn ask(&mut self, instance: &Instance, solution: &mut Solution, is_filtered: bool) -> Result<()> {
         let asked: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
-        let summed = solution.sum_out(instance, &asked, is_filtered)?;
+        let mut summed = solution.sum_out(instance, &asked, is_filtered)?;
+        // Those that need nothing further share one pass over the model.
+        let is_solved = |Elements { node, domain }: &Elements| {
+            instance.model[*node].is_random()
+                && (0..domain.len()).all(|row| instance.scope.unknown.has(*node, domain.element(row)))
+        };
+        let (solved, slots): (Vec<&Elements>, Vec<_>) = asked
+            .into_iter()
+            .zip(&mut summed)
+            .filter(|(elements, found)| found.is_none() && is_solved(elements))
+            .unzip();
+        for (slot, answers) in slots.into_iter().zip(solution.answers(instance, &solved, &Evidence::default())?) {
+            *slot = Some(Summed::Answers(answers));
+        }
         for (Subject { elements, known, summed }, found) in self.subjects.iter_mut().zip(summed) {
             let labels: Vec<String> = instance.labels(elements.node).into_iter().map(|(_, label)| label).collect();
             let answers = match found {
@@ -127,7 +150,7 @@ impl Report {
                     probs.chunks(instance.states(elements.node).1).map(|probs| Some(Answer::of_counts(probs))).collect()
                 }
                 Some(Summed::Answers(answers)) => answers,
-                None => solution.answers(instance, elements, &Evidence::default())?,
+                None => solution.answers(instance, &[elements], &Evidence::default())?.remove(0),
             };
             *known = answers
                 .into_iter()

@@ -7,12 +7,13 @@ use crate::fault::{Fault, Result};
 use crate::infer::bind::{Instance, Request};
 use crate::infer::forward::{Forward, Pick};
 use crate::infer::site::Site;
+use crate::memory;
 use crate::model::Model;
 use crate::numeric::gram::Gram;
 use crate::posterior::diagnostics::{Description, Diagnoser};
 use crate::posterior::{Sampling, Summaries, Summary};
 
-/// The numbers kept over all chains. Past it the draws are thinned, though never below a few a chain.
+/// The numbers kept over all chains, memory allowing. Past it the draws are thinned, though never below a few a chain.
 const BUDGET: usize = 1 << 26;
 const FEWEST_KEPT: usize = 4;
 const MOST_HELD: usize = 1 << 28;
@@ -59,14 +60,15 @@ impl Recorder {
         let width: usize = sources.iter().map(|source| source.domain().len()).sum();
         let described = described.iter().map(|request| request.domain.len()).sum();
         let each_draw = width.saturating_mul(sampling.chains).max(1);
-        if each_draw.saturating_mul(FEWEST_KEPT.min(sampling.draws)) > MOST_HELD {
+        let most = memory::room(MOST_HELD, 16);
+        if each_draw.saturating_mul(FEWEST_KEPT.min(sampling.draws)) > most {
             let message = format!(
-                "the draws of {width} elements in {} chains do not fit the limit of {MOST_HELD} numbers",
+                "the draws of {width} elements in {} chains do not fit the limit of {most} numbers",
                 sampling.chains
             );
             return Err(Fault::new(message).help("name fewer nodes with --only, or run fewer chains"));
         }
-        let stride = sampling.draws.div_ceil((BUDGET / each_draw).max(FEWEST_KEPT));
+        let stride = sampling.draws.div_ceil((memory::room(BUDGET, 32) / each_draw).max(FEWEST_KEPT));
         let running = vec![[0.0; 2]; if stride > 1 { width } else { 0 }];
         Ok(Self {
             forward,

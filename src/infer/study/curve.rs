@@ -5,7 +5,7 @@ use crate::data::{self, Grid, NewRows, NewSource};
 use crate::distribution::Family;
 use crate::eval::Domain;
 use crate::fault::{Fault, Result};
-use crate::infer::bind::{Extension, stepped};
+use crate::infer::bind::{Extension, censored, stepped};
 use crate::infer::fit::spread_over;
 use crate::model::{FactorId, NodeId, Origin, Role, ValueType};
 use crate::posterior::{Along, Curve};
@@ -47,7 +47,11 @@ impl Study<'_> {
         };
         let positions = || Vec::from_iter((0..rows.len()).map(|row| rows.element(row) as f64));
         let (mut x, [mean, mut sd], new) = match input {
-            Some(_) if !grids.is_empty() => on_grid(grids.to_vec())?,
+            Some(_) if grids.len() >= self.inputs(node).len() && !grids.is_empty() => on_grid(grids.to_vec())?,
+            Some(_) if !grids.is_empty() => on_grid(grids.to_vec()).map_err(|mut faults| {
+                faults[0].help = Some("hold each other input at one value, as in `--grid z=2:2:1`".to_owned());
+                faults
+            })?,
             // New rows may need more than this input, as when each has its own error. The rows of the data have it all.
             Some(input) => on_grid(vec![spanning(&model[input].name, values.get(input))]).or_else(|_| {
                 let (x, mut order) = (column(input), Vec::from_iter(0..rows.len() as u32));
@@ -56,6 +60,9 @@ impl Study<'_> {
             })?,
             None => on_rows(&rows, positions())?,
         };
+        if mean.iter().all(|mean| mean.is_nan()) {
+            return Err(self.refusal(node, "a fit", "a node whose predictions have a mean").into());
+        }
         let labels = || Vec::from_iter((0..all.len()).map(|at| values.axis(plate).label(at).into_owned()));
         let (along, x_name, seen_at) = match input {
             Some(input) => (Along::Input, model[input].name.clone(), column(input)),
@@ -80,14 +87,17 @@ impl Study<'_> {
                     .into());
             }
         };
-        let points =
-            seen_at.into_iter().zip(column(node)).map(|(x, y)| [x, y]).filter(|point| !point[1].is_nan()).collect();
+        let (mut points, mut censored) = (Vec::new(), Vec::new());
+        for ((x, y), is_bound) in seen_at.into_iter().zip(column(node)).zip(self.is_censored(node, &rows)) {
+            if is_bound { &mut censored } else { &mut points }.extend((!y.is_nan()).then_some([x, y]));
+        }
         let rows = values.get(node).iter().filter(|value| !value.is_nan()).count();
         Ok(Curve {
             x_name,
             y_name: model[node].name.clone(),
             along,
             points,
+            censored,
             rows,
             x,
             mean,
@@ -95,6 +105,17 @@ impl Study<'_> {
             support: self.support(node),
             basis,
         })
+    }
+
+    fn is_censored(&self, node: NodeId, rows: &Domain) -> Vec<bool> {
+        let (model, mut found) = (self.instance.model, vec![false; rows.len()]);
+        for id in model.factors_of(node).filter(|&id| model[id].censoring.is_some()) {
+            let covered = model[id].guard.as_ref().map(|guard| self.instance.context().evaluate(rows, guard));
+            for (row, interval) in censored::intervals(model, &self.instance.values, id, rows).iter().enumerate() {
+                found[row] |= interval.is_some() && covered.as_ref().is_none_or(|covered| covered[row] != 0.0);
+            }
+        }
+        found
     }
 
     /// What the mean of a node reads on each of its rows.
@@ -158,20 +179,22 @@ impl Study<'_> {
         let argument = |id: FactorId| {
             model[id].arguments.get(usize::from(matches!(model[id].family, Family::StudentT | Family::Binomial(_))))
         };
-        let term = model.factors_of(node).next().and_then(argument).map(|argument| &argument.term);
-        let affine = term.and_then(|term| self.instance.forms.affine(term, &unknown, &model[node].axes).ok());
-        let atoms = affine
-            .iter()
-            .flat_map(|affine| &affine.atoms)
-            .filter(|atom| !atom.at.iter().any(|at| at.has_any(&model[node].axes)));
         let (instance, mut functions) = (&extension.instance, Vec::new());
-        for (atom, count) in
-            atoms.map(|atom| (atom, instance.values.count(&atom.summed))).filter(|pair| pair.1 <= MOST_FUNCTIONS)
-        {
-            let cells = extension.target.domain.across(&atom.summed, &instance.values);
-            let found =
-                instance.context().evaluate(&cells, &atom.coefficient.clone().guarded(atom.guard.as_ref(), 0.0));
-            functions.extend((0..count).map(|function| found.iter().copied().skip(function).step_by(count).collect()));
+        for id in model.factors_of(node) {
+            let affine =
+                argument(id).and_then(|mean| self.instance.forms.affine(&mean.term, &unknown, &model[node].axes).ok());
+            for atom in affine.iter().flat_map(|affine| &affine.atoms) {
+                let count = instance.values.count(&atom.summed);
+                if count > MOST_FUNCTIONS || atom.at.iter().any(|at| at.has_any(&model[node].axes)) {
+                    continue;
+                }
+                let term =
+                    atom.coefficient.clone().guarded(atom.guard.as_ref(), 0.0).guarded(model[id].guard.as_ref(), 0.0);
+                let found =
+                    instance.context().evaluate(&extension.target.domain.across(&atom.summed, &instance.values), &term);
+                functions
+                    .extend((0..count).map(|function| found.iter().copied().skip(function).step_by(count).collect()));
+            }
         }
         let needs = format!("a node whose mean is a weighted sum of up to {MOST_FUNCTIONS} functions");
         if functions.is_empty() { Err(self.refusal(node, "`--basis`", &needs)) } else { Ok(functions) }

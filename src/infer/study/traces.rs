@@ -17,7 +17,8 @@ use crate::posterior::Trace;
 impl Study<'_> {
     pub fn traces(&self, elements: &[(NodeId, usize)]) -> Result<Vec<Trace>> {
         if self.plan.goal.is_estimate() {
-            return Err(Fault::new("an estimate has no draws").help("leave out `--method`, or plot `forest`"));
+            return Err(Fault::new("an estimate has no draws")
+                .help("only a posterior has them, so leave out `--method map` or `mle`"));
         }
         elements.iter().map(|&(node, element)| self.trace(node, element)).collect()
     }
@@ -27,7 +28,13 @@ impl Study<'_> {
         let name = name_of(model, values, node, element);
         let trace = |name: String, column: Vec<f64>, stride: usize, mark| {
             let each = column.chunks(column.len() / self.draws.chains.len()).map(<[f64]>::to_vec);
-            Trace { name, chains: self.draws.chains.iter().copied().zip(each).collect(), stride, mark }
+            Trace {
+                name,
+                chains: self.draws.chains.iter().copied().zip(each).collect(),
+                stride,
+                mark,
+                labels: self.instance.labels(node).into_iter().filter(|_| !model[node].is_observed()).collect(),
+            }
         };
         if let Some(stored) = self.draws.node(&model[node].name)
             && let Some(place) = stored.place(element)

@@ -62,8 +62,10 @@ impl Tape {
         let mut drafts: Vec<Draft> = factors.iter().flat_map(|&id| Draft::of_factor(site, id)).collect();
         drafts.extend(scores.iter().map(|&place| Draft::of_score(site, place)));
         let layout = summed.map(|sum| Layout::narrow(site, sum)).transpose()?;
-        let (annexed, mut values) =
-            layout.as_ref().map_or_else(|| (model.clone(), instance.values.clone()), |layout| layout.annex(site));
+        let (annexed, mut values) = layout.as_ref().map_or_else(
+            || (Model { lookup: None, ..model.clone() }, instance.values.clone()),
+            |layout| layout.annex(site),
+        );
         let mut sheets: Vec<Draft> =
             layout.iter().flat_map(|layout| &layout.sheets).map(|sheet| sheet.draft.clone()).collect();
         let sized = values.clone();

@@ -9,6 +9,7 @@ mod cutpoints;
 mod declare;
 mod define;
 mod evidence;
+mod expansion;
 mod expression;
 mod factor;
 mod fold;
@@ -137,6 +138,7 @@ impl<'a> Checker<'a> {
             graph: Default::default(),
             links: Vec::new(),
             order: Vec::new(),
+            lookup: None,
         };
         Self {
             text,
@@ -177,13 +179,15 @@ impl<'a> Checker<'a> {
     }
 
     fn finish(self) -> Result<Model, Vec<Fault>> {
-        let Self { model, mut faults, .. } = self;
+        let Self { mut model, mut faults, .. } = self;
         if faults.is_empty() && model.nodes.is_empty() {
             faults.push(
                 Fault::new("the model declares no nodes").help("a node is declared like `mu ~ Normal(0, sd = 1)`"),
             );
         }
         if faults.is_empty() {
+            model.lookup = Some(super::lookup::Lookup::of(&model).into());
+            expansion::check(&model)?;
             return Ok(model);
         }
         faults.sort_by_key(|fault| fault.labels.first().map_or(usize::MAX, |(span, _)| span.start));

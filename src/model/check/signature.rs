@@ -155,7 +155,12 @@ fn unknown_distribution(word: &Word) -> Fault {
     let plain = word.text.to_lowercase().replace('_', "");
     let mut known = FAMILIES.map(Family::name).to_vec();
     known.dedup();
-    let foreign = OTHER_NAMES.iter().find(|(_, others)| others.contains(&plain.as_str())).map(|&(name, _)| name);
+    // R draws with `rnorm` from what `dnorm` measures.
+    let density = plain.strip_prefix('r').map(|rest| format!("d{rest}")).unwrap_or_default();
+    let foreign = OTHER_NAMES
+        .iter()
+        .find(|(_, others)| others.contains(&plain.as_str()) || others.contains(&density.as_str()))
+        .map(|&(name, _)| name);
     match foreign.or_else(|| crate::fault::nearest(&plain, known.iter().copied())) {
         Some(name) => {
             let caution = if plain == "dnorm" { " BUGS gives a precision, and R an sd" } else { "" };

@@ -158,7 +158,7 @@ impl Saved {
 
     /// The files that nothing else may write over.
     pub fn files(&self) -> Vec<PathBuf> {
-        let files = [self.model_path(), self.path.join(MANIFEST), self.path.join(SUMMARY)];
+        let files = [self.model_path(), self.path.join(MANIFEST), self.path.join(SUMMARY), self.path.join(TREE)];
         files.iter().filter_map(|path| path.canonicalize().ok()).collect()
     }
 

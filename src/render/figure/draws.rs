@@ -70,7 +70,13 @@ pub fn traces(traces: &[Trace]) -> Canvas {
         let (count, draws) = (trace.chains[0].1.len(), trace.chains.iter().flat_map(|chain| chain.1.iter().copied()));
         let at = |draw: usize| (draw * trace.stride + 1) as f64;
         let x = Scale::exactly(if place + columns >= traces.len() { "draw" } else { "" }, [0.0, at(count.max(2) - 1)]);
-        let mut frame = Frame::new(size, x.whole(), Scale::around(&trace.name, draws));
+        let (least, labels) = (
+            trace.labels.first().map_or(0.0, |first| first.0),
+            Vec::from_iter(trace.labels.iter().map(|label| label.1.clone())),
+        );
+        let y =
+            if labels.is_empty() { Scale::around(&trace.name, draws) } else { Scale::of_labels(&trace.name, &labels) };
+        let mut frame = Frame::new(size, x.whole(), y);
         for ((_, draws), colour) in trace.chains.iter().zip(PALETTE.iter().cycle()) {
             let stretch = count.div_ceil(STRETCHES);
             let points = draws.chunks(stretch).enumerate().flat_map(|(place, draws)| {
@@ -80,8 +86,9 @@ pub fn traces(traces: &[Trace]) -> Canvas {
                 );
                 ends.sort_unstable();
                 ends.dedup();
-                ends.into_iter().map(move |draw| [at(place * stretch + draw), draws[draw]])
+                ends.into_iter().map(move |draw| [at(place * stretch + draw), draws[draw] - least])
             });
+            points.clone().filter(|_| count == 1).for_each(|point| frame.dot(point, 2.5, Pen::solid(colour)));
             frame.line(points, Pen::line(colour, 0.6).faded(0.75));
         }
         frame.finish(false)

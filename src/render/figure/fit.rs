@@ -11,6 +11,7 @@ const REACH: f64 = 2.0;
 const MEAN: Pen = Pen::line(BLUE, 1.8);
 const BAND: Pen = Pen::solid(BLUE).faded(0.2);
 const BAR: Pen = Pen::line(BLUE, 1.2).faded(0.45);
+const BOUND: Pen = Pen::line(PALETTE[1], 1.0);
 const POINT: Pen = Pen::solid(INK);
 
 pub fn fit(curve: &Curve) -> Canvas {
@@ -42,7 +43,7 @@ fn band(curve: &Curve) -> impl Iterator<Item = [f64; 2]> {
 }
 
 fn scales(curves: &[&Curve]) -> (Scale, Scale) {
-    let (first, points) = (curves[0], || curves.iter().flat_map(|curve| &curve.points));
+    let (first, points) = (curves[0], || curves.iter().flat_map(|curve| curve.points.iter().chain(&curve.censored)));
     let xs = points().map(|point| point[0]).chain(curves.iter().flat_map(|curve| curve.x.iter().copied()));
     let [low, high] =
         range(points().map(|point| point[1]).chain(curves.iter().flat_map(|curve| curve.mean.iter().copied())));
@@ -70,6 +71,7 @@ fn draw(curve: &Curve, size: Point, x: Scale, y: Scale) -> Canvas {
     let radius = if count > 500.0 || size == SMALL { 1.5 } else { 2.3 };
     let pen = POINT.faded((12.0 / count.sqrt()).clamp(0.25, 0.8));
     curve.points.iter().for_each(|&point| frame.dot(point, radius, pen));
+    curve.censored.iter().for_each(|&point| frame.dot(point, radius + 0.3, BOUND));
     match curve.along {
         Along::Input | Along::Series(_) => frame.line(means, MEAN),
         Along::Items(_) => means.for_each(|point| frame.dot(point, radius + 0.5, Pen::solid(BLUE))),
@@ -90,6 +92,7 @@ fn keys(curve: &Curve) -> Vec<(Key<'static>, String)> {
     };
     let data = if curve.rows > curve.x.len().max(curve.points.len()) { "a sample of the data" } else { "data" };
     let mut keys = vec![(Key::Dot(POINT), data.to_owned()), (mean, "predictive mean".to_owned())];
+    keys.extend((!curve.censored.is_empty()).then(|| (Key::Dot(BOUND), "censored".to_owned())));
     let key = if is_joined(curve) { Key::Patch(BAND) } else { Key::Line(BAR) };
     keys.extend(curve.sd.iter().any(|sd| sd.is_finite()).then(|| (key, format!("± {REACH} sd, noise included"))));
     keys

@@ -119,6 +119,7 @@ fn number(value: f64, step: f64, largest: f64) -> String {
     let text = match largest {
         _ if value == 0.0 => "0".to_owned(),
         1e-4..1e7 => format!("{value:.*}", (-power(step)).max(0.0) as usize),
+        1e7..1e15 if step < 1e-3 * largest => format!("{value:.*}", (-power(step)).max(0.0) as usize),
         _ => format!("{value:.*e}", (power(value) - power(step)).clamp(0.0, 16.0) as usize),
     };
     text.replace('-', "−")
