@@ -62,8 +62,8 @@ impl Predict {
             let posterior = study.predict(new, self.target.as_deref())?;
             let mut warnings = run.warnings.clone();
             warnings.extend(posterior.warnings.iter().filter(|warning| !run.warnings.contains(warning)).cloned());
-            let seconds =
-                Seconds { load, inference: started.elapsed() - load, total: started.elapsed(), ..Seconds::default() };
+            let (total, ready) = (started.elapsed(), Some(Instant::now()));
+            let seconds = Seconds { load, inference: total - load, total, ready, ..Seconds::default() };
             Ok(Run { steps: run.steps.clone(), plan: Vec::new(), posterior, data, warnings, seconds, ..*run })
         })?;
         if let Some(path) = &self.output {

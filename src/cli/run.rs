@@ -106,7 +106,7 @@ impl Run {
         if let Some(rows) = &mut new_rows {
             dataset.notes.append(&mut rows.notes);
         }
-        let data = destination.as_ref().map(|_| infer::labelled_data(&model, &dataset.axes, &dataset.arrays));
+        let arrays = destination.as_ref().map(|_| dataset.arrays.clone());
         let (instance, Remarks { notes, mut warnings }) =
             timed(&mut seconds.inference, || input::bind(&model, dataset))?;
         streams::warn(&warnings);
@@ -124,7 +124,7 @@ impl Run {
             true => Failure::Interrupted(fault),
             false => fault.into(),
         })?;
-        seconds.total = source.time_to_read + started.elapsed();
+        (seconds.total, seconds.ready) = (source.time_to_read + started.elapsed(), Some(Instant::now()));
 
         let early = warnings.len();
         warnings.extend_from_slice(&posterior.warnings);
@@ -144,8 +144,11 @@ impl Run {
             seconds,
         };
         // A result that cannot be saved is still printed.
-        let save = |(to, data)| saved::save(to, source, &instance, data, &run, (self.options(source), settings.seed));
-        let saved = destination.as_ref().zip(data).map_or(Ok(()), save);
+        let save = |(to, arrays): (_, Vec<_>)| {
+            let data = infer::labelled_data(&model, instance.values.axes(), &arrays);
+            saved::save(to, source, &instance, data, &run, (self.options(source), settings.seed))
+        };
+        let saved = destination.as_ref().zip(arrays).map_or(Ok(()), save);
         let printed = match self.json {
             true => streams::print(|out| json::run(out, &run, false)),
             false => {

@@ -54,7 +54,7 @@ impl Summary {
     }
 
     fn pool(&self, first: &Saved, source: &Source) -> Result<Run, Failure> {
-        let (data, mut all, mut streams) = (first.data()?, Vec::new(), Vec::new());
+        let (data, mut parts, mut streams) = (first.data()?, Vec::new(), Vec::new());
         for path in &self.runs {
             let other = Saved::open(path)?;
             if let Some(what) = difference(first, &data, &other)? {
@@ -74,8 +74,11 @@ impl Summary {
                 }
                 streams.push(stream);
             }
-            all.push(other.draws()?);
+            parts.push(other);
         }
+        // In the order of one process, so that the sums round alike however the runs are listed.
+        parts.sort_by_key(|part| (part.manifest.seed, part.manifest.stored.chains.first().copied()));
+        let all = parts.iter().map(Saved::draws).collect::<Result<Vec<_>, _>>()?;
         let draws = Draws::pooled(&all)
             .ok_or_else(|| Fault::new("the runs store different nodes, so they cannot be pooled"))?;
         let mut run = saved::result(first)?;
@@ -93,6 +96,11 @@ impl Summary {
             all.len(),
             if is_cut { ", with each chain cut to the shortest" } else { "" }
         ));
+        // The draws do not show what went wrong in making them.
+        for part in &parts {
+            let troubles = saved::result(part)?.warnings.into_iter().filter(|text| text.contains("NUTS transitions"));
+            run.posterior.warnings.extend(troubles.map(|text| format!("in `{}`, {text}", part.path.display())));
+        }
         run.seed = run.seed.filter(|&seed| streams.iter().all(|stream| stream.0 == seed));
         Ok(Run { warnings: run.posterior.warnings.clone(), ..run })
     }

@@ -4,6 +4,7 @@ use super::facts::Facts;
 use super::form::{Affine, Forms};
 use super::gaussian::Gaussian;
 use super::refusal::{Refusal, argument_name, with_article};
+use super::sufficient::Sufficient;
 use crate::distribution::Family;
 use crate::model::{Factor, FactorId, Index, Kind, Model, NodeId, Term};
 
@@ -49,10 +50,12 @@ impl Block {
         self.nodes.iter().position(|&member| member == node).map_or(&[], |place| &self.batch[place])
     }
 
-    /// Whether its design matrix stays the same from one sweep to the next.
+    /// Whether its design matrix stays the same from one sweep to the next, up to a multiplier for each node.
     pub(super) fn has_known_design(&self, forms: &Forms, facts: &Facts) -> bool {
-        let terms = self.factors.iter().flat_map(|linear| &linear.residual.atoms).flat_map(|atom| atom.terms());
-        !forms.random_in(terms).into_iter().any(|node| facts.is_unknown(node))
+        self.factors.iter().all(|linear| {
+            let nodes = forms.random_in(linear.residual.atoms.iter().flat_map(|atom| atom.terms()));
+            !nodes.into_iter().any(|node| facts.is_unknown(node)) || Sufficient::of(forms, facts, linear).is_some()
+        })
     }
 }
 

@@ -12,6 +12,7 @@ mod planner;
 mod refusal;
 mod relabelling;
 mod separation;
+mod sufficient;
 mod symmetry;
 #[cfg(test)]
 mod tests;
@@ -24,4 +25,5 @@ pub use gaussian::{Gaussian, Noise};
 pub use plan::{Bucket, Discrete, Elimination, General, Goal, Method, Plan, Step, Update};
 pub use planner::plan;
 pub use separation::Separation;
+pub use sufficient::Sufficient;
 pub use symmetry::Rotation;

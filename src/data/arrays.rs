@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use rayon::slice::ParallelSliceMut;
+use rayon::prelude::*;
 
+use super::order::{offsets, sorted_cells};
 use super::place::{Along, Placed};
 use super::supply::{Key, MOST_ELEMENTS};
 use crate::fault::Fault;
 use crate::model::{Array, Axis};
 
-/// Fewer cells than this are sorted without waking other threads.
-const PARALLEL_SORT: usize = 1 << 16;
+/// Fewer cells than this are gathered without waking other threads.
+const PARALLEL_GATHER: usize = 1 << 16;
 
 pub fn build(placed: Placed) -> Result<Array, Fault> {
     if is_in_order(&placed) {
@@ -28,13 +29,12 @@ pub fn build(placed: Placed) -> Result<Array, Fault> {
             return Ok(Array::Dense(Arc::new(values)));
         }
     }
-    sparse(&placed)
+    sparse(placed, elements)
 }
 
 /// Refuses repeats as `build` does, for values that stay in the order of the file.
 pub fn check_repeats(placed: &Placed) -> Result<(), Fault> {
-    elements(placed)?;
-    sorted_cells(placed).map(drop)
+    sorted_cells(placed, elements(placed)?).map(drop)
 }
 
 /// Whether the file has every element just where a dense array would.
@@ -59,17 +59,6 @@ fn too_large(placed: &Placed, limit: &str) -> Fault {
         .help("declare it over one plate that counts the rows, with the labels as `data`")
 }
 
-/// Each cell's offset in a dense array, with its number in the file.
-fn offsets(placed: &Placed) -> Result<impl Iterator<Item = (u64, u32)> + Clone, Fault> {
-    let sizes: Vec<u64> = placed.axes.iter().map(|axis| axis.size() as u64).collect();
-    let cells = placed.rows(false)?.flat_map(|row| (0..placed.width).map(move |column| (row, column)));
-    Ok(cells.map(move |(row, column)| {
-        let positions = placed.along.iter().map(|along| u64::from(along.position(row, column)));
-        let offset = positions.zip(&sizes).fold(0, |offset, (position, size)| offset * size + position);
-        (offset, (row * placed.width + column) as u32)
-    }))
-}
-
 /// Every element, and whether the file lists them all.
 fn dense(placed: &Placed, elements: usize) -> Result<(Vec<f64>, bool), Fault> {
     const UNLISTED: u32 = u32::MAX;
@@ -84,33 +73,21 @@ fn dense(placed: &Placed, elements: usize) -> Result<(Vec<f64>, bool), Fault> {
     Ok((values.collect(), !cells.contains(&UNLISTED)))
 }
 
-fn sparse(placed: &Placed) -> Result<Array, Fault> {
-    let mut cells = sorted_cells(placed)?;
-    cells.retain(|&cell| !placed.values[cell as usize].is_nan());
-    let width = placed.width as u32;
-    let positions = placed.along.iter().map(|along| {
-        Arc::new(cells.iter().map(|&cell| along.position((cell / width) as usize, (cell % width) as usize)).collect())
-    });
-    let values = cells.iter().map(|&cell| placed.values[cell as usize]).collect();
-    Ok(Array::Sparse { positions: positions.collect(), values: Arc::new(values) })
+/// Each column of the file is let go as soon as it is sorted, so that only one at a time is held twice.
+fn sparse(placed: Placed, elements: u64) -> Result<Array, Fault> {
+    let mut cells = sorted_cells(&placed, elements)?;
+    let Placed { along, values, width, supply, .. } = placed;
+    drop(supply);
+    if values.iter().any(|value| value.is_nan()) {
+        cells.retain(|&cell| !values[cell as usize].is_nan());
+    }
+    let positions = along.into_iter().map(|along| gather(&cells, |cell| along.position(cell / width, cell % width)));
+    Ok(Array::Sparse { positions: positions.collect(), values: gather(&cells, |cell| values[cell]) })
 }
 
-/// One cell for each element that the file lists, in the order of a dense array.
-fn sorted_cells(placed: &Placed) -> Result<Vec<u32>, Fault> {
-    let offsets = offsets(placed)?;
-    if offsets.clone().is_sorted_by(|a, b| a.0 < b.0) {
-        return Ok(offsets.map(|(_, cell)| cell).collect());
-    }
-    let mut cells = Vec::with_capacity(placed.values.len());
-    offsets.for_each(|cell| cells.push(cell));
-    if cells.len() < PARALLEL_SORT {
-        cells.sort_unstable()
-    } else {
-        cells.par_sort_unstable()
-    }
-    for pair in cells.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-        placed.check_repeat(pair[0].1 as usize, pair[1].1 as usize)?;
-    }
-    cells.dedup_by_key(|&mut (offset, _)| offset);
-    Ok(cells.iter().map(|&(_, cell)| cell).collect())
+fn gather<T: Send>(cells: &[u32], value: impl Fn(usize) -> T + Sync) -> Arc<Vec<T>> {
+    Arc::new(match cells.len() {
+        ..PARALLEL_GATHER => cells.iter().map(|&cell| value(cell as usize)).collect(),
+        _ => cells.par_iter().map(|&cell| value(cell as usize)).collect(),
+    })
 }

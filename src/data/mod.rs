@@ -9,6 +9,7 @@ mod grid;
 mod labels;
 mod names;
 mod new_rows;
+mod order;
 mod place;
 mod plates;
 mod read;

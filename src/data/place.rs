@@ -1,6 +1,6 @@
 //! Turns the labels of a supply into positions on sized plates.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::labels::{Coded, Finder, is_absent};
 use super::read::is_missing;
@@ -28,7 +28,7 @@ pub enum Along {
     /// The row's number, counted from here.
     Rows(u32),
     /// The position of each distinct label, and the column of labels.
-    Labels(Vec<u32>, Rc<IndexColumn>),
+    Labels(Vec<u32>, Arc<IndexColumn>),
     /// The position of each place in a row. One place spans `stride` values.
     Across { positions: Vec<u32>, stride: usize },
 }
@@ -117,10 +117,10 @@ impl Placed<'_> {
         Ok((0..self.supply.rows).filter(move |&row| gaps.iter().all(|(along, _)| along.position(row, 0) != NOWHERE)))
     }
 
-    /// Whether two cells may stand for one element: only an input may be repeated, and only with the same value.
+    /// Refuses two cells that stand for one element, unless they may.
     pub fn check_repeat(&self, first: usize, second: usize) -> Result<(), Fault> {
         let (a, b) = (self.values[first], self.values[second]);
-        if !self.node.is_observed() && (a == b || (a.is_nan() && b.is_nan())) {
+        if may_repeat(self.node, a, b) {
             return Ok(());
         }
         let (row, column) = (first / self.width, first % self.width);
@@ -142,6 +142,11 @@ impl Placed<'_> {
             .at(self.node.span, "has one value for each element")
             .help("remove one of the rows or, if both are meant, declare it over a plate that counts the rows"))
     }
+}
+
+/// Only an input may list an element twice, and only with the same value.
+pub fn may_repeat(node: &Node, a: f64, b: f64) -> bool {
+    !node.is_observed() && (a == b || (a.is_nan() && b.is_nan()))
 }
 
 /// A plate that a supply refers to.

@@ -1,6 +1,6 @@
 //! The size and labels of each plate, from the model, the command line and the files.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::dates::{self, DateOrder};
 use super::labels::{self, Finder, nfc};
@@ -124,9 +124,9 @@ impl<'a> Mentions<'a> {
                     Key::Places(count) => mentions.length = mentions.length.or(Some(*count)),
                     Key::Wide(names) => mentions.wide = mentions.wide.or(Some(names)),
                     Key::Header(names) => mentions.indices.extend(names.iter().map(String::as_str)),
-                    Key::Column(column) if columns.contains(&Rc::as_ptr(column)) => {}
+                    Key::Column(column) if columns.contains(&Arc::as_ptr(column)) => {}
                     Key::Column(column) => {
-                        columns.push(Rc::as_ptr(column));
+                        columns.push(Arc::as_ptr(column));
                         mentions.indices.extend(column.cells.labels.iter().map(String::as_str));
                     }
                 }

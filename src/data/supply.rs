@@ -1,6 +1,7 @@
 //! What a file holds for the model, in one form for every format.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::labels::Coded;
 use super::quoted;
@@ -14,7 +15,7 @@ pub struct Contents {
     pub rows: usize,
     pub supplies: Vec<Supply>,
     /// The columns that index plates.
-    pub indices: Vec<(PlateId, Rc<IndexColumn>)>,
+    pub indices: Vec<(PlateId, Arc<IndexColumn>)>,
     /// For each `by` plate whose column is here, the rows at which its sequences start.
     pub starts: Vec<(PlateId, Vec<u32>)>,
 }
@@ -37,7 +38,7 @@ pub enum Key {
     /// The number of its row.
     Rows,
     /// The label that its row has in a column.
-    Column(Rc<IndexColumn>),
+    Column(Arc<IndexColumn>),
     /// Its place within the row, out of this many.
     Places(usize),
     /// The name of its column, among those that the model chose and ordered.

@@ -1,6 +1,7 @@
 //! Which columns of a table hold each node, and which index its plates.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::labels::is_absent;
 use super::names::{Header, Names, Purpose, Sought};
@@ -114,9 +115,9 @@ pub fn read(
 
     let read = sheet.values.split_off(offers.len()).into_iter().zip(&labelled).map(|(values, &column)| {
         let Values::Labels(coded) = values else { unreachable!("labels were requested") };
-        Rc::new(IndexColumn { name: cells[column].clone(), cells: coded })
+        Arc::new(IndexColumn { name: cells[column].clone(), cells: coded })
     });
-    let read: Vec<Rc<IndexColumn>> = read.collect();
+    let read: Vec<Arc<IndexColumn>> = read.collect();
     let labels_of = |column: usize| &read[labelled.partition_point(|&other| other < column)];
 
     let mut contents = Contents::new(Rc::new(sheet.source), sheet.rows);

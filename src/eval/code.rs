@@ -60,6 +60,13 @@ pub enum Op {
     Copy(Register, Register),
     Unary(Register, Unary, Register),
     Binary(Register, Binary, Register, Register),
+    /// `exp(scale · (x − centre)²)`, where only `x` is a column: a radial basis in one pass.
+    Bell {
+        to: Register,
+        x: Register,
+        centre: Register,
+        scale: Register,
+    },
     Select(Register, [Register; 3]),
     Pick(Register, Register, Vec<Register>),
     Spline(Register, usize, [Register; 5]),

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Values;
-use crate::model::Index;
+use crate::model::{Array, Index};
 
 type Column = Arc<Vec<u32>>;
 
@@ -65,6 +65,19 @@ impl Domain {
         self.list.is_none()
     }
 
+    /// The positions of a list on one of its indices.
+    pub fn column(&self, index: Index) -> Option<&Column> {
+        self.list.as_ref()?.get(self.indices.iter().position(|&other| other == index)?)
+    }
+
+    /// Whether the rows are the values of an array over the same indices, in their order.
+    pub fn is_all_of(&self, array: &Array) -> bool {
+        match array {
+            Array::Dense(values) => self.is_grid() && values.len() == self.len,
+            Array::Sparse { positions, .. } => matches!(self.cells_of(positions), Some(None)),
+        }
+    }
+
     /// These rows, in this order.
     pub fn select(&self, rows: &[u32]) -> Self {
         if rows.len() == self.len && rows.iter().enumerate().all(|(place, &row)| place == row as usize) {
@@ -83,7 +96,11 @@ impl Domain {
         if (0..self.len).all(&mut keep) {
             return self.clone();
         }
-        self.select(&(0..self.len as u32).filter(|&row| keep(row as usize)).collect::<Vec<_>>())
+        let rows = Vec::from_iter((0..self.len as u32).filter(|&row| keep(row as usize)));
+        match self.is_grid() && self.indices.len() == 1 {
+            true => Self { len: rows.len(), list: Some(vec![Arc::new(rows)]), ..self.clone() },
+            false => self.select(&rows),
+        }
     }
 
     /// Each row once for every position of a further index, up to `size`.
@@ -139,18 +156,28 @@ impl Domain {
         if let Some(columns) = &self.list {
             return columns[axis][rows].iter().enumerate().for_each(|(place, &at)| visit(place, at as usize));
         }
+        self.runs(
+            axis,
+            rows,
+            #[inline(always)]
+            |places, position, is_counting| match (places.start, is_counting) {
+                (first, true) => places.for_each(|place| visit(place, position + place - first)),
+                (_, false) => places.for_each(|place| visit(place, position)),
+            },
+        );
+    }
+
+    /// For a grid: visits each run of places in the range, with its first position on the index at `axis`, and whether
+    /// that counts up along the run or stays.
+    #[inline(always)]
+    pub(super) fn runs(&self, axis: usize, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, usize, bool)) {
         let (stride, size) = (self.stride(axis), self.sizes[axis]);
         let (mut position, mut left) = (rows.start / stride % size, stride - rows.start % stride);
         let mut first = 0;
         while first < rows.len() {
-            // A run counts through the last axis, or stays at one position of any other.
-            let places = first..rows.len().min(first + if stride == 1 { size - position } else { left });
-            if stride == 1 {
-                places.clone().for_each(|place| visit(place, position + place - first));
-            } else {
-                places.clone().for_each(|place| visit(place, position));
-            }
-            (first, left) = (places.end, stride);
+            let end = rows.len().min(first + if stride == 1 { size - position } else { left });
+            visit(first..end, position, stride == 1);
+            (first, left) = (end, stride);
             position = if stride == 1 || position + 1 == size { 0 } else { position + 1 };
         }
     }

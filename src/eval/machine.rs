@@ -159,8 +159,7 @@ impl Machine<'_> {
                 let (array, out) = (self.source(&address.source), self.split(registers, *to).1);
                 if let Some((axis, stride)) = address.along {
                     let array = array.get(self.start(address, counters, offsets)..).unwrap_or_default();
-                    let load = |row: usize, at: usize| out[row] = *array.get(at * stride).unwrap_or(&f64::NAN);
-                    return self.code.domain.positions(axis, self.rows.clone(), load);
+                    return self.load_along(axis, array, stride, out);
                 }
                 let (start, scattered) = self.locate(address, counters, offsets, &mut places[0]);
                 if scattered {
@@ -214,6 +213,10 @@ impl Machine<'_> {
                 let (operands, out) = self.split(registers, *to);
                 binary(*op, operands.all(*a), operands.all(*b), out);
             }
+            Op::Bell { to, x, centre, scale } => {
+                let (operands, out) = self.split(registers, *to);
+                vector::bell(operands.at(*scale, 0), operands.at(*centre, 0), operands.all(*x), out);
+            }
             Op::Select(to, [condition, a, b]) => {
                 let (operands, out) = self.split(registers, *to);
                 for (row, out) in out.iter_mut().enumerate() {
@@ -244,6 +247,22 @@ impl Machine<'_> {
             }
             Op::Loop { .. } => unreachable!("`execute` runs loops"),
         }
+    }
+
+    /// Reads an array that varies over one axis of the domain alone.
+    fn load_along(&self, axis: usize, array: &[f64], stride: usize, out: &mut [f64]) {
+        let (domain, at) = (&self.code.domain, |position: usize| *array.get(position * stride).unwrap_or(&f64::NAN));
+        if !domain.is_grid() {
+            return domain.positions(axis, self.rows.clone(), |row, position| out[row] = at(position));
+        }
+        domain.runs(axis, self.rows.clone(), |places, first, is_counting| {
+            let out = &mut out[places];
+            match array.get(first..first + out.len()) {
+                _ if !is_counting => out.fill(at(first)),
+                Some(run) if stride == 1 => out.copy_from_slice(run),
+                _ => out.iter_mut().zip(first..).for_each(|(out, position)| *out = at(position)),
+            }
+        });
     }
 
     fn source<'s>(&'s self, source: &'s Source) -> &'s [f64] {
@@ -302,6 +321,7 @@ fn unary(op: Unary, x: &[f64], out: &mut [f64]) {
         Unary::Exp => vector::exp(x, out),
         Unary::Log => vector::ln(x, out),
         Unary::Neg => each(x, out, |x| -x),
+        Unary::Not => each(x, out, |x| Unary::Not.apply(x)),
         Unary::Sqrt => each(x, out, f64::sqrt),
         _ => out.iter_mut().zip(x).for_each(|(out, &x)| *out = op.apply(x)),
     }
@@ -325,6 +345,8 @@ fn binary(op: Binary, a: &[f64], b: &[f64], out: &mut [f64]) {
         (Binary::Sub, _) => each(a, b, out, |a, b| a - b),
         (Binary::Mul, _) => each(a, b, out, |a, b| a * b),
         (Binary::Div, _) => each(a, b, out, |a, b| a / b),
+        (Binary::Eq, _) => each(a, b, out, |a, b| Binary::Eq.apply(a, b)),
+        (Binary::Ne, _) => each(a, b, out, |a, b| Binary::Ne.apply(a, b)),
         (Binary::Pow, [2.0]) => each(a, b, out, |a, _| a * a),
         // A polynomial basis: a few multiplications cost far less than a general power.
         (Binary::Pow, &[power]) if power.fract() == 0.0 && (1.0..=16.0).contains(&power) => {

@@ -66,11 +66,15 @@ impl Values {
         }
     }
 
-    /// Exchanges the elements of a dense node with those of a buffer, which spares a copy.
+    /// Exchanges the elements of a dense node with those of a buffer, which spares a copy. Elements that something else
+    /// shares stay with it, and the buffer is left empty.
     pub fn swap(&mut self, node: NodeId, buffer: &mut Vec<f64>) {
         self.versions[node.0] = next_version();
         if let Some(Array::Dense(values)) = &mut self.arrays[node.0] {
-            std::mem::swap(Arc::make_mut(values), buffer);
+            match Arc::get_mut(values) {
+                Some(values) => std::mem::swap(values, buffer),
+                None => *values = Arc::new(std::mem::take(buffer)),
+            }
         }
     }
 

@@ -26,7 +26,11 @@ impl Elements {
     /// Those of a node that have a statement and no value.
     pub fn open(instance: &Instance, node: NodeId) -> Self {
         let all = Self { node, domain: Domain::grid(&instance.model[node].axes, &instance.values) };
-        let pieces = all.pieces(instance, |element| instance.values.get(node)[element].is_nan());
+        let values = instance.values.get(node);
+        if instance.model.factors_of(node).any(|id| instance.model[id].guard.is_none()) {
+            return Self { node, domain: all.domain.filter(|element| values[element].is_nan()) };
+        }
+        let pieces = all.pieces(instance, |element| values[element].is_nan());
         let mut places: Vec<u32> = pieces.into_iter().flat_map(|piece| piece.places).collect();
         places.sort_unstable();
         places.dedup();

@@ -6,7 +6,7 @@ use super::laws::Laws;
 use super::site::Site;
 use crate::compile::Plan;
 use crate::distribution::Family;
-use crate::eval::{Domain, Evaluator, Values};
+use crate::eval::{Context, Domain, Evaluator, Values};
 use crate::fault::Result;
 use crate::model::{FactorId, Model, NodeId, ValueType};
 use crate::numeric::vector::axpy;
@@ -44,7 +44,7 @@ impl Fit {
     /// so is one that depends on nodes that were summed out.
     pub fn at(site: &Site, values: &Values, of_means: bool) -> Result<Vec<(String, f64)>> {
         let is_summed = |node: &NodeId| site.scope.unknown.any(*node) && site.model.is_finite(*node);
-        let mut fit = Self::new(site, MOST_ONCE, |id| {
+        let mut fit = Self::new(site, site.instance.context(), MOST_ONCE, |id| {
             !site.instance.forms.random_in(site.model[id].terms()).iter().any(is_summed)
         });
         let is_known = |id: FactorId| !site.model[id].terms().any(|term| site.varies(term));
@@ -86,15 +86,17 @@ impl Fit {
                 }
             }
         }
-        let mut fit = Self::new(site, MOST_REPEATEDLY, |id| products.iter().any(|rotation| rotation.factor == id));
+        let mut fit = Self::new(site, site.instance.context(), MOST_REPEATEDLY, |id| {
+            products.iter().any(|rotation| rotation.factor == id)
+        });
         fit.add(model, &values).ok().map(|()| fit.errors(model))
     }
 
     pub fn for_chains(site: &Site) -> Self {
-        Self::new(site, MOST_REPEATEDLY, |_| true)
+        Self::new(site, site.context(), MOST_REPEATEDLY, |_| true)
     }
 
-    fn new(site: &Site, most: usize, is_kept: impl Fn(FactorId) -> bool) -> Self {
+    fn new(site: &Site, context: Context, most: usize, is_kept: impl Fn(FactorId) -> bool) -> Self {
         let is_scored = |&id: &FactorId| {
             let node = &site.model[site.model[id].node];
             node.is_observed()
@@ -104,7 +106,7 @@ impl Fit {
                 && is_kept(id)
         };
         Self {
-            samples: site.model.factor_ids().filter(is_scored).map(|id| Sample::new(site, id, most)).collect(),
+            samples: site.model.factor_ids().filter(is_scored).map(|id| Sample::new(site, context, id, most)).collect(),
             states: 0.0,
         }
     }
@@ -149,7 +151,7 @@ impl Fit {
 }
 
 impl Sample {
-    fn new(site: &Site, id: FactorId, most: usize) -> Self {
+    fn new(site: &Site, context: Context, id: FactorId, most: usize) -> Self {
         let (factor, values) = (&site.model[id], &site.instance.values);
         let [all, _] = &censored::split(site.model, values, id, site.domain(id));
         let width = values.count(&factor.own).max(1);
@@ -160,12 +162,12 @@ impl Sample {
         observed.retain(|value| !value.is_nan());
         let mean = match factor.family {
             Family::Normal(_) | Family::MvNormal(_) if factor.bounds.is_none() => {
-                Mean::Argument(site.context().array(&domain, factor.arguments[0].term.clone()))
+                Mean::Argument(context.array(&domain, factor.arguments[0].term.clone()))
             }
             _ => {
                 let places = (0..domain.len()).map(|row| domain.element(row) % width).collect();
                 let draws = Piece { factor: id, places: Vec::new(), domain }.draws(site.model, values);
-                Mean::Law(Laws::new(site.context(), id, &draws).into(), places)
+                Mean::Law(Laws::new(context, id, &draws).into(), places)
             }
         };
         Self {

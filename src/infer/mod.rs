@@ -236,8 +236,9 @@ fn find_posterior(
     meter: Meter,
     posterior: &mut Posterior,
 ) -> Result<()> {
-    let mut solution = Solution::new(site, plan)?;
+    let mut solution = Solution::begin(site, plan)?;
     report.ask(site.instance, &mut solution, settings.filter)?;
+    solution.finish(site)?;
     posterior.notes.extend(
         settings
             .filter

@@ -1,10 +1,12 @@
 //! What every step is compiled against.
 
+use std::sync::OnceLock;
+
 use super::bind::{Instance, Scope};
 use super::forward::{Forward, Pick, Scatter};
 use super::gaussian::Store;
 use super::laws;
-use crate::compile::{Discrete, Gaussian};
+use crate::compile::{Discrete, Facts, Gaussian};
 use crate::distribution::Range;
 use crate::eval::{Context, Domain, Values};
 use crate::fault::{Fault, Result};
@@ -17,12 +19,17 @@ pub struct Site<'a> {
     pub instance: &'a Instance<'a>,
     pub scope: &'a Scope,
     varying: Vec<bool>,
+    facts: OnceLock<Facts>,
 }
 
 impl<'a> Site<'a> {
     pub fn new(instance: &'a Instance<'a>, scope: &'a Scope) -> Self {
         let varying = instance.model.node_ids().map(|node| scope.unknown.any(node)).collect();
-        Self { model: instance.model, instance, scope, varying }
+        Self { model: instance.model, instance, scope, varying, facts: OnceLock::new() }
+    }
+
+    pub fn facts(&self) -> &Facts {
+        self.facts.get_or_init(|| self.instance.facts_of(self.scope))
     }
 
     /// For code that runs in every sweep.

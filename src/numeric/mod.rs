@@ -1,5 +1,6 @@
 //! Vector kernels, factorisations and special functions.
 
+pub mod arrow;
 pub mod batch;
 pub mod cholesky;
 pub mod gram;

@@ -1,6 +1,10 @@
 //! The steps along a chain, forwards and backwards, through a matrix that many of them share.
 
+mod chain;
+
 use std::f64::consts::LN_2;
+
+pub use chain::{fits_registers, weigh};
 
 use super::simd::{Isa, MAX_LANES, Pack, dispatch};
 use super::vector::exp_pack;

@@ -24,6 +24,11 @@ pub fn exp(x: &[f64], out: &mut [f64]) {
     dispatch!(simd => map(simd, x, out, #[inline(always)] |x| exp_pack(simd, x)));
 }
 
+/// `exp(scale · (x − centre)²)` for each value.
+pub fn bell(scale: f64, centre: f64, x: &[f64], out: &mut [f64]) {
+    dispatch!(simd => map(simd, x, out, #[inline(always)] |x| exp_pack(simd, (x - centre) * (x - centre) * scale)));
+}
+
 /// The natural logarithm of each value, within 2 ulp.
 pub fn ln(x: &[f64], out: &mut [f64]) {
     dispatch!(simd => map(simd, x, out, #[inline(always)] |x| ln_pack(simd, x)));
@@ -79,9 +84,34 @@ fn map<S: Isa>(simd: S, x: &[f64], out: &mut [f64], function: impl Fn(Pack<S>) -
     }
 }
 
-/// exp(x) = 2ᵏ exp(r), where k is the integer nearest to x / ln 2.
 #[inline(always)]
 pub(super) fn exp_pack<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
+    match exp_by_table(simd, x) {
+        Some(found) => found,
+        None => exp_by_series(simd, x),
+    }
+}
+
+/// exp(x) = 2ᵏ exp(r), where k is the multiple of 1/16 nearest to x / ln 2.
+#[inline(always)]
+fn exp_by_table<S: Isa>(simd: S, x: Pack<S>) -> Option<Pack<S>> {
+    const ROUNDER: f64 = 1.5 * TWO_TO_52 / 16.0;
+    let (low, high) = (simd.splat(-708.0), simd.splat(710.0));
+    let clamped = x.if_below(low, low, high.if_below(x, high, x));
+    let rounded = clamped.mul_add(simd.splat(LOG2_E), simd.splat(ROUNDER));
+    let k = rounded - ROUNDER;
+    let r = k.mul_add(simd.splat(-LN_2_LOW), k.mul_add(simd.splat(-LN_2_HIGH), clamped));
+    // Taylor's series, with its even and odd terms apart so that fewer wait.
+    let square = r * r;
+    let even = square.polynomial(&[1.0 / 2.0, 1.0 / 24.0, 1.0 / 720.0]);
+    let odd = square.polynomial(&[1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0]);
+    let found = simd.times_power_of_two(odd.mul_add(r, even).mul_add(square, r), k, rounded)?;
+    Some(x.if_below(low, simd.splat(0.0), found))
+}
+
+/// exp(x) = 2ᵏ exp(r), where k is the integer nearest to x / ln 2.
+#[inline(always)]
+fn exp_by_series<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
     /// 1 + r + r² q(r), where q interpolates at the Chebyshev nodes of |r| ≤ ln 2 / 2.
     const SERIES: [f64; 12] = [
         1.0,

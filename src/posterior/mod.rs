@@ -2,12 +2,14 @@
 
 pub mod diagnostics;
 mod draws;
+mod packed;
 mod report;
 pub mod saved;
 mod verification;
 mod views;
 
 pub use draws::{Draws, Labelled};
+pub use packed::Packed;
 pub use report::{
     Classes, Covariance, Joint, Moments, Posterior, Prediction, Probs, Sampling, Score, Summaries, Summary, Variable,
 };

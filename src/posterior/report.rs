@@ -1,7 +1,9 @@
 //! The result of a run, ready to print. Every number in it is finite.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::Packed;
 use crate::model::Axis;
 
 #[derive(Clone, Debug, Default)]
@@ -62,6 +64,8 @@ pub enum Summaries {
     Each(Vec<Summary>),
     /// The labels, and a row of probabilities for each element.
     Table(Arc<(Vec<String>, Vec<f64>)>),
+    /// Some of all that the draws describe.
+    Drawn(Arc<Vec<Packed>>, Range<usize>),
 }
 
 #[derive(Clone, Debug)]
@@ -162,6 +166,7 @@ impl Summaries {
         match self {
             Self::Each(each) => each.len(),
             Self::Table(table) => table.1.len() / table.0.len().max(1),
+            Self::Drawn(_, places) => places.len(),
         }
     }
 
@@ -169,6 +174,7 @@ impl Summaries {
         match self {
             Self::Each(each) => each[place].clone(),
             Self::Table(table) => Summary::Probs(Probs { table: table.clone(), row: place }),
+            Self::Drawn(all, places) => all[places.start + place].summary(None),
         }
     }
 

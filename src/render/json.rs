@@ -75,7 +75,8 @@ pub fn run(out: &mut impl Write, run: &Run, is_saved: bool) -> io::Result<()> {
             object.field("load", seconds.load.as_secs_f64())?;
             object.field("compile", seconds.compile.as_secs_f64())?;
             object.field("inference", seconds.inference.as_secs_f64())?;
-            object.field("total", seconds.total.as_secs_f64())
+            let writing = seconds.ready.map(|ready| ready.elapsed()).unwrap_or_default();
+            object.field("total", (seconds.total + writing).as_secs_f64())
         })
     })
 }

@@ -1,6 +1,6 @@
 //! A finished run: everything that its summary or its JSON tells. It needs no model, so a saved run can fill it too.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -30,5 +30,8 @@ pub struct Seconds {
     pub compile: Duration,
     /// All numerical work.
     pub inference: Duration,
+    /// All three, and what lies between them.
     pub total: Duration,
+    /// When the result was ready, if this process made it. The time since then is added to a total that is written.
+    pub ready: Option<Instant>,
 }

@@ -8,6 +8,9 @@ use super::Lists;
 /// A component that costs fewer cells than this for each variable is not worth another heuristic.
 const CHEAP: f64 = 300.0;
 
+/// The most variables that get a bit for each pair.
+const MOST_FOR_BITS: usize = 2048;
+
 pub struct Elimination {
     pub order: Vec<u32>,
     /// By step: the neighbours that its variable still has. With that variable they are a clique.
@@ -30,6 +33,15 @@ struct Component {
     is_late: Vec<bool>,
     /// Sorted.
     neighbours: Vec<Vec<u32>>,
+}
+
+/// A component as elimination leaves it.
+struct Remainder {
+    /// Sorted.
+    neighbours: Vec<Vec<u32>>,
+    /// Whether two variables were ever neighbours, in rows of so many words. Empty in a large component.
+    bits: Vec<u64>,
+    words: usize,
 }
 
 /// The `scopes` are the variables of each factor. Those that are `late` come after all others that they are joined to.
@@ -144,7 +156,9 @@ impl Component {
         let mut best: Option<(f64, Elimination)> = None;
         for heuristic in [Heuristic::WeightedFill, Heuristic::Fill, Heuristic::SmallestTable, Heuristic::Sweep] {
             let bound = best.as_ref().map_or(most_cells, |(cells, _)| *cells);
-            if best.is_some() && bound < CHEAP * self.sizes.len() as f64 {
+            if heuristic == Heuristic::Fill && self.sizes.iter().all(|&size| size == self.sizes[0]) {
+                continue;
+            } else if best.is_some() && bound < CHEAP * self.sizes.len() as f64 {
                 break;
             }
             best = self.greedy(heuristic, bound).or(best);
@@ -153,26 +167,24 @@ impl Component {
     }
 
     fn greedy(&self, heuristic: Heuristic, most_cells: f64) -> Option<(f64, Elimination)> {
-        let (mut neighbours, count) = (self.neighbours.clone(), self.sizes.len());
+        let (mut graph, count) = (Remainder::new(&self.neighbours), self.sizes.len());
         let size = |variable: &u32| self.sizes[*variable as usize];
         let table = |variable: u32, around: &[u32]| size(&variable) * around.iter().take(64).map(size).product::<f64>();
         let ranks = if heuristic == Heuristic::Sweep { self.sweep() } else { Vec::new() };
         // Non-negative floats sort as their bits do.
-        let score = |variable: u32, neighbours: &[Vec<u32>]| {
-            let around = &neighbours[variable as usize];
+        let score = |variable: u32, graph: &Remainder| {
+            let around = &graph.neighbours[variable as usize];
             let cells = table(variable, around);
             let cost = match heuristic {
                 Heuristic::Sweep => f64::from(ranks[variable as usize]),
                 _ if cells > most_cells => f64::INFINITY,
                 Heuristic::SmallestTable => cells,
-                Heuristic::Fill => missing(around, neighbours).count() as f64,
-                Heuristic::WeightedFill => {
-                    missing(around, neighbours).fold(0.0, |total, (a, b)| total + size(&a) * size(&b))
-                }
+                Heuristic::Fill => graph.missing(around).count() as f64,
+                Heuristic::WeightedFill => graph.missing(around).fold(0.0, |total, (a, b)| total + size(&a) * size(&b)),
             };
             (self.is_late[variable as usize], cost.to_bits(), cells.to_bits(), variable)
         };
-        let mut scores: Vec<_> = (0..count as u32).map(|variable| Some(score(variable, &neighbours))).collect();
+        let mut scores: Vec<_> = (0..count as u32).map(|variable| Some(score(variable, &graph))).collect();
         let mut queue: BinaryHeap<_> = scores.iter().flatten().copied().map(Reverse).collect();
         let (mut found, mut cells) = (Elimination { order: Vec::new(), separators: Lists::default() }, 0.0);
 
@@ -180,31 +192,32 @@ impl Component {
             if scores[variable as usize].take_if(|score| *score == entry).is_none() {
                 continue;
             }
-            let around = std::mem::take(&mut neighbours[variable as usize]);
+            let around = std::mem::take(&mut graph.neighbours[variable as usize]);
             cells += table(variable, &around);
             if cells > most_cells {
                 return None;
             }
             for &other in &around {
-                let list = &mut neighbours[other as usize];
+                let list = &mut graph.neighbours[other as usize];
                 list.remove(list.partition_point(|&known| known < variable));
             }
             let mut touched = around.clone();
-            for (a, b) in missing(&around, &neighbours).collect::<Vec<_>>() {
+            for (a, b) in graph.missing(&around).collect::<Vec<_>>() {
                 if matches!(heuristic, Heuristic::Fill | Heuristic::WeightedFill) {
-                    let mut ends = [a, b].map(|end| &neighbours[end as usize]);
-                    ends.sort_by_key(|list| list.len());
-                    touched.extend(ends[0].iter().filter(|shared| ends[1].binary_search(shared).is_ok()));
+                    let mut ends = [a, b].map(|end| (end, &graph.neighbours[end as usize]));
+                    ends.sort_by_key(|(_, list)| list.len());
+                    touched.extend(ends[0].1.iter().filter(|&&shared| graph.joins(ends[1].0, shared)));
                 }
                 for (end, other) in [(a, b), (b, a)] {
-                    let list = &mut neighbours[end as usize];
+                    let list = &mut graph.neighbours[end as usize];
                     list.insert(list.partition_point(|&known| known < other), other);
+                    graph.set(end, other);
                 }
             }
             touched.sort_unstable();
             touched.dedup();
             for other in touched {
-                let new = score(other, &neighbours);
+                let new = score(other, &graph);
                 queue.extend((scores[other as usize].replace(new) != Some(new)).then_some(Reverse(new)));
             }
             found.order.push(variable);
@@ -232,8 +245,32 @@ impl Component {
     }
 }
 
-/// The pairs among some variables that are not yet neighbours.
-fn missing(around: &[u32], neighbours: &[Vec<u32>]) -> impl Iterator<Item = (u32, u32)> {
-    let pairs = around.iter().enumerate().flat_map(|(place, &a)| around[..place].iter().map(move |&b| (a, b)));
-    pairs.filter(|(a, b)| neighbours[*a as usize].binary_search(b).is_err())
+impl Remainder {
+    fn new(neighbours: &[Vec<u32>]) -> Self {
+        let words = if neighbours.len() <= MOST_FOR_BITS { neighbours.len().div_ceil(64) } else { 0 };
+        let mut graph = Self { neighbours: neighbours.to_vec(), bits: vec![0; words * neighbours.len()], words };
+        neighbours.iter().zip(0..).for_each(|(list, a)| list.iter().for_each(|&b| graph.set(a, b)));
+        graph
+    }
+
+    fn set(&mut self, a: u32, b: u32) {
+        self.bits
+            .get_mut(a as usize * self.words + b as usize / 64)
+            .into_iter()
+            .for_each(|word| *word |= 1 << (b % 64));
+    }
+
+    #[inline]
+    fn joins(&self, a: u32, b: u32) -> bool {
+        match self.bits.get(a as usize * self.words + b as usize / 64) {
+            Some(word) => word >> (b % 64) & 1 == 1,
+            None => self.neighbours[a as usize].binary_search(&b).is_ok(),
+        }
+    }
+
+    /// The pairs among some variables that are not yet neighbours.
+    fn missing(&self, around: &[u32]) -> impl Iterator<Item = (u32, u32)> {
+        let pairs = around.iter().enumerate().flat_map(|(place, &a)| around[..place].iter().map(move |&b| (a, b)));
+        pairs.filter(|&(a, b)| !self.joins(a, b))
+    }
 }

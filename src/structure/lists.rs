@@ -15,13 +15,14 @@ impl<T> Default for Lists<T> {
 impl<T: Copy + Default> Lists<T> {
     /// Sorts items into `count` lists by their keys, keeping their order.
     pub fn grouped(count: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
+        // Each list's start is kept one place on, where it moves to that list's end as the items arrive.
         let mut starts = vec![0_u32; count + 1];
         pairs.clone().for_each(|(key, _)| starts[key as usize + 1] += 1);
-        (0..count).for_each(|key| starts[key + 1] += starts[key]);
-        let (mut next, mut items) = (starts.clone(), vec![T::default(); starts[count] as usize]);
+        let total = starts.iter_mut().fold(0, |start, len| start + std::mem::replace(len, start));
+        let mut items = vec![T::default(); total as usize];
         pairs.for_each(|(key, item)| {
-            items[next[key as usize] as usize] = item;
-            next[key as usize] += 1;
+            items[starts[key as usize + 1] as usize] = item;
+            starts[key as usize + 1] += 1;
         });
         Self { starts, items }
     }
@@ -35,6 +36,14 @@ impl<T: Copy + Default> Lists<T> {
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
         self.items.extend(list);
         self.starts.push(self.items.len() as u32);
+    }
+
+    /// Adds so many lists of one length, and gives their items to be filled.
+    pub fn push_even(&mut self, count: usize, len: usize) -> &mut [T] {
+        let first = self.items.len();
+        self.starts.extend((1..count + 1).map(|list| (first + list * len) as u32));
+        self.items.resize(first + count * len, T::default());
+        &mut self.items[first..]
     }
 
     pub fn len(&self) -> usize {

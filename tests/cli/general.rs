@@ -12,15 +12,17 @@ const RUN: &str = "run model.bn --data data.csv --seed 1 --draws 2000";
 const POINTS: usize = 400;
 
 /// A posterior over two numbers, at the midpoints of a grid.
-struct Grid(Vec<([f64; 2], f64)>);
+pub struct Grid(Vec<([f64; 2], f64)>);
 
 impl Grid {
-    fn new(ranges: [(f64, f64); 2], log_density: impl Fn(f64, f64) -> f64) -> Self {
+    pub fn new(ranges: [(f64, f64); 2], log_density: impl Fn(f64, f64) -> f64) -> Self {
         let at = |axis: usize, place: usize| {
             ranges[axis].0 + (ranges[axis].1 - ranges[axis].0) * (place as f64 + 0.5) / POINTS as f64
         };
         let points = (0..POINTS * POINTS).map(|cell| [at(0, cell / POINTS), at(1, cell % POINTS)]);
-        Self(points.map(|[a, b]| ([a, b], log_density(a, b).exp())).collect())
+        let logs = Vec::from_iter(points.map(|[a, b]| ([a, b], log_density(a, b))));
+        let peak = logs.iter().fold(f64::NEG_INFINITY, |peak, (_, log)| log.max(peak));
+        Self(logs.into_iter().map(|(point, log)| (point, (log - peak).exp())).collect())
     }
 
     fn mean(&self, of: impl Fn([f64; 2]) -> f64) -> f64 {
@@ -29,7 +31,7 @@ impl Grid {
     }
 
     #[track_caller]
-    fn assert_matches(&self, run: &Value, names: &[&str]) {
+    pub fn assert_matches(&self, run: &Value, names: &[&str]) {
         for (axis, name) in names.iter().enumerate() {
             let mean = self.mean(|point| point[axis]);
             assert_drawn(run, name, mean, self.mean(|point| (point[axis] - mean).powi(2)).sqrt(), f64::INFINITY);

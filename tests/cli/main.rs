@@ -1,9 +1,11 @@
 //! Tests of the `bn` binary as a user runs it, and the helpers that they share.
 
+mod clusters;
 mod commands;
 mod conjugate;
 mod discrete;
 mod docs;
+mod effects;
 mod estimates;
 mod exact;
 mod faults;
@@ -20,6 +22,7 @@ mod mutants;
 mod networks;
 mod pairs;
 mod predict;
+mod ratings;
 mod saved;
 mod search;
 mod simulate;

@@ -36,7 +36,10 @@ fn a_summary_and_a_prediction_are_those_of_the_run_itself() {
         let run = format!("run {model} --seed 5 --warmup 50 --draws 60");
         let (mut plain, mut saved) =
             (project.json(&format!("{run} {rows}")), project.json(&format!("{run} {rows} --out r --force")));
-        assert_eq!(project.json("summary r"), saved, "{model}");
+        let mut read = project.json("summary r");
+        // The printed total goes on after the run is saved.
+        assert!(read["seconds"]["total"].take().as_f64() <= saved["seconds"]["total"].take().as_f64());
+        assert_eq!(read, saved, "{model}");
         assert_eq!(project.bn("summary r").text(), project.bn(&format!("{run} {rows}")).text(), "{model}");
         (plain["seconds"], saved["seconds"]) = (Value::Null, Value::Null);
         assert_eq!(plain, saved, "{model}");

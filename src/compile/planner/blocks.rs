@@ -1,8 +1,8 @@
 //! Which Gaussian nodes are drawn together, and which nodes are drawn with their children integrated out.
 
 use super::Planner;
-use crate::compile::{Block, Linear, Noise, Update};
-use crate::model::{FactorId, NodeId};
+use crate::compile::{Block, Linear, Noise, Sufficient, Update};
+use crate::model::{FactorId, NodeId, Term};
 
 /// The dense elimination, in multiply-adds a sweep, that joining crossed nodes into one block may cost.
 const JOINT_BLOCK_BUDGET: f64 = 1e7;
@@ -61,10 +61,20 @@ impl Planner<'_> {
         // With nearly an unknown for each observation, the noise of the observations is as entangled as a prior's.
         let is_saturated =
             |linear: &Linear| 4.0 * self.size(&block.nodes) >= self.facts.count(&linear.gaussian.scope());
+        let sufficient = |linear: &Linear| Sufficient::of(self.forms, self.facts, linear);
+        // A scale that multiplies a standardised effect stands for the sd of that effect's prior.
+        let multiplies = |linear: &Linear, node| {
+            let has_it = |(member, multiplier): &(NodeId, Term)| {
+                block.nodes.contains(member)
+                    && !self.model[*member].axes.is_empty()
+                    && self.forms.mentions(multiplier, &[node])
+            };
+            sufficient(linear).is_some_and(|sufficient| sufficient.multipliers.iter().any(has_it))
+        };
         let is_entangled = |&node: &NodeId| {
             let binds = |linear: &Linear| match is_prior(linear) {
                 true => in_noise(linear, node) || in_design(linear, node),
-                false => in_noise(linear, node) && is_saturated(linear),
+                false => in_noise(linear, node) && is_saturated(linear) || multiplies(linear, node),
             };
             let stays_inside = self.touching[node.0].iter().all(|id| self.model[*id].node == node || in_block(id));
             self.can_collapse(node) && stays_inside && block.factors.iter().any(binds)
@@ -72,10 +82,11 @@ impl Planner<'_> {
         let nodes: Vec<NodeId> = candidates.iter().copied().filter(is_entangled).collect();
 
         // A mean that moves with other unknowns would have to be summed over the data again at every point.
-        let in_means = self.forms.random_in(block.factors.iter().map(|linear| &linear.gaussian.mean));
-        let is_settled = in_means
-            .iter()
-            .all(|node| !self.facts.is_unknown(*node) || block.nodes.contains(node) || nodes.contains(node));
+        let is_settled = block.factors.iter().all(|linear| {
+            let is_held =
+                |node: &NodeId| !self.facts.is_unknown(*node) || block.nodes.contains(node) || nodes.contains(node);
+            self.forms.random_in([&linear.gaussian.mean]).iter().all(is_held) || sufficient(linear).is_some()
+        });
         // A node that is more than a scale, such as a length scale, hardly moves at all otherwise.
         let pays = cost <= COLLAPSING_BUDGET || nodes.iter().any(|&node| !self.is_only_a_scale(node));
         if is_settled && pays { nodes } else { Vec::new() }

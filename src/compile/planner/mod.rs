@@ -186,12 +186,15 @@ impl<'a> Planner<'a> {
         };
         let is_barren =
             |node: NodeId| self.model[node].is_random() && !self.facts.is_unknown(node) && !self.facts.pinned[node.0];
+        let mut in_sum = vec![false; self.model.nodes.len()];
+        sum.nodes.iter().for_each(|node| in_sum[node.0] = true);
         for node in self.model.order.iter().flat_map(|group| &group.nodes).copied().filter(|&node| is_barren(node)) {
             let mut parents = self.forms.random_in(self.model.factors_of(node).flat_map(|id| self.model[id].terms()));
             parents.retain(|&parent| parent != node && (self.facts.is_unknown(parent) || is_barren(parent)));
-            let is_summed = |parent: &NodeId| sum.nodes.contains(parent) || sum.barren.contains(parent);
+            let is_summed = |parent: &NodeId| in_sum[parent.0];
             if goal == Goal::Posterior && self.model.is_finite(node) && parents.iter().all(is_summed) {
                 sum.barren.push(node);
+                in_sum[node.0] = true;
                 continue;
             }
             let is_linear = |id: FactorId| {

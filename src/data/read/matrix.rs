@@ -1,6 +1,7 @@
 //! `--data NAME=FILE`: a file that holds nothing but one matrix, vector or number.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
@@ -34,7 +35,7 @@ pub fn matrix(text: Delimited, model: &Model, id: NodeId, warnings: &mut Vec<Str
     let width = requests[0].columns.len();
     let mut sheet = scan(text, &layout, &requests, warnings)?;
     let down = match sheet.values.split_off(1).pop() {
-        Some(Values::Labels(cells)) => Key::Column(Rc::new(IndexColumn { name: "row names".into(), cells })),
+        Some(Values::Labels(cells)) => Key::Column(Arc::new(IndexColumn { name: "row names".into(), cells })),
         _ => Key::Rows,
     };
     let across = if named { Key::Header(columns.clone()) } else { Key::Places(width) };

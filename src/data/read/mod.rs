@@ -6,6 +6,7 @@ mod delimited;
 mod json;
 mod matrix;
 mod number;
+mod numerals;
 mod parquet;
 mod records;
 mod scan;

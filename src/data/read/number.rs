@@ -50,13 +50,23 @@ impl NumberReader {
     #[inline]
     pub fn read(&mut self, cell: &str, line: usize, column: usize) -> Result<f64, Flaw> {
         if self.decimal != Some(',')
-            && let Some(value) = short_decimal(cell).or_else(|| cell.parse().ok())
+            && let Ok(value) = cell.parse::<f64>()
             && value.is_finite()
         {
             self.point.see('.', cell, line, column);
             return Ok(value);
         }
         self.read_spelled(cell, line, column)
+    }
+
+    /// Takes note of a plain numeral that was read elsewhere.
+    pub fn see(&mut self, cell: &str, line: usize, column: usize) {
+        self.point.see('.', cell, line, column);
+    }
+
+    /// Whether further plain numerals can tell it nothing.
+    pub fn has_decimal_points(&self) -> bool {
+        self.point.is_decimal
     }
 
     fn read_spelled(&mut self, cell: &str, line: usize, column: usize) -> Result<f64, Flaw> {
@@ -134,26 +144,6 @@ impl Mark {
     }
 }
 
-/// Up to 15 digits, and their power of ten, are exact as floats, so one division rounds as `parse` would.
-#[inline]
-fn short_decimal(cell: &str) -> Option<f64> {
-    const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
-    let is_negative = *cell.as_bytes().first()? == b'-';
-    let bytes = &cell.as_bytes()[usize::from(is_negative)..];
-    if bytes.len() > POWERS.len() || !bytes.last()?.is_ascii_digit() {
-        return None;
-    }
-    let (mut digits, mut decimals) = (0i64, 0);
-    for (at, &byte) in bytes.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
-            b'.' if decimals == 0 => decimals = bytes.len() - at - 1,
-            _ => return None,
-        }
-    }
-    Some(f64::from_bits((digits as f64 / POWERS[decimals]).to_bits() | u64::from(is_negative) << 63))
-}
-
 /// Whether this is a whole number with `mark` between its thousands.
 fn is_grouped(text: &str, mark: char) -> bool {
     let mut groups = text.trim_start_matches(['-', '+', '−']).split(mark);
@@ -194,17 +184,5 @@ impl Flaw {
             }
         };
         Fault::new(format!("{place}: {} {what}", quoted(cell))).help(help)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    proptest::proptest! {
-        #[test]
-        fn short_decimals_round_as_the_standard_library_does(cell in r"-?[0-9]{0,9}\.?[0-9]{1,9}|[-.0-9]{0,6}") {
-            if let Some(value) = super::short_decimal(&cell) {
-                assert_eq!(Ok(value.to_bits()), cell.parse().map(f64::to_bits));
-            }
-        }
     }
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::blocks::{Blocks, as_text, not_text};
 use super::delimited::{Delimited, Layout};
 use super::number::{Doubt, Flaw, NumberReader, binary};
+use super::numerals::Numerals;
 use super::records::{BadQuote, Record, Records, count_lines, filled_width, is_blank, undouble};
 use super::{Reading, Request, Sheet};
 use crate::data::labels::Interner;
@@ -16,6 +17,12 @@ use crate::data::{counted, quoted};
 use crate::fault::Fault;
 
 const BLOCKS_A_THREAD: usize = 4;
+
+/// A column that is full makes room for so many more blocks.
+const SPARE_BLOCKS: usize = 255;
+
+/// After so many rows in turn that are not plain numerals, a block's other rows are not tried as such.
+const PATIENCE: usize = 8;
 
 /// Quotes still open after this many bytes are taken never to close.
 const LONGEST_QUOTE: usize = 1 << 22;
@@ -128,7 +135,11 @@ impl Parser<'_> {
         let layout = self.layout;
         let text = as_text(block).map_err(|line| (line, Problem::NotText))?;
         let (mut records, mut cells) = (Records::new(text, layout.separator), Vec::new());
+        let (mut numerals, mut misses) = (self.numerals(), 0);
         loop {
+            if let Some(numerals) = numerals.as_mut().filter(|_| misses < PATIENCE) {
+                misses = if self.push_numerals(numerals, text, &mut records, stretch) { 0 } else { misses + 1 };
+            }
             let record = match records.next(&mut cells) {
                 Ok(Some(record)) => record,
                 Ok(None) => break,
@@ -156,6 +167,43 @@ impl Parser<'_> {
         }
         stretch.lines = records.line;
         Ok(())
+    }
+
+    fn numerals(&self) -> Option<Numerals> {
+        let is_whole = self.requests.iter().all(|request| request.columns.iter().all(Option::is_some));
+        Numerals::new(self.layout.separator, self.layout.most).filter(|_| is_whole && self.decimal != Some(','))
+    }
+
+    /// Takes some rows of plain numerals, if the next are such.
+    fn push_numerals(&self, numerals: &mut Numerals, text: &str, records: &mut Records, stretch: &mut Stretch) -> bool {
+        let end = numerals.read(text.as_bytes(), records.at);
+        let (rows, first_line) = (numerals.rows(), records.line);
+        let is_flawed = |request: &Request| {
+            request.reading == Reading::Binary
+                && request.columns.iter().flatten().any(|&at| rows.clone().any(|row| binary(row[at].value).is_err()))
+        };
+        if rows.len() == 0 || self.requests.iter().any(is_flawed) {
+            return false;
+        }
+        for (request, values) in self.requests.iter().zip(&mut stretch.columns) {
+            let cells = rows.clone().zip(first_line..).flat_map(|(row, line)| {
+                request.columns.iter().flatten().map(move |&column| (&row[column], line, column))
+            });
+            match (values, &request.columns[..]) {
+                (Column::Labels(labels), _) => cells.for_each(|(cell, ..)| labels.push(&text[cell.bytes.clone()])),
+                (Column::Numbers(numbers, reader), &[Some(column)]) if reader.has_decimal_points() => {
+                    numbers.extend(rows.clone().map(|row| row[column].value))
+                }
+                (Column::Numbers(numbers, reader), _) => cells.for_each(|(cell, line, column)| {
+                    reader.see(&text[cell.bytes.clone()], line, column);
+                    numbers.push(cell.value);
+                }),
+            }
+        }
+        stretch.row_lines.push(stretch.rows, first_line);
+        (stretch.rows, stretch.blanks, stretch.total) = (stretch.rows + rows.len(), 0, None);
+        (records.at, records.line) = (end, first_line + rows.len());
+        true
     }
 
     #[inline]
@@ -195,12 +243,18 @@ impl Parser<'_> {
         if (whole.rows + next.rows) * widest > MOST_ELEMENTS {
             return Err(Fault::new(format!("{} has more than {MOST_ELEMENTS} values of one variable", self.name)));
         }
-        let (rows, width) =
-            (whole.rows + next.rows, self.requests.iter().map(|request| request.columns.len()).sum::<usize>());
-        crate::memory::check(rows, 16 * width, || format!("the first {rows} rows of {}", self.name))?;
+        let rows = whole.rows + next.rows;
+        // A column is held twice while it is laid out.
+        let bytes = |request: &Request| request.columns.len() * if request.reading == Reading::Labels { 8 } else { 16 };
+        let each = self.requests.iter().map(bytes).sum();
+        crate::memory::check(rows, each, || format!("the first {rows} rows of {}", self.name))?;
         for pair in whole.columns.iter_mut().zip(&next.columns) {
             match pair {
                 (Column::Numbers(numbers, reader), Column::Numbers(more, other)) => {
+                    // Room that is never filled costs nothing, where each move touches new pages.
+                    if numbers.len() + more.len() > numbers.capacity() {
+                        numbers.reserve(SPARE_BLOCKS * more.len());
+                    }
                     numbers.extend_from_slice(more);
                     reader.append(other, whole.lines);
                 }
@@ -234,7 +288,6 @@ impl Parser<'_> {
         let values = whole.columns.into_iter().zip(self.requests).map(|(column, request)| match column {
             Column::Numbers(mut numbers, _) => {
                 numbers.truncate(rows * request.columns.len());
-                numbers.shrink_to_fit();
                 Values::Numbers(numbers)
             }
             Column::Labels(mut labels) => {

@@ -34,6 +34,23 @@ fn a_long_table_is_dense_only_when_complete() {
 }
 
 #[test]
+fn a_long_shuffled_table_is_sorted_and_its_first_repeat_is_named() {
+    // Multiples of a number that is prime to the 600 × 500 elements are distinct.
+    let cells = Vec::from_iter((0..150_000_usize).map(|row| (row * 104_729 % 300_000, row)));
+    let line = |&(element, value): &(usize, usize)| format!("{},{},{value}\n", element / 500 + 1, element % 500 + 1);
+    let text = format!("user,movie,R\n{}", String::from_iter(cells.iter().map(line)));
+    let repeated = format!("{text}{}", String::from_iter([cells[77], cells[9], cells[9]].iter().map(line)));
+    let expected = std::collections::BTreeMap::from_iter(cells.iter().copied());
+    let input = "plate user\nplate movie\ndata R[user, movie]";
+    for loaded in [model(RATINGS).csv(&text).load(), model(input).csv(&repeated).load()] {
+        let Array::Sparse { positions, values } = loaded.array("R") else { panic!("dense") };
+        let cell = |at: usize| ((positions[0][at] * 500 + positions[1][at]) as usize, values[at] as usize);
+        assert!((0..values.len()).map(cell).eq(expected.clone()));
+    }
+    model(RATINGS).csv(&repeated).fails(&["`R[86,62]` is on both line 11 and line 150003"]);
+}
+
+#[test]
 fn a_sparse_table_takes_no_room_for_what_it_leaves_out() {
     let huge = |options: &mut Options| options.sizes = vec![("user".into(), 1 << 30), ("movie".into(), 1 << 30)];
     let loaded = model(RATINGS).csv("user,movie,R\n1000000000,7,5\n").with(huge).load();

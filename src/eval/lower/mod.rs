@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::code::{CHUNK, Code, Op, Register, Slot};
 use super::stage::{Stage, Watch};
 use super::{Domain, Evaluator, Output, Values};
-use crate::model::{Binary, Index, Kind, Model, NodeId, PlateFn, Reduction, Term};
+use crate::model::{Binary, Index, Kind, Model, NodeId, PlateFn, Reduction, Term, Unary};
 
 /// The most values that the inner indices of a chunk's outputs may come to.
 const MAX_STORED: usize = 1 << 20;
@@ -198,6 +198,7 @@ impl<'a, 's> Lowering<'a, 's> {
                     PlateFn::Last => Term::binary(Binary::Or, is(axis.fitted), is(axis.size())),
                 })
             }
+            Kind::Unary(Unary::Exp, power) if let Some(register) = self.bell(power) => register,
             Kind::Unary(op, a) => {
                 let a = self.lower(a);
                 self.emit(a.column, |to| Op::Unary(to, *op, a))
@@ -225,6 +226,19 @@ impl<'a, 's> Lowering<'a, 's> {
                 unreachable!("these are known, or have a place")
             }
         }
+    }
+
+    /// The exponential of a multiple of a squared difference, of which one side varies with the rows.
+    fn bell(&mut self, power: &Term) -> Option<Register> {
+        let Kind::Binary(Binary::Mul, scale, square) = power.kind() else { return None };
+        let Kind::Binary(Binary::Pow, difference, two) = square.kind() else { return None };
+        let Kind::Binary(Binary::Sub, a, b) = difference.kind() else { return None };
+        let is_column = |term: &Term| term.free().iter().any(|&index| self.axis(index).is_some());
+        if !two.is(2.0) || is_column(scale) || is_column(a) == is_column(b) {
+            return None;
+        }
+        let [x, centre, scale] = if is_column(a) { [a, b, scale] } else { [b, a, scale] }.map(|term| self.lower(term));
+        (x.column && !centre.column && !scale.column).then(|| self.emit(true, |to| Op::Bell { to, x, centre, scale }))
     }
 
     fn lower_all(&mut self, terms: &[Term]) -> Vec<Register> {
@@ -274,7 +288,8 @@ impl<'a, 's> Lowering<'a, 's> {
     }
 
     fn push(&mut self, op: Op, column: bool) {
-        self.code.work += if column { self.passes() } else { 0 };
+        let steps = if matches!(op, Op::Bell { .. }) { 4 } else { usize::from(column) };
+        self.code.work += steps * self.passes();
         self.levels.last_mut().expect("the rows are always open").body.push(op);
     }
 

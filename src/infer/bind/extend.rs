@@ -101,10 +101,16 @@ impl<'m> Extension<'m> {
         Ok(Self { instance, target: held.remove(place), others: held, runs })
     }
 
-    /// Copies the fitted unknowns into values on the extended plates.
+    /// Puts the fitted unknowns into values on the extended plates. A node that has not grown is shared.
     pub fn embed(&self, fitted: &Values, extended: &mut Values) {
         for (node, range, start) in &self.runs {
-            extended.get_mut(*node)[*start..][..range.len()].copy_from_slice(&fitted.get(*node)[range.clone()]);
+            let is_whole = [fitted, &*extended].iter().all(|values| values.get(*node).len() == range.len());
+            match fitted.array(*node).filter(|_| is_whole) {
+                Some(array) => extended.set(*node, array.clone()),
+                None => {
+                    extended.get_mut(*node)[*start..][..range.len()].copy_from_slice(&fitted.get(*node)[range.clone()])
+                }
+            }
         }
     }
 

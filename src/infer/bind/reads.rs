@@ -6,6 +6,7 @@ use super::{Instance, row_name};
 use crate::eval::Domain;
 use crate::fault::{Fault, Result, Span};
 use crate::model::{Array, Binary, Index, Kind, NodeId, Term};
+use crate::numeric::simd::vectorize;
 
 /// A `Kind::Ref` or a `Kind::Unmatched`, and when it is evaluated.
 #[derive(Clone, Debug)]
@@ -158,6 +159,38 @@ impl Read {
         reach.computed.iter().map(|(position, ..)| position).chain(&self.guard)
     }
 
+    /// A quick proof that `scan` would meet no fault. It gives up on a plate of several sequences.
+    pub fn stays_inside(&self, instance: &Instance, reach: &Reach, domain: &Domain) -> bool {
+        let values = &instance.values;
+        let mut is_inside = reach.computed.iter().all(|(_, axis, _)| values.axis(axis.plate).starts.is_none());
+        if !is_inside {
+            return false;
+        }
+        let wide = self.widened(domain, self.deciding(reach));
+        instance.context().compile(&wide, self.outputs(reach)).each(values, |chunk| {
+            let guards = chunk.column(reach.computed.len());
+            for (step, &(_, axis, _)) in reach.computed.iter().enumerate() {
+                let last = values.size(axis) as f64;
+                let fits =
+                    |(&at, &guard): (&f64, &f64)| (guard == 0.0) | (at >= 1.0) & (at <= last) & (at.trunc() == at);
+                is_inside &= vectorize(
+                    #[inline(always)]
+                    || chunk.column(step).iter().zip(guards).fold(true, |all, row| all & fits(row)),
+                );
+            }
+        });
+        is_inside
+    }
+
+    /// The computed positions, and then the guard.
+    fn outputs<'a>(&'a self, reach: &'a Reach) -> impl Iterator<Item = Term> {
+        reach
+            .computed
+            .iter()
+            .map(|(position, ..)| position.clone())
+            .chain([self.guard.clone().unwrap_or(Term::number(1.0))])
+    }
+
     /// Visits each row of the domain on which the read happens, with its base, or with the fault if it leaves its plate.
     pub fn scan(
         &self,
@@ -177,22 +210,19 @@ impl Read {
             wide.indices().iter().position(|index| index == from)
         };
         let origins: Vec<Option<usize>> = reach.computed.iter().map(origin).collect();
-        let guard = self.guard.clone().unwrap_or(Term::number(1.0));
-        let outputs = reach.computed.iter().map(|(position, ..)| position.clone()).chain([guard]);
         let place = |step: usize, row: usize, position: f64| {
-            let (axis, whole) = (values.axis(reach.computed[step].1.plate), position as u32);
-            let allowed = origins[step].map_or(0..axis.size(), |origin| axis.sequence(wide.position(row, origin)));
-            Some((whole as usize).wrapping_sub(1)).filter(|at| f64::from(whole) == position && allowed.contains(at))
+            let axis = values.axis(reach.computed[step].1.plate);
+            place_in(position, origins[step].map_or(0..axis.size(), |origin| axis.sequence(wide.position(row, origin))))
         };
         let (mut outcome, mut bases) = (Ok(()), Vec::new());
-        instance.context().compile(&wide, outputs).each(values, |chunk| {
+        instance.context().compile(&wide, self.outputs(reach)).each(values, |chunk| {
             bases.clear();
             bases.resize(chunk.len(), Some(0_usize));
-            for (step, &(_, _, stride)) in reach.computed.iter().enumerate() {
+            for (step, &(_, axis, stride)) in reach.computed.iter().enumerate() {
+                let whole = origins[step].is_none().then(|| values.size(axis));
                 for ((base, row), &position) in bases.iter_mut().zip(chunk.rows.clone()).zip(chunk.column(step)) {
-                    *base = base
-                        .zip(place(step, row, position))
-                        .map(|(base, at)| base.saturating_add(at.saturating_mul(stride)));
+                    let at = whole.map_or_else(|| place(step, row, position), |size| place_in(position, 0..size));
+                    *base = base.zip(at).map(|(base, at)| base.saturating_add(at.saturating_mul(stride)));
                 }
             }
             let fault = |row: usize| {
@@ -201,13 +231,11 @@ impl Read {
                 let who = row_name(model, values, reader.node, &wide, row);
                 self.outside(instance, &who, reach.computed[step].1, position(step), reader)
             };
-            for ((base, row), guard) in bases.iter().zip(chunk.rows.clone()).zip(chunk.column(origins.len())) {
-                if outcome.is_ok()
-                    && guard.abs() > 0.0
-                    && let Err(fault) = visit(if per_row > 1 { row / per_row } else { row }, base.ok_or(&|| fault(row)))
-                {
-                    outcome = Err(fault);
-                }
+            let rows = bases.iter().zip(chunk.rows.clone()).zip(chunk.column(origins.len()));
+            if outcome.is_ok() {
+                outcome = rows.filter(|(_, guard)| guard.abs() > 0.0).try_for_each(|((base, row), _)| {
+                    visit(if per_row > 1 { row / per_row } else { row }, base.ok_or(&|| fault(row)))
+                });
             }
         });
         outcome
@@ -241,4 +269,11 @@ impl Read {
             false => fault,
         }
     }
+}
+
+/// The place from 0 of a position from 1, if it is among those allowed.
+#[inline]
+fn place_in(position: f64, allowed: std::ops::Range<usize>) -> Option<usize> {
+    let whole = position as u32;
+    Some((whole as usize).wrapping_sub(1)).filter(|at| f64::from(whole) == position && allowed.contains(at))
 }

@@ -1,17 +1,20 @@
 //! The order of the elements of nodes that refer to themselves, and the refusal of those that do so in a circle.
 
+use std::sync::OnceLock;
+
 use super::reads::Reader;
 use super::{Instance, Marks, Statement, name_of};
 use crate::fault::{Fault, Result};
-use crate::model::{Group, NodeId};
+use crate::model::{Binary, Group, Kind, NodeId, Term};
 use crate::structure::Lists;
 
 /// A graph whose vertices are draws: single elements, or the vectors of a vector distribution.
 pub struct Recursion {
     members: Vec<Member>,
-    /// By vertex.
-    parents: Lists<u32>,
-    /// By vertex: the length of the longest path from one with no parent.
+    statements: Vec<Statement>,
+    /// By vertex, once they have been needed.
+    parents: OnceLock<Lists<u32>>,
+    /// By vertex: more than that of any of its parents.
     levels: Vec<u32>,
 }
 
@@ -19,6 +22,12 @@ struct Member {
     node: NodeId,
     first: usize,
     width: usize,
+}
+
+impl Member {
+    fn vertex(&self, element: usize) -> u32 {
+        (self.first + if self.width > 1 { element / self.width } else { element }) as u32
+    }
 }
 
 impl Recursion {
@@ -34,18 +43,42 @@ impl Recursion {
             members.push(Member { node: of_node[0].node, first: count, width });
             count += instance.len(of_node[0].node) / width;
         }
-        let (mut recursion, mut edges) =
-            (Self { members, parents: Lists::default(), levels: vec![0; count] }, Vec::new());
-        statements.iter().try_for_each(|statement| recursion.add_edges(instance, statement, &mut edges))?;
-        edges.sort_unstable();
-        edges.dedup();
-        recursion.parents = Lists::grouped(count, edges.iter().copied());
-        recursion.find_levels().map_err(|circle| recursion.circular(instance, &circle))?;
+        let mut recursion = Self { members, statements, parents: OnceLock::new(), levels: Vec::new() };
+        recursion.levels = match recursion.steps(instance) {
+            Some(levels) => levels,
+            None => find_levels(recursion.parents(instance)).map_err(|circle| recursion.circular(instance, &circle))?,
+        };
         Ok(Some(recursion))
     }
 
+    /// The position on a plate, if a lone node reads itself only some steps back along it, and so makes no circle.
+    fn steps(&self, instance: &Instance) -> Option<Vec<u32>> {
+        let [Member { node, width, .. }] = self.members[..] else { return None };
+        let (axes, values) = (&instance.model[node].axes, &instance.values);
+        let is_earlier = |position: &Term, statement: &Statement, axis: usize| {
+            matches!(position.kind(), Kind::Binary(Binary::Sub, own, lag)
+                if lag.as_number().is_some_and(|lag| lag >= 1.0)
+                    && own.as_index().is_some_and(|own| statement.indices.get(axis) == Some(&own)))
+        };
+        let steps_along = |&axis: &usize| {
+            self.statements.iter().all(|statement| {
+                let mut reads =
+                    statement.terms.iter().flat_map(|(term, inner)| instance.reads(term, &statement.indices, inner));
+                reads.all(|read| match read.term.kind() {
+                    Kind::Ref(other, at) if *other == node => is_earlier(&at[axis], statement, axis),
+                    _ => true,
+                })
+            })
+        };
+        // Separate sequences are better taken side by side.
+        let axis = (0..axes.len()).filter(|&axis| values.axis(axes[axis].plate).starts.is_none()).find(steps_along)?;
+        let each = Some(values.count(&axes[axis + 1..]) / width).filter(|&each| each > 0)?;
+        let levels = (0..values.size(axes[axis]) as u32).flat_map(|level| std::iter::repeat_n(level, each));
+        Some(Vec::from_iter(levels).repeat(values.count(&axes[..axis])))
+    }
+
     pub fn level(&self, node: NodeId, element: usize) -> u32 {
-        self.vertex(node, element).map_or(0, |vertex| self.levels[vertex as usize])
+        self.member(node).map_or(0, |member| self.levels[member.vertex(element) as usize])
     }
 
     /// Marks every element with no value on which a marked or an observed one depends.
@@ -65,7 +98,7 @@ impl Recursion {
             })
         });
         while let Some(child) = pending.pop() {
-            for parent in self.parents(child) {
+            for &parent in &self.parents(instance)[child as usize] {
                 let (node, elements) = self.draw(parent);
                 for element in elements.filter(|&element| is_valueless(node, element)) {
                     marks.mark(node, instance.len(node), element);
@@ -78,59 +111,26 @@ impl Recursion {
     }
 
     /// Each edge is a child and its parent.
-    fn add_edges(&self, instance: &Instance, statement: &Statement, edges: &mut Vec<(u32, u32)>) -> Result<()> {
+    fn add_edges(&self, instance: &Instance, statement: &Statement, edges: &mut Vec<(u32, u32)>) {
         let (domain, width) = (instance.rows(statement, true, |_| true), instance.values.count(&statement.own));
         let reader = Reader { node: statement.node, span: statement.span };
         for read in statement.terms.iter().flat_map(|(term, inner)| instance.reads(term, &statement.indices, inner)) {
-            let Some(node) = read.node().filter(|&node| self.vertex(node, 0).is_some()) else { continue };
+            let members = self.member(statement.node).zip(read.node().and_then(|node| self.member(node)));
+            let Some((own, parent)) = members else { continue };
             let reach = read.reach(instance);
+            edges.reserve(domain.len());
             // An index that leaves its plate is reported later, and only if its element is needed.
-            read.scan(instance, &reach, &domain, reader, |row, base| {
-                for element in base.into_iter().flat_map(|base| reach.offsets.iter().map(move |offset| base + offset)) {
-                    let edge = self.vertex(statement.node, domain.element(row) * width).zip(self.vertex(node, element));
-                    if edge != edges.last().copied() {
-                        edges.extend(edge);
+            _ = read.scan(instance, &reach, &domain, reader, |row, base| {
+                let Ok(base) = base else { return Ok(()) };
+                for offset in &reach.offsets {
+                    let edge = (own.vertex(domain.element(row) * width), parent.vertex(base + offset));
+                    if edges.last() != Some(&edge) {
+                        edges.push(edge);
                     }
                 }
                 Ok(())
-            })?;
+            });
         }
-        Ok(())
-    }
-
-    /// A depth-first search with its own stack, since a chain may be a million long. It fails with a circle.
-    fn find_levels(&mut self) -> Result<(), Vec<u32>> {
-        const NEW: u32 = u32::MAX;
-        const OPEN: u32 = u32::MAX - 1;
-        let mut levels = vec![NEW; self.levels.len()];
-        let mut path = Vec::new();
-        for start in 0..levels.len() as u32 {
-            if levels[start as usize] == NEW {
-                levels[start as usize] = OPEN;
-                path.push((start, self.parents(start)));
-            }
-            while let Some((vertex, parents)) = path.last_mut() {
-                let vertex = *vertex;
-                match parents.next().map(|parent| (parent, levels[parent as usize])) {
-                    Some((parent, NEW)) => {
-                        levels[parent as usize] = OPEN;
-                        path.push((parent, self.parents(parent)));
-                    }
-                    Some((parent, OPEN)) => {
-                        return Err(path.iter().map(|step| step.0).skip_while(|&on| on != parent).collect());
-                    }
-                    Some(_) => {}
-                    None => {
-                        levels[vertex as usize] =
-                            self.parents(vertex).map(|parent| levels[parent as usize] + 1).max().unwrap_or(0);
-                        path.pop();
-                    }
-                }
-            }
-        }
-        drop(path);
-        self.levels = levels;
-        Ok(())
     }
 
     fn circular(&self, instance: &Instance, circle: &[u32]) -> Fault {
@@ -145,15 +145,19 @@ impl Recursion {
         self.members.iter().fold(fault, |fault, member| fault.at(instance.model[member.node].span, "declared here"))
     }
 
-    fn parents(&self, child: u32) -> impl Iterator<Item = u32> {
-        self.parents[child as usize].iter().copied()
+    fn parents(&self, instance: &Instance) -> &Lists<u32> {
+        self.parents.get_or_init(|| {
+            let mut edges = Vec::new();
+            self.statements.iter().for_each(|statement| self.add_edges(instance, statement, &mut edges));
+            edges.sort_unstable();
+            edges.dedup();
+            let count = self.members.iter().map(|member| instance.len(member.node) / member.width).sum();
+            Lists::grouped(count, edges.iter().copied())
+        })
     }
 
-    fn vertex(&self, node: NodeId, element: usize) -> Option<u32> {
-        self.members
-            .iter()
-            .find(|member| member.node == node)
-            .map(|member| (member.first + if member.width > 1 { element / member.width } else { element }) as u32)
+    fn member(&self, node: NodeId) -> Option<&Member> {
+        self.members.iter().find(|member| member.node == node)
     }
 
     fn draw(&self, vertex: u32) -> (NodeId, std::ops::Range<usize>) {
@@ -161,4 +165,37 @@ impl Recursion {
         let first = (vertex as usize - member.first) * member.width;
         (member.node, first..first + member.width)
     }
+}
+
+/// The length of the longest path to each vertex. The search has its own stack, since a chain may be a million long.
+/// It fails with a circle.
+fn find_levels(parents: &Lists<u32>) -> Result<Vec<u32>, Vec<u32>> {
+    const NEW: u32 = u32::MAX;
+    const OPEN: u32 = u32::MAX - 1;
+    let mut levels = vec![NEW; parents.len()];
+    let (mut path, of) = (Vec::new(), |vertex: u32| parents[vertex as usize].iter().copied());
+    for start in 0..levels.len() as u32 {
+        if levels[start as usize] == NEW {
+            levels[start as usize] = OPEN;
+            path.push((start, of(start)));
+        }
+        while let Some((vertex, parents)) = path.last_mut() {
+            let vertex = *vertex;
+            match parents.next().map(|parent| (parent, levels[parent as usize])) {
+                Some((parent, NEW)) => {
+                    levels[parent as usize] = OPEN;
+                    path.push((parent, of(parent)));
+                }
+                Some((parent, OPEN)) => {
+                    return Err(path.iter().map(|step| step.0).skip_while(|&on| on != parent).collect());
+                }
+                Some(_) => {}
+                None => {
+                    levels[vertex as usize] = of(vertex).map(|parent| levels[parent as usize] + 1).max().unwrap_or(0);
+                    path.pop();
+                }
+            }
+        }
+    }
+    Ok(levels)
 }

@@ -135,9 +135,16 @@ impl Tracer<'_> {
         let marking = marking && !(model[node].is_random() && self.marks.count(node) == instance.len(node));
         let reach = read.reach(instance);
         let free: Vec<Index> = read.deciding(&reach).flat_map(Term::free).copied().collect();
-        let (stored, mut seen) = (values.get(node), vec![false; if marking { instance.len(node) } else { 0 }]);
-        if marking || !read.is_plain() {
-            read.scan(instance, &reach, &domain.project(&free), reader, |_, base| {
+        let (stored, rows) = (values.get(node), domain.project(&free));
+        let is_whole = read.is_plain()
+            && read.guard().is_none()
+            && rows.is_grid()
+            && rows.len() * reach.offsets.len() == stored.len();
+        if marking && is_whole && model[node].is_random() && stored.iter().all(|value| value.is_nan()) {
+            self.marks.mark_all(node, stored.len());
+        } else if marking || !read.is_plain() && !read.stays_inside(instance, &reach, &rows) {
+            let mut seen = vec![false; if marking { instance.len(node) } else { 0 }];
+            read.scan(instance, &reach, &rows, reader, |_, base| {
                 let base = base.map_err(|fault| fault())?;
                 if seen.get_mut(base).is_none_or(|seen| std::mem::replace(seen, true)) {
                     return Ok(());

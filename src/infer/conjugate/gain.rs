@@ -1,12 +1,10 @@
 //! What one child adds to the parameters of a conjugate node.
 
-use std::sync::Arc;
-
 use super::Totals;
 use crate::compile::{Conjugate, Contribution, Noise, Prior, Statistic};
 use crate::eval::{Chunk, Evaluator, Output, Values};
 use crate::fault::Result;
-use crate::infer::gaussian::{Roots, Squares, Store, address};
+use crate::infer::gaussian::{Reader, Roots, Store, address};
 use crate::infer::site::Site;
 use crate::model::{Index, Model, Term, Unary};
 use crate::numeric::gram::Gram;
@@ -20,11 +18,7 @@ const ADDRESS: usize = 2;
 #[derive(Clone)]
 pub enum Gain {
     /// Half a sum of squares that a Gaussian block already holds, times the rest of its scale.
-    Squares {
-        squares: Arc<Squares>,
-        times: Evaluator,
-        x: Vec<f64>,
-    },
+    Squares(Reader, Evaluator),
     Scalar(Evaluator),
     /// A weight, and the element that it is added to.
     Counts(Evaluator),
@@ -48,7 +42,7 @@ impl Gain {
         if let Some(squares) = store.get(factor).filter(|_| is_scalar && guard.is_none() && at.is_empty()) {
             let power = if conjugate.prior == Prior::Gamma { -1.0 } else { 1.0 };
             let times = squares.scale.clone() * site.model.element(conjugate.node).pow(power);
-            return Self::Squares { squares: squares.clone(), times: context.scalar(&times), x: Vec::new() };
+            return Self::Squares(squares.reader(site), context.scalar(&times));
         }
         let (mut domain, mut guard) = (site.rows(*factor, rows), guard.as_ref());
         if let Some(known) = guard.take_if(|guard| !site.varies(guard)) {
@@ -87,9 +81,9 @@ impl Gain {
     pub fn add(&mut self, model: &Model, values: &Values, totals: &mut Totals) -> Result<()> {
         let Totals { first, second, width } = totals;
         match self {
-            Self::Squares { squares, times, x } => {
-                first[0] += 0.5 * squares.count;
-                second[0] += 0.5 * times.scalar(values) * squares.sum(model, values, x)?;
+            Self::Squares(reader, times) => {
+                first[0] += 0.5 * reader.squares.count;
+                second[0] += 0.5 * times.scalar(values) * reader.sum(model, values)?;
             }
             Self::Scalar(evaluator) if first.len() == 1 => {
                 let add = |total: &mut [f64; 2], chunk: &Chunk| {

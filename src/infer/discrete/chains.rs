@@ -13,7 +13,8 @@ use super::tree::{Link, NONE, most_cells};
 use super::weights::{add_strided, pick};
 use crate::numeric::random::Rng;
 use crate::numeric::simd::vectorize;
-use crate::numeric::transition::{FAINT, Transition, exponentiate};
+use crate::numeric::transition::{FAINT, Transition, exponentiate, fits_registers, weigh};
+use crate::numeric::vector::sum;
 use crate::structure::Lists;
 
 /// The states that make a task for a thread.
@@ -35,6 +36,8 @@ pub struct Chains {
 struct Stretch {
     variables: Range<usize>,
     links: Vec<Link>,
+    /// Its variables are of one size, which fits the registers, and share any matrix.
+    is_uniform: bool,
 }
 
 #[derive(Clone)]
@@ -51,6 +54,21 @@ pub struct Passes {
 impl Chains {
     /// None unless the graph is a set of chains, which a junction tree could also hold.
     pub fn of(graph: &FactorGraph) -> Option<Self> {
+        let single = |factor: usize| match (&graph.scopes[factor], &graph.strides[factor]) {
+            (&[variable], &[stride]) => Some((variable, (graph.offsets[factor] as u32, stride))),
+            _ => None,
+        };
+        let alone = || Lists::grouped(graph.sizes.len(), (0..graph.len()).filter_map(single));
+        let (linked, alone) = if graph.len() > SPAN {
+            rayon::join(|| Self::linked(graph), alone)
+        } else {
+            (Self::linked(graph), alone())
+        };
+        Some(Self { alone, ..linked? })
+    }
+
+    /// All but the factors of one variable.
+    fn linked(graph: &FactorGraph) -> Option<Self> {
         let (mut onward, mut constants) = (vec![NONE; graph.sizes.len()], Vec::new());
         for (scope, factor) in graph.scopes.iter().zip(0..) {
             match *scope {
@@ -74,17 +92,15 @@ impl Chains {
                 *next = if links.last() == Some(&link) { count - 1 } else { *known.entry(link).or_insert(count) };
                 links.extend((*next == count).then_some(link));
             } else if (firsts[variable + 1] - firsts[start]) as usize >= SPAN || variable + 1 == graph.sizes.len() {
-                stretches.push(Stretch { variables: start..variable + 1, links: std::mem::take(&mut links) });
+                let (size, variables) = (graph.sizes[start], start..variable + 1);
+                let is_even = graph.sizes[variables.clone()].iter().all(|&other| other == size);
+                let is_uniform = links.len() <= 1 && is_even && fits_registers(size as usize);
+                stretches.push(Stretch { variables, links: std::mem::take(&mut links), is_uniform });
                 start = variable + 1;
                 known.clear();
             }
         }
-        let single = |factor: usize| match (&graph.scopes[factor], &graph.strides[factor]) {
-            (&[variable], &[stride]) => Some((variable, (graph.offsets[factor] as u32, stride))),
-            _ => None,
-        };
-        let alone = Lists::grouped(onward.len(), (0..graph.len()).filter_map(single));
-        Some(Self { firsts, alone, onward, stretches, constants })
+        Some(Self { firsts, alone: Lists::default(), onward, stretches, constants })
     }
 
     pub fn n_states(&self) -> usize {
@@ -111,17 +127,27 @@ impl Chains {
     }
 
     /// Exponentiates the factors that involve each variable alone, which can be done in any order.
-    fn weigh(&self, variables: Range<usize>, logs: &[f64], mut weights: &mut [f64], shifts: &mut [f64]) {
+    fn weigh(
+        &self,
+        variables: Range<usize>,
+        is_uniform: bool,
+        logs: &[f64],
+        mut weights: &mut [f64],
+        shifts: &mut [f64],
+    ) {
         if weights.len() > 2 * SPAN && variables.len() > 1 {
             let middle = variables.start.midpoint(variables.end);
             let (early, late) = (variables.start..middle, middle..variables.end);
             let weights = weights.split_at_mut(self.states(early.clone()).len());
             let shifts = shifts.split_at_mut(early.len());
             rayon::join(
-                || self.weigh(early, logs, weights.0, shifts.0),
-                || self.weigh(late, logs, weights.1, shifts.1),
+                || self.weigh(early, is_uniform, logs, weights.0, shifts.0),
+                || self.weigh(late, is_uniform, logs, weights.1, shifts.1),
             );
             return;
+        }
+        if is_uniform {
+            return weigh(logs, variables.map(|variable| &self.alone[variable]), weights, shifts);
         }
         let mut sum = Vec::new();
         for (variable, shift) in variables.zip(shifts) {
@@ -138,6 +164,28 @@ impl Chains {
             }
             *shift = exponentiate(&sum, own);
         }
+    }
+
+    /// The length of each chain of a stretch.
+    fn split(&self, variables: Range<usize>) -> impl Iterator<Item = usize> {
+        self.onward[variables].split_inclusive(|&link| link == NONE).map(<[u32]>::len)
+    }
+
+    /// As `forwards`, for a uniform stretch with a matrix.
+    fn filter(
+        &self,
+        variables: Range<usize>,
+        matrix: &Transition,
+        mut weights: &mut [f64],
+        mut shifts: &mut [f64],
+    ) -> Option<f64> {
+        let size = self.size(variables.start);
+        let filter = |len: usize| {
+            let shifts = cut(&mut shifts, len);
+            shifts[len - 1] = sum(shifts) + matrix.filter(cut(&mut weights, len * size))?;
+            Some(shifts[len - 1])
+        };
+        self.split(variables).map(filter).sum()
     }
 
     /// The log of the sum over one stretch.
@@ -195,10 +243,13 @@ impl Passes {
         }
         let totals: Vec<Option<f64>> = self
             .tasks()
-            .map(|(Stretch { variables, links }, matrices, weights, shifts)| {
+            .map(|(Stretch { variables, links, is_uniform }, matrices, weights, shifts)| {
                 matrices.iter_mut().zip(links).for_each(|(matrix, link)| link.load(matrix, logs));
-                chains.weigh(variables.clone(), logs, weights, shifts);
-                chains.forwards(variables.clone(), matrices, weights, shifts)
+                chains.weigh(variables.clone(), *is_uniform, logs, weights, shifts);
+                match matrices {
+                    [matrix] if *is_uniform => chains.filter(variables.clone(), matrix, weights, shifts),
+                    _ => chains.forwards(variables.clone(), matrices, weights, shifts),
+                }
             })
             .collect();
         let constants: f64 = chains.constants.iter().map(|&offset| logs[offset as usize]).sum();
@@ -208,8 +259,14 @@ impl Passes {
     /// Finds the marginals, once after each `collect`. It adds `weight` times each cell's expected count to any `counts`.
     pub fn distribute(&mut self, counts: Option<&mut [f64]>, weight: f64) {
         let (chains, is_counted) = (self.chains.clone(), counts.is_some());
-        self.tasks().for_each(|(stretch, matrices, beliefs, _)| {
-            chains.backwards(stretch.variables.clone(), matrices, beliefs, is_counted);
+        self.tasks().for_each(|(Stretch { variables, is_uniform, .. }, matrices, mut beliefs, _)| match matrices {
+            [matrix] if *is_uniform => {
+                let size = chains.size(variables.start);
+                chains
+                    .split(variables.clone())
+                    .for_each(|len| matrix.smooth(cut(&mut beliefs, len * size), is_counted));
+            }
+            _ => chains.backwards(variables.clone(), matrices, beliefs, is_counted),
         });
         let Some(counts) = counts else { return };
         chains.constants.iter().for_each(|&offset| counts[offset as usize] += weight);

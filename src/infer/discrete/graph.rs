@@ -70,6 +70,18 @@ impl FactorGraph {
         self.offsets.push(offset);
     }
 
+    /// A factor for each offset. Each term has a variable for each factor, and a stride; a factor's are distinct.
+    pub fn extend<'v>(&mut self, offsets: &[usize], terms: impl ExactSizeIterator<Item = (&'v [u32], u32)>) {
+        let width = terms.len();
+        let [scopes, strides] =
+            [&mut self.scopes, &mut self.strides].map(|lists| lists.push_even(offsets.len(), width));
+        for (place, (variables, stride)) in terms.enumerate() {
+            scopes.chunks_exact_mut(width).zip(variables).for_each(|(scope, &variable)| scope[place] = variable);
+            strides.chunks_exact_mut(width).for_each(|strides| strides[place] = stride);
+        }
+        self.offsets.extend_from_slice(offsets);
+    }
+
     pub fn len(&self) -> usize {
         self.offsets.len()
     }
@@ -111,10 +123,13 @@ impl FactorGraph {
 }
 
 /// The cells of a view with these sizes and strides, last axis fastest.
-pub fn offsets(first: usize, axes: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
-    axes.fold(vec![first], |cells, (size, stride)| {
-        cells.iter().flat_map(|cell| (0..size).map(move |state| cell + state * stride)).collect()
-    })
+pub fn offsets(first: usize, axes: impl DoubleEndedIterator<Item = (usize, usize)> + Clone) -> Vec<usize> {
+    let mut cells = Vec::with_capacity(axes.clone().map(|(size, _)| size).product());
+    cells.push(first);
+    for (size, stride) in axes.rev() {
+        (0..size.saturating_sub(1) * cells.len()).for_each(|place| cells.push(cells[place] + stride));
+    }
+    cells
 }
 
 impl Walk {

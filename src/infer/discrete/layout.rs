@@ -4,18 +4,19 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::graph::FactorGraph;
-use super::stencil::{Counters, Cutout, Slot, Stencil};
+use super::stencil::{Counters, Cutout};
 use super::summation::Scheme;
 use super::tree::most_cells;
+use super::views::Views;
 use crate::compile::{Cost, Discrete};
 use crate::distribution::Family;
 use crate::eval::{Domain, Values};
 use crate::fault::Span;
 use crate::infer::bind::Statement;
-use crate::infer::gaussian::{Columns, NO_COLUMN, address};
+use crate::infer::gaussian::Columns;
 use crate::infer::site::Site;
 use crate::infer::tape::Draft;
-use crate::model::{Axis, Extent, FactorId, Index, Kind, Labels, Model, NodeId, Plate, PlateId};
+use crate::model::{Axis, Extent, FactorId, Labels, Model, NodeId, Plate, PlateId};
 
 /// The work, in cells, of a pass that NUTS can afford at every leapfrog step, and of one that a sweep always can.
 const SLIGHT: usize = 150_000;
@@ -134,14 +135,13 @@ impl Layout {
                 let logs = n_logs
                     ..Some(n_logs.saturating_add(base.len().saturating_mul(stencil.cells())))
                         .filter(|&end| end <= most_cells())?;
-                let (first, views) = (graph.len(), Views::new(site, &stencil, shared.as_deref(), &is_target, n_logs));
-                views.add_to(&mut graph, site, |node| variables.of(node));
+                let (first, views) = (
+                    graph.len(),
+                    Views { site, stencil: &stencil, shared: shared.as_deref(), is_target: &is_target, first: n_logs },
+                );
+                views.add_to(&mut graph, |node| variables.of(node));
                 if let Some(field) = own_field {
-                    views.add_to(
-                        &mut free_graph,
-                        site,
-                        |node| if field.nodes.contains(&node) { free.of(node) } else { &[] },
-                    );
+                    views.add_to(&mut free_graph, |node| if field.nodes.contains(&node) { free.of(node) } else { &[] });
                 }
                 let axes = &stencil.slots[..stencil.slots.len() - usize::from(ends_with_own)];
                 let domain = axes.iter().fold(base, |domain, slot| domain.times(slot.index, slot.size));
@@ -182,6 +182,10 @@ impl Layout {
         }
     }
 
+    pub fn has_counters(&self) -> bool {
+        !self.counters.0.is_empty()
+    }
+
     /// The model and the values that the tables are compiled against, which have the plates of the counts too.
     pub fn annex(&self, site: &Site) -> (Model, Values) {
         let mut model = Model { lookup: None, ..site.model.clone() };
@@ -218,83 +222,4 @@ fn drafts(site: &Site, brief: &Brief) -> Vec<(Source, Draft)> {
     });
     let all = brief.factors.iter().filter(|&&id| !is_field(id)).flat_map(of_factor).chain(scores).chain(probes);
     all.filter(|(_, draft)| !draft.domain.is_empty()).collect()
-}
-
-/// Where the rows of a stencil lie in its table.
-struct Views<'a> {
-    stencil: &'a Stencil,
-    /// By row, with the known labels counted in.
-    offsets: Vec<usize>,
-    /// For each slot that may be a variable: its stride, and the element that each row reads.
-    open: Vec<(&'a Slot, usize, Vec<f64>)>,
-}
-
-impl<'a> Views<'a> {
-    fn new(site: &Site, stencil: &'a Stencil, shared: Option<&[Index]>, is_target: &[bool], first: usize) -> Self {
-        let (rows, values, mut stride) = (&stencil.rows, &site.instance.values, stencil.cells());
-        let mut offsets: Vec<usize> = match shared {
-            None => (0..rows.len()).map(|row| first + row * stride).collect(),
-            Some([]) => vec![first; rows.len()],
-            Some(used) => {
-                let positions: Vec<_> = used.iter().map(|&index| crate::model::Term::index(index)).collect();
-                let places = site.instance.context().evaluate(rows, &address(values, used.iter().zip(&positions)));
-                places.into_iter().map(|place| first + place as usize * stride).collect()
-            }
-        };
-        let mut open = Vec::new();
-        for slot in &stencil.slots {
-            stride /= slot.size;
-            match slot.term.kind() {
-                Kind::Ref(_, at) if is_target[slot.node.0] && at.is_empty() => {
-                    open.push((slot, stride, vec![0.0; rows.len()]))
-                }
-                Kind::Ref(_, at) if is_target[slot.node.0] => {
-                    open.push((
-                        slot,
-                        stride,
-                        site.instance
-                            .context()
-                            .evaluate(rows, &address(values, site.model[slot.node].axes.iter().zip(at))),
-                    ));
-                }
-                _ => {
-                    let (known, least) =
-                        (site.instance.context().evaluate(rows, &slot.term), site.instance.states(slot.node).0);
-                    offsets
-                        .iter_mut()
-                        .zip(known)
-                        .for_each(|(offset, value)| *offset += stride * slot.state(value - least));
-                }
-            }
-        }
-        Self { stencil, offsets, open }
-    }
-
-    fn add_to<'c>(&self, graph: &mut FactorGraph, site: &Site, columns: impl Fn(NodeId) -> &'c [u32]) {
-        let facts = |(slot, ..): &(&Slot, usize, Vec<f64>)| {
-            (columns(slot.node), site.instance.values.get(slot.node), site.instance.states(slot.node).0)
-        };
-        let (nodes, mut terms): (Vec<_>, _) = (self.open.iter().map(facts).collect(), Vec::new());
-        // One more, for the factor of a joint query.
-        graph.reserve(self.stencil.rows.len() + 1, self.open.len());
-        for row in 0..self.stencil.rows.len() {
-            let mut offset = self.offsets[row];
-            terms.clear();
-            for ((slot, stride, elements), (columns, known, least)) in self.open.iter().zip(&nodes) {
-                let element = if elements[row] >= 0.0 { elements[row] as u32 as usize } else { usize::MAX };
-                match columns.get(element).filter(|&&column| column != NO_COLUMN) {
-                    Some(&variable) => terms.push((variable, *stride as u32)),
-                    None => offset += stride * known.get(element).map_or(0, |value| slot.state(value - least)),
-                }
-            }
-            graph.push(offset, &mut terms);
-        }
-    }
-}
-
-impl Slot {
-    /// A value that is missing lies on a branch that is not taken, so any state will do.
-    fn state(&self, value: f64) -> usize {
-        (value as usize).min(self.size - 1)
-    }
 }

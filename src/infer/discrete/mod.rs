@@ -12,6 +12,7 @@ mod layout;
 mod learn;
 mod network;
 mod outline;
+mod propagation;
 mod sites;
 mod stencil;
 mod summation;
@@ -19,6 +20,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod views;
 mod weights;
 
 pub use layout::{Brief, Layout, Layouts};

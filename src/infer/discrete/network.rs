@@ -58,9 +58,10 @@ impl Network {
     }
 
     pub fn alone(site: &Site, layout: Arc<Layout>) -> Result<Self> {
-        let ((model, values), columns) = (layout.annex(site), Arc::new(Columns::new(site, &[])));
-        let forms = Forms::new(&model);
-        let workshop = Workshop::new(site, &forms, &values, Vec::new(), &columns, false);
+        let (annexed, columns) = (layout.has_counters().then(|| layout.annex(site)), Arc::new(Columns::new(site, &[])));
+        let own = annexed.as_ref().map(|(model, values)| (Forms::new(model), values));
+        let (forms, values) = own.as_ref().map_or((&site.instance.forms, &site.instance.values), |own| (&own.0, own.1));
+        let workshop = Workshop::new(site, forms, values, Vec::new(), &columns, false);
         Self::new(site, &workshop, layout.clone(), layout.sheets.iter().map(|sheet| &sheet.draft))
     }
 

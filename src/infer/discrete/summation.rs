@@ -1,10 +1,12 @@
-//! The exact sum over a factor graph: by forward-backward where that is sound, and otherwise by a junction tree.
+//! The exact sum over a factor graph: in plain products where that is sound, by forward-backward or over large cliques,
+//! and otherwise by a junction tree in logarithms.
 
 use std::sync::{Arc, OnceLock};
 
 use super::chains::{Chains, Passes};
 use super::graph::FactorGraph;
 use super::junction::Junction;
+use super::propagation::Propagation;
 use super::tree::Tree;
 use crate::numeric::random::Rng;
 
@@ -20,6 +22,8 @@ pub struct Scheme {
 pub struct Summation {
     scheme: Arc<Scheme>,
     passes: Option<Passes>,
+    /// It goes at the first question that only the junction can answer.
+    propagation: Option<Propagation>,
     junction: Option<Junction>,
     stage: Stage,
 }
@@ -29,6 +33,8 @@ pub struct Summation {
 enum Stage {
     Filtered,
     Smoothed,
+    Collected,
+    Propagated,
     Junction,
 }
 
@@ -60,13 +66,25 @@ impl Summation {
     /// None if the graph is too wide.
     pub fn new(scheme: &Arc<Scheme>) -> Option<Self> {
         let passes = scheme.chains.clone().map(Passes::new);
-        scheme.cells().map(|_| Self { scheme: scheme.clone(), passes, junction: None, stage: Stage::Junction })
+        let tree = passes.is_none().then(|| scheme.tree()).flatten();
+        let propagation = tree.filter(|tree| Propagation::suits(tree)).cloned().map(Propagation::new);
+        scheme.cells().map(|_| Self {
+            scheme: scheme.clone(),
+            passes,
+            propagation,
+            junction: None,
+            stage: Stage::Junction,
+        })
     }
 
     /// The logarithm of the sum over all states, or of the greatest term in the variables that are late.
     pub fn collect(&mut self, logs: &[f64]) -> f64 {
         if let Some(total) = self.passes.as_mut().and_then(|passes| passes.collect(logs)) {
             self.stage = Stage::Filtered;
+            return total;
+        }
+        if let Some(total) = self.propagation.as_mut().and_then(|propagation| propagation.collect(logs)) {
+            self.stage = Stage::Collected;
             return total;
         }
         self.stage = Stage::Junction;
@@ -76,6 +94,18 @@ impl Summation {
 
     /// Finds the marginals after `collect`. It adds `weight` times the expected count of each cell to any `counts`.
     pub fn distribute(&mut self, logs: &[f64], counts: Option<&mut [f64]>, weight: f64) {
+        match (&mut self.propagation, self.stage) {
+            _ if counts.is_some() => self.stop_propagating(logs),
+            (Some(propagation), Stage::Collected) => {
+                self.stage = Stage::Propagated;
+                return propagation.distribute(logs);
+            }
+            (Some(_), Stage::Propagated) => {
+                self.collect(logs);
+                return self.distribute(logs, None, weight);
+            }
+            _ => {}
+        }
         match self.filtered(logs) {
             Some(passes) => {
                 passes.distribute(counts, weight);
@@ -87,6 +117,7 @@ impl Summation {
 
     /// After `collect`: a joint draw, or without a stream the most probable states of the late variables.
     pub fn choose(&mut self, logs: &[f64], rng: Option<&mut Rng>, states: &mut [u32]) {
+        self.stop_propagating(logs);
         match self.filtered(logs) {
             Some(passes) => passes.choose(rng, states),
             None => self.junction.as_mut().map_or((), |junction| junction.choose(logs, rng, states)),
@@ -95,15 +126,20 @@ impl Summation {
 
     /// After `distribute`.
     pub fn marginal(&self, variable: usize) -> &[f64] {
-        let of_junction = || self.junction().map_or(&[][..], |junction| junction.marginal(variable));
-        self.passes().map_or_else(of_junction, |passes| passes.marginal(variable))
+        match self.stage {
+            Stage::Filtered | Stage::Smoothed => self.passes.as_ref().map(|passes| passes.marginal(variable)),
+            Stage::Collected | Stage::Propagated => self.propagation.as_ref().map(|own| own.marginal(variable)),
+            Stage::Junction => self.junction.as_ref().map(|junction| junction.marginal(variable)),
+        }
+        .unwrap_or_default()
     }
 
     /// Those of all the variables, end to end.
     pub fn take_marginals(&mut self) -> Vec<f64> {
         let held = match self.stage {
             Stage::Junction => self.junction.as_mut().map(|junction| &mut junction.marginals),
-            _ => self.passes.as_mut().map(|passes| &mut passes.beliefs),
+            Stage::Collected | Stage::Propagated => self.propagation.as_mut().map(|own| &mut own.marginals),
+            Stage::Filtered | Stage::Smoothed => self.passes.as_mut().map(|passes| &mut passes.beliefs),
         };
         held.map(std::mem::take).unwrap_or_default()
     }
@@ -111,13 +147,17 @@ impl Summation {
     /// What the connected part with this root adds to the result of `collect`.
     pub fn log_total(&self, root: usize) -> f64 {
         // The tree of a set of chains has a bucket for each variable in turn, so the two agree on the roots.
-        let of_junction = || self.junction().map_or(f64::NAN, |junction| junction.log_total(root));
-        self.passes().map_or_else(of_junction, |passes| passes.log_total(root))
+        match self.stage {
+            Stage::Filtered | Stage::Smoothed => self.passes.as_ref().map(|passes| passes.log_total(root)),
+            Stage::Collected | Stage::Propagated => self.propagation.as_ref().map(|own| own.log_total(root)),
+            Stage::Junction => self.junction.as_ref().map(|junction| junction.log_total(root)),
+        }
+        .unwrap_or(f64::NAN)
     }
 
     /// The first variable at which no state was possible.
     pub fn dead_end(&self) -> Option<u32> {
-        self.junction()?.dead_end()
+        self.junction.as_ref().filter(|_| self.stage == Stage::Junction)?.dead_end()
     }
 
     /// The marginals take the place of the filtered weights, so those may have to be found again.
@@ -128,11 +168,9 @@ impl Summation {
         self.passes.as_mut().filter(|_| self.stage == Stage::Filtered)
     }
 
-    fn passes(&self) -> Option<&Passes> {
-        self.passes.as_ref().filter(|_| self.stage != Stage::Junction)
-    }
-
-    fn junction(&self) -> Option<&Junction> {
-        self.junction.as_ref().filter(|_| self.stage == Stage::Junction)
+    fn stop_propagating(&mut self, logs: &[f64]) {
+        if self.propagation.take().is_some() && self.stage != Stage::Junction {
+            self.collect(logs);
+        }
     }
 }

@@ -4,6 +4,7 @@ use rand::RngExt;
 
 use super::filter::filter;
 use super::graph::FactorGraph;
+use super::propagation::Propagation;
 use super::sites::Sites;
 use super::summation::{Scheme, Summation};
 use super::weights::normalise;
@@ -111,6 +112,44 @@ fn sums_marginals_counts_and_maxima_match_enumeration() {
         assert_near(&[masses[&key(&best)], peak], &[greatest, total + greatest.ln()], 1e-9);
     }
     assert!(possible > 1000);
+}
+
+/// Up to 12 variables and many factors, so that a clique has several runs of cells.
+fn wide_graph(rng: &mut Rng) -> (FactorGraph, Vec<f64>) {
+    let (mut graph, logs) = random_graph(rng, 2.0);
+    while graph.sizes.len() < 12 && graph.sizes.iter().product::<u32>() < 4000 {
+        graph.sizes.push(rng.random_range(2..4));
+    }
+    for _ in 0..rng.random_range(10..30) {
+        let (mut terms, mut stride) = (Vec::new(), 1);
+        for variable in (0..rng.random_range(2..4)).map(|_| rng.random_range(0..graph.sizes.len())) {
+            terms.push((variable as u32, stride));
+            stride *= graph.sizes[variable];
+        }
+        graph.push(rng.random_range(0..260), &mut terms);
+    }
+    (graph, logs)
+}
+
+#[test]
+fn plain_products_match_enumeration_or_give_up() {
+    let (mut rng, mut answered) = (stream(5, &[]), [0; 3]);
+    for case in 0..450 {
+        let (graph, logs) = match case % 3 {
+            0 => wide_graph(&mut rng),
+            kind => random_graph(&mut rng, [2.0, 400.0][kind - 1]),
+        };
+        let mut propagation = Propagation::new(Scheme::new(graph.clone().into(), None).tree().unwrap().clone());
+        let Some(found) = propagation.collect(&logs).filter(|found| found.is_finite()) else { continue };
+        answered[case % 3] += 1;
+        let (total, probs) = enumerate(&graph, &logs, |_| true);
+        assert_near(&[found], &[total], 1e-9);
+        propagation.distribute(&logs);
+        for variable in 0..graph.sizes.len() {
+            assert_near(propagation.marginal(variable), &marginal(&graph, &probs, variable), 1e-9);
+        }
+    }
+    assert!(answered[0] > 80 && answered[1] > 100 && answered[2] < answered[1], "{answered:?}");
 }
 
 #[test]

@@ -37,6 +37,8 @@ pub struct Solution {
     /// The discrete nodes that are independent of all others, and the terms that they or a block's switches are in.
     sum: Option<Discrete>,
     summed: Vec<Discrete>,
+    /// The last part is to be the network of `sum`, and has none yet.
+    is_pending: bool,
     /// Of those terms, unless a field is too wide.
     log_summed: Option<f64>,
     store: Store,
@@ -60,6 +62,12 @@ pub struct Part {
 
 impl Solution {
     pub fn new(site: &Site, plan: &Plan) -> Result<Self> {
+        let mut solution = Self::begin(site, plan)?;
+        solution.finish(site).map(|()| solution)
+    }
+
+    /// Leaves the sum over the discrete nodes for `finish`, so that `sum_out` can do it beside a wider one.
+    pub fn begin(site: &Site, plan: &Plan) -> Result<Self> {
         let (mut values, mut store) = (site.scanned()?, Store::default());
         let (mut parts, mut nodes, mut firsts) = (Vec::new(), Vec::<NodeId>::new(), Vec::new());
         let steps = || plan.steps.iter().filter(|step| step.method == Method::ClosedForm);
@@ -92,11 +100,8 @@ impl Solution {
         }
         let sum = plan.sums.last().filter(|sum| plan.goal == Goal::Posterior && plan.is_alone(sum)).cloned();
         if let Some(sum) = &sum {
-            let mut network = Network::of(site, sum)?;
-            let total = network.solve(site, &values)?;
-            log_summed = log_summed.zip(network.normalised(total)).map(|(switched, own)| switched + own);
             summed.push(sum.clone());
-            parts.push(Part { network: Some(network), ..Part::default() });
+            parts.push(Part::default());
             firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
         }
         let (columns, mut centre) = (Arc::new(Columns::new(site, &nodes)), Vec::new());
@@ -107,6 +112,7 @@ impl Solution {
             values,
             is_whole: plan.is_exact(),
             goal: plan.goal,
+            is_pending: sum.is_some(),
             sum,
             summed,
             log_summed,
@@ -116,6 +122,17 @@ impl Solution {
             firsts,
             inverses,
         })
+    }
+
+    pub fn finish(&mut self, site: &Site) -> Result<()> {
+        let (Some(sum), Some(part)) = (self.sum.as_ref().filter(|_| self.is_pending), self.parts.last_mut()) else {
+            return Ok(());
+        };
+        let network = part.network.insert(Network::of(site, sum)?);
+        let total = network.solve(site, &self.values)?;
+        self.log_summed = self.log_summed.zip(network.normalised(total)).map(|(switched, own)| switched + own);
+        self.is_pending = false;
+        Ok(())
     }
 
     /// The joint density over the posterior density, which is the same at any point. An improper prior leaves it undefined.

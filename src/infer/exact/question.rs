@@ -16,6 +16,11 @@ use crate::infer::site::Site;
 use crate::model::{NodeId, ValueType};
 
 impl Solution {
+    /// If not, nothing has an answer.
+    pub fn has_formulas(&self) -> bool {
+        self.is_whole || !self.parts.is_empty()
+    }
+
     /// By node, the answer for each element that has one. `instance` has the unknowns that were solved for.
     ///
     /// If one node needs unknowns that have no closed form, none is answered.
@@ -37,7 +42,7 @@ impl Solution {
         }
         let blank = || Vec::from_iter(asked.iter().map(|asked| vec![None; asked.len()]));
         let mut by_setting = Vec::new();
-        if !asked.is_empty() && (self.is_whole || !self.parts.is_empty()) {
+        if !asked.is_empty() && self.has_formulas() {
             self.reaching(instance, instance.trace(Some(solved), &requests)?, |solution, view, weight| {
                 let mut all = blank();
                 // Evidence would change the weights of the settings.

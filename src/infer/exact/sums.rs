@@ -203,35 +203,40 @@ impl Solution {
     }
 
     /// Asks a solved network over all that is summable, unless its tree would have more than `most` cells.
-    fn with_network<T>(
+    fn with_network<T: Send>(
         &mut self,
         instance: &Instance,
         reach: &Reach,
         brief: Brief,
         most: usize,
-        ask: impl FnOnce(&Site, &mut Network) -> Result<T>,
+        ask: impl FnOnce(&Site, &mut Network) -> Result<T> + Send,
     ) -> Result<Option<T>> {
         let (model, solved) = (instance.model, &instance.scope.unknown);
         let nodes: Vec<NodeId> = model.node_ids().filter(|node| reach.is_summable[node.0]).collect();
         let is_plain = brief.probes.is_empty() && brief.joint.is_empty() && brief.late.is_empty();
-        let own = self.parts.iter_mut().find_map(|part| part.network.as_mut());
-        if let Some(network) =
-            own.filter(|_| is_plain && nodes.iter().all(|&node| reach.needed.count(node) == solved.count(node)))
-        {
-            return ask(&Site::new(instance, &instance.scope), network).map(Some);
+        let whole = Site::new(instance, &instance.scope);
+        if self.sum.is_some() && is_plain && nodes.iter().all(|&node| reach.needed.count(node) == solved.count(node)) {
+            self.finish(&whole)?;
+            let network = self.parts.last_mut().and_then(|part| part.network.as_mut());
+            return network.map(|network| ask(&whole, network)).transpose();
         }
-        let scope = instance
-            .scope_of(reach.needed.filter(|node, element| reach.is_summable[node.0] || solved.has(node, element)));
-        let (site, sum) = (Site::new(instance, &scope), self.sum.clone().unwrap_or_default());
-        let factors: Vec<FactorId> =
-            model.factor_ids().filter(|&id| reach.is_summable[model[id].node.0] || sum.factors.contains(&id)).collect();
-        let layout = Layout::new(&site, &Brief { nodes: &nodes, factors: &factors, scores: &sum.scores, ..brief });
-        let Some(layout) = layout.filter(|layout| layout.scheme.cells().is_some_and(|cells| cells <= most)) else {
-            return Ok(None);
+        let (sum, values) = (self.sum.clone().unwrap_or_default(), self.values.clone());
+        let wider = || {
+            let needed = reach.needed.filter(|node, element| reach.is_summable[node.0] || solved.has(node, element));
+            let scope = instance.scope_of(needed);
+            let site = Site::new(instance, &scope);
+            let is_in = |id: &FactorId| reach.is_summable[model[*id].node.0] || sum.factors.contains(id);
+            let factors: Vec<FactorId> = model.factor_ids().filter(is_in).collect();
+            let layout = Layout::new(&site, &Brief { nodes: &nodes, factors: &factors, scores: &sum.scores, ..brief });
+            let Some(layout) = layout.filter(|layout| layout.scheme.cells().is_some_and(|cells| cells <= most)) else {
+                return Ok(None);
+            };
+            let mut network = Network::alone(&site, Arc::new(layout))?;
+            network.solve(&site, &values)?;
+            ask(&site, &mut network).map(Some)
         };
-        let mut network = Network::alone(&site, Arc::new(layout))?;
-        network.solve(&site, &self.values)?;
-        ask(&site, &mut network).map(Some)
+        let (answer, own) = rayon::join(wider, || self.finish(&whole));
+        own.and(answer)
     }
 
     /// The probability of each setting of some elements, if all are switches of a Gaussian block.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use crate::eval::Values;
 use crate::infer::site::Site;
 use crate::model::{Index, NodeId, Term};
@@ -12,6 +14,7 @@ pub const NO_COLUMN: u32 = u32::MAX;
 #[derive(Debug)]
 pub struct Columns {
     members: Vec<Member>,
+    places: FxHashMap<NodeId, usize>,
     len: usize,
 }
 
@@ -42,7 +45,9 @@ impl Columns {
             len = columns.end;
             Member { node, columns, of_element, elements }
         };
-        Self { members: nodes.map(member).collect(), len }
+        let members: Vec<Member> = nodes.map(member).collect();
+        let places = members.iter().enumerate().rev().map(|(place, member)| (member.node, place)).collect();
+        Self { members, places, len }
     }
 
     pub fn len(&self) -> usize {
@@ -67,7 +72,11 @@ impl Columns {
         x.clear();
         for member in &self.members {
             let stored = values.get(member.node);
-            x.extend(member.elements.iter().map(|&element| stored[element as usize]));
+            if stored.len() == member.elements.len() {
+                x.extend_from_slice(stored);
+            } else {
+                x.extend(member.elements.iter().map(|&element| stored[element as usize]));
+            }
         }
     }
 
@@ -93,7 +102,7 @@ impl Columns {
     }
 
     fn member(&self, node: NodeId) -> Option<&Member> {
-        self.members.iter().find(|member| member.node == node)
+        self.places.get(&node).map(|&place| &self.members[place])
     }
 }
 

@@ -82,14 +82,28 @@ impl Quadratic {
         Ok(())
     }
 
+    /// Lets go of what only further rows would need.
+    pub fn close(&mut self) {
+        (self.borders, self.pairs) = Default::default();
+    }
+
     /// The sum of squares, and the size of the terms that cancelled to give it.
     pub fn at(&self, x: &[f64]) -> (f64, f64) {
-        let (mut total, mut size) = (0.0, 0.0);
-        for (&(i, j), value) in self.entries.iter().zip(&self.values) {
-            let term = value * x[i as usize] * x[j as usize] * if i == j { 1.0 } else { 2.0 };
-            (total, size) = (total + term, size + term.abs());
+        let term =
+            |&(i, j): &(u32, u32), value: f64| value * x[i as usize] * x[j as usize] * [2.0, 1.0][usize::from(i == j)];
+        // Two running totals of each kind overlap their additions.
+        let (mut total, mut size) = ([0.0; 2], [0.0; 2]);
+        for (entries, values) in self.entries.chunks_exact(2).zip(self.values.chunks_exact(2)) {
+            let terms = [term(&entries[0], values[0]), term(&entries[1], values[1])];
+            total = [total[0] + terms[0], total[1] + terms[1]];
+            size = [size[0] + terms[0].abs(), size[1] + terms[1].abs()];
         }
-        (total - 2.0 * dot(&self.shift, x) + self.constant, size + self.constant)
+        let last = self.entries.len() & !1;
+        let odd = self.entries.get(last).map_or(0.0, |entry| term(entry, self.values[last]));
+        (
+            total[0] + total[1] + odd - 2.0 * dot(&self.shift, x) + self.constant,
+            size[0] + size[1] + odd.abs() + self.constant,
+        )
     }
 
     /// `product(i, j)` is that of two of the fixed columns, or of the targets after them.

@@ -2,6 +2,7 @@
 
 use nalgebra::DMatrix;
 
+use crate::numeric::arrow::Arrow;
 use crate::numeric::cholesky::Cholesky;
 use crate::numeric::iterative::ConjugateGradients;
 use crate::numeric::random::{Rng, fill_normal};
@@ -21,6 +22,7 @@ pub struct Addend<'a> {
 #[derive(Clone)]
 pub enum Solver {
     Dense { matrix: Vec<f64>, root: Cholesky },
+    Arrow(Box<Arrow>),
     Sparse { values: Vec<f64>, root: Box<SparseCholesky> },
     Iterative(Box<ConjugateGradients>),
 }
@@ -33,10 +35,19 @@ pub struct Inverse {
 }
 
 impl Solver {
-    pub fn new<'a>(order: usize, addends: impl Iterator<Item = Addend<'a>>, most_fill: usize) -> Self {
+    /// Only a sparse factor gives many variances quickly, so one `for_variances` is never an arrow.
+    pub fn new<'a>(
+        order: usize,
+        addends: impl Iterator<Item = Addend<'a>>,
+        most_fill: usize,
+        for_variances: bool,
+    ) -> Self {
         let entries: Vec<(u32, u32)> = addends.flat_map(|addend| addend.entries).copied().collect();
         if order <= ALWAYS_DENSE || entries.len() * 5 >= order * order {
             return Self::Dense { matrix: vec![0.0; order * order], root: Cholesky::new(order) };
+        }
+        if !for_variances && let Some(arrow) = Arrow::analyse(order, &entries) {
+            return Self::Arrow(arrow.into());
         }
         match SparseCholesky::analyse(order, &entries, most_fill) {
             Ok(root) => Self::Sparse { values: Vec::new(), root: root.into() },
@@ -66,6 +77,9 @@ impl Solver {
                 let shares = (0..order).map(|j| (j, root.lower()[(j, j)].powi(2) / matrix[j * (order + 1)]));
                 shares.fold((0, 1.0), |weakest, next| if next.1 < weakest.1 { next } else { weakest })
             }
+            Self::Arrow(arrow) => arrow
+                .factor(addends.map(|addend| (addend.scale, addend.values)))
+                .unwrap_or_else(|failure| (failure.pivot, 0.0)),
             Self::Sparse { values, root } => {
                 values.clear();
                 addends.for_each(|addend| values.extend(addend.values.iter().map(|value| addend.scale * value)));
@@ -81,13 +95,14 @@ impl Solver {
     pub fn dense_root(&self) -> Option<&Cholesky> {
         match self {
             Self::Dense { root, .. } => Some(root),
-            Self::Sparse { .. } | Self::Iterative(_) => None,
+            Self::Arrow(_) | Self::Sparse { .. } | Self::Iterative(_) => None,
         }
     }
 
     pub fn log_det(&self) -> f64 {
         match self {
             Self::Dense { root, .. } => root.log_det(),
+            Self::Arrow(arrow) => arrow.log_det(),
             Self::Sparse { root, .. } => root.log_det(),
             Self::Iterative(_) => f64::NAN,
         }
@@ -95,8 +110,19 @@ impl Solver {
 
     /// Does the part of a solve that many draws can share.
     pub fn begin(&self, shift: &mut [f64]) {
-        if let Self::Dense { root, .. } = self {
-            root.solve_lower(shift);
+        match self {
+            Self::Dense { root, .. } => root.solve_lower(shift),
+            Self::Arrow(arrow) => arrow.solve_lower(shift),
+            Self::Sparse { .. } | Self::Iterative(_) => {}
+        }
+    }
+
+    /// hᵀA⁻¹h, from what `begin` made of h. None without a factor.
+    pub fn explained(&mut self, begun: &[f64]) -> Option<f64> {
+        match self {
+            Self::Dense { .. } | Self::Arrow(_) => Some(dot(begun, begun)),
+            Self::Sparse { root, .. } => Some(root.inverse_form(begun)),
+            Self::Iterative(_) => None,
         }
     }
 
@@ -112,6 +138,10 @@ impl Solver {
             (Self::Dense { root, .. }, noise) => {
                 noise.inspect(|noise| axpy(1.0, noise, x));
                 root.solve_upper(x);
+            }
+            (Self::Arrow(arrow), noise) => {
+                noise.inspect(|noise| axpy(1.0, noise, x));
+                arrow.solve_upper(x);
             }
             (Self::Sparse { root, .. }, Some(noise)) => root.sample(x, noise),
             (Self::Sparse { root, .. }, None) => root.solve(x),
@@ -133,6 +163,7 @@ impl Solver {
             }
             _ => {
                 for image in images.chunks_exact_mut(order) {
+                    self.begin(image);
                     if !self.finish(image, None, &mut Vec::new()) {
                         image.fill(f64::NAN);
                     }

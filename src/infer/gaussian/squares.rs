@@ -1,19 +1,22 @@
 //! The sufficient statistics of a Gaussian factor whose rows never change, so that a sweep costs nothing per row.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::columns::Columns;
+use super::design::Rows;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
-use crate::compile::{Linear, Noise};
+use crate::compile::{Linear, Noise, Sufficient};
 use crate::distribution::Family;
-use crate::eval::Values;
+use crate::eval::{Evaluator, Values};
 use crate::fault::{Fault, Result};
 use crate::infer::site::Site;
-use crate::model::{FactorId, Model, Term, Unary};
+use crate::memory;
+use crate::model::{FactorId, Model, NodeId, Term, Unary};
 
 /// A sum of squares that is a smaller share than this of its terms has lost too many digits.
 const CANCELLATION: f64 = 1e-6;
@@ -24,6 +27,14 @@ const ROUNDING: f64 = 1e-30;
 /// The most unknowns that one row may tie together, since their matrix is dense.
 const MOST_TIED: usize = 12_000;
 
+/// The same for statistics that span several blocks, which are a saving and not a need.
+const MOST_WIDENED: usize = 1_000;
+/// An entry is read in about the time that half a coefficient takes to compute.
+const ENTRIES_FOR_A_COEFFICIENT: usize = 4;
+/// With its copies in the blocks that it joins.
+const ENTRY_BYTES: usize = 64;
+const MOST_ENTRIES: usize = 1 << 30;
+
 /// The statistics that one step has gathered and another can use.
 pub type Store = FxHashMap<FactorId, Arc<Squares>>;
 
@@ -31,11 +42,21 @@ pub type Store = FxHashMap<FactorId, Arc<Squares>>;
 pub struct Squares {
     pub scale: Term,
     pub count: f64,
+    /// In the unknowns, each times the multiplier of its node.
     pub(super) quadratic: Quadratic,
     pub(super) residuals: Residuals,
-    columns: Arc<Columns>,
-    linear: Linear,
+    pub(super) columns: Arc<Columns>,
+    sufficient: Sufficient,
     rest: Noise,
+}
+
+/// Reads the sum of squares at one chain's values.
+#[derive(Clone)]
+pub struct Reader {
+    pub squares: Arc<Squares>,
+    /// Those that are not 1, each with its columns.
+    pub(super) multipliers: Vec<(Range<usize>, Evaluator)>,
+    pub(super) x: Vec<f64>,
 }
 
 impl Squares {
@@ -49,42 +70,57 @@ impl Squares {
         !linear.residual.atoms.iter().flat_map(|atom| atom.terms()).chain([rest.term()]).any(|term| site.varies(term))
     }
 
+    /// For a factor that `applies`, over the columns of its block.
     pub fn new(site: &Site, linear: &Linear, columns: &Arc<Columns>) -> Result<Self> {
-        let Split { scale, rest } = Split::of(site, &linear.gaussian.noise);
-        let mut residuals = Residuals::new(site, site.instance.context(), linear, &rest, columns, false);
-        check_width(site, linear, &residuals)?;
-        let mut quadratic = Quadratic::new(columns.len());
-        quadratic.accumulate(site.model, &site.instance.values, &mut residuals)?;
-        let count = residuals.design.len() as f64;
-        Ok(Self { scale, count, quadratic, residuals, columns: columns.clone(), linear: linear.clone(), rest })
+        let squares = Self::unsummed(site, Sufficient::plain(linear, &columns.nodes()), columns.clone());
+        check_width(site, linear, &squares.residuals)?;
+        squares.summed(site)
     }
 
-    /// The weighted sum of squared residuals. `x` is scratch space.
-    pub fn sum(&self, model: &Model, values: &Values, x: &mut Vec<f64>) -> Result<f64> {
-        self.columns.gather(values, x);
-        match self.quadratic.at(x) {
-            (sum, size) if sum >= CANCELLATION * size => Ok(sum),
-            (_, size) => {
-                let sum = self.residuals.clone().fold(
-                    model,
-                    values,
-                    || 0.0,
-                    |sum, rows| *sum += rows.sum_of_squares(x),
-                    |sum, more| *sum += more,
-                )?;
-                Ok(if sum < ROUNDING * size { 0.0 } else { sum })
-            }
+    /// Over all the unknowns of a factor. None if its weights vary, or if the sums would outweigh its rows.
+    pub fn widened(site: &Site, sufficient: Sufficient) -> Result<Option<Self>> {
+        if site.varies(Split::of(site, &sufficient.linear.gaussian.noise).rest.term()) {
+            return Ok(None);
         }
+        let columns = Arc::new(Columns::new(site, &sufficient.nodes()));
+        let (order, squares) = (columns.len(), Self::unsummed(site, sufficient, columns));
+        let design = &squares.residuals.design;
+        let (rows, fixed, moving) = (design.len(), design.n_fixed(), design.n_moving());
+        let pairs = rows.saturating_mul(moving * moving.saturating_sub(1) / 2).min(order.saturating_mul(order));
+        let entries = pairs.saturating_add(fixed * order);
+        let pays = entries <= ENTRIES_FOR_A_COEFFICIENT * rows * (fixed + moving) && fixed + moving <= MOST_WIDENED;
+        let fits = || entries <= memory::LEAST / ENTRY_BYTES || entries <= memory::room(MOST_ENTRIES, 4 * ENTRY_BYTES);
+        (pays && fits()).then(|| squares.summed(site)).transpose()
     }
 
-    pub fn log_density(&self, site: &Site, values: &Values) -> Result<f64> {
+    fn unsummed(site: &Site, sufficient: Sufficient, columns: Arc<Columns>) -> Self {
+        let Split { scale, rest } = Split::of(site, &sufficient.linear.gaussian.noise);
+        let residuals = Residuals::new(site, site.instance.context(), &sufficient.linear, &rest, &columns, false);
+        let (count, quadratic) = (residuals.design.len() as f64, Quadratic::new(columns.len()));
+        Self { scale, count, quadratic, residuals, columns, sufficient, rest }
+    }
+
+    fn summed(mut self, site: &Site) -> Result<Self> {
+        self.quadratic.accumulate(site.model, &site.instance.values, &mut self.residuals)?;
+        self.quadratic.close();
+        Ok(self)
+    }
+
+    pub fn reader(self: &Arc<Self>, site: &Site) -> Reader {
+        let multipliers = self.sufficient.multipliers.iter().filter(|(_, multiplier)| !multiplier.is(1.0));
+        let compile =
+            |(node, multiplier): &(NodeId, Term)| (self.columns.range(*node), site.context().scalar(multiplier));
+        Reader { squares: self.clone(), multipliers: multipliers.map(compile).collect(), x: Vec::new() }
+    }
+
+    pub fn log_density(self: &Arc<Self>, site: &Site, values: &Values) -> Result<f64> {
         let scale = site.instance.context().scalar(&self.scale).scalar(values);
-        let sum = self.sum(site.model, values, &mut Vec::new())?;
+        let sum = self.reader(site).sum(site.model, values)?;
         Ok(0.5 * (self.count * scale.ln() - scale * sum) + self.log_constant(site))
     }
 
     pub fn log_constant(&self, site: &Site) -> f64 {
-        let (gaussian, values) = (&self.linear.gaussian, &site.instance.values);
+        let (gaussian, values) = (&self.sufficient.linear.gaussian, &site.instance.values);
         let total = |term: Term| {
             let mut evaluator = site.instance.context().compile(&site.cells(gaussian), [term]);
             evaluator.fold(
@@ -101,6 +137,30 @@ impl Squares {
         };
         let is_logged = matches!(site.model[gaussian.factor].family, Family::LogNormal(_));
         0.5 * (log_det - self.count * TAU.ln()) - if is_logged { total(gaussian.value.clone()) } else { 0.0 }
+    }
+}
+
+impl Reader {
+    /// The weighted sum of squared residuals.
+    pub fn sum(&mut self, model: &Model, values: &Values) -> Result<f64> {
+        self.gather(values);
+        let Self { squares, x, .. } = self;
+        match squares.quadratic.at(x) {
+            (sum, size) if sum >= CANCELLATION * size => Ok(sum),
+            (_, size) => {
+                let add = |sum: &mut f64, rows: &Rows| *sum += rows.sum_of_squares(x);
+                let sum = squares.residuals.clone().fold(model, values, || 0.0, add, |sum, more| *sum += more)?;
+                Ok(if sum < ROUNDING * size { 0.0 } else { sum })
+            }
+        }
+    }
+
+    pub(super) fn gather(&mut self, values: &Values) {
+        self.squares.columns.gather(values, &mut self.x);
+        for (columns, multiplier) in &mut self.multipliers {
+            let multiplier = multiplier.scalar(values);
+            self.x[columns.clone()].iter_mut().for_each(|x| *x *= multiplier);
+        }
     }
 }
 

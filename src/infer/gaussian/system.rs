@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use nalgebra::DMatrix;
-
 use super::columns::Columns;
-use super::design::Rows;
-use super::quadratic::Quadratic;
-use super::residuals::{Residuals, Split};
+use super::factor::Factor;
+use super::section::Change;
 use super::solver::{Addend, Inverse, Solver};
-use super::squares::{Squares, Store, check_width};
-use crate::compile::{Block, Linear};
-use crate::eval::{Evaluator, Values};
+use super::squares::Store;
+use crate::compile::Block;
+use crate::eval::Values;
 use crate::fault::{Fault, Result, listed};
 use crate::infer::bind::name_of;
 use crate::infer::site::Site;
@@ -39,6 +36,9 @@ const FILL_FOR_ANSWERS: usize = 1 << 27;
 const FILL_FOR_DRAWS: usize = 30;
 const ALWAYS_AFFORDABLE: usize = 1 << 21;
 
+/// A log density whose terms are this large, over the weakest pivot's share, is still good to about 1e-5.
+const MOST_CANCELLED: f64 = 1e11;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Draws,
@@ -57,6 +57,8 @@ pub struct System {
     /// How many entries the solver was laid out for.
     n_entries: usize,
     qr_below: f64,
+    /// The least share of its diagonal entry that a pivot kept.
+    weakest_share: f64,
     /// The solver holds a QR triangle now, and the matrix was bad enough at the start to need one for good.
     uses_qr: bool,
     keeps_qr: bool,
@@ -66,30 +68,14 @@ pub struct System {
     noise: Vec<f64>,
 }
 
-#[derive(Clone)]
-struct Factor {
-    scale: Evaluator,
-    /// The scale that the solver holds.
-    held: f64,
-    source: Source,
-}
-
-#[derive(Clone)]
-enum Source {
-    /// With its QR triangle, once that has been needed.
-    Fixed(Arc<Squares>, Option<DMatrix<f64>>),
-    Live {
-        residuals: Box<Residuals>,
-        quadratic: Box<Quadratic>,
-        fixed_matrix: bool,
-    },
-}
-
 impl System {
     pub fn new(site: &Site, block: &Block, purpose: Purpose, store: &mut Store) -> Result<Self> {
         let columns = Arc::new(Columns::new(site, &block.nodes));
-        let factors =
-            block.factors.iter().map(|linear| Factor::new(site, linear, &columns, store)).collect::<Result<_>>()?;
+        let factors = block
+            .factors
+            .iter()
+            .map(|linear| Factor::new(site, linear, &columns, purpose, store))
+            .collect::<Result<_>>()?;
         let rows: usize = block.factors.iter().map(|linear| site.cells(&linear.gaussian).len()).sum();
         let qr_below = match rows.saturating_mul(columns.len().pow(2)) {
             _ if purpose != Purpose::Answers => QR_FOR_DRAWS,
@@ -104,6 +90,7 @@ impl System {
             solver: None,
             n_entries: 0,
             qr_below,
+            weakest_share: 0.0,
             uses_qr: false,
             keeps_qr: false,
             begun,
@@ -133,6 +120,24 @@ impl System {
         Ok(())
     }
 
+    /// The log integral over the block of `Π scale^(count/2) · exp(−scale/2 · sum of squares)`, from the sums alone. None
+    /// if they cannot give it, or only with too few digits.
+    pub fn log_integral(&mut self, site: &Site, values: &Values) -> Result<Option<f64>> {
+        if self.keeps_qr || self.factors.iter().any(|factor| factor.count_and_size().is_none()) {
+            return Ok(None);
+        }
+        self.refresh(site, values)?;
+        let (mut total, mut size) = (0.0, 0.0);
+        for factor in &self.factors {
+            let (count, own_size) = factor.count_and_size().unwrap_or_default();
+            total += count * factor.held.ln() - factor.held * factor.quadratic().constant;
+            size += factor.held * own_size;
+        }
+        let is_accurate = !self.uses_qr && size < MOST_CANCELLED * self.weakest_share;
+        let explained = self.solver.as_mut().filter(|_| is_accurate).and_then(|solver| solver.explained(&self.begun));
+        Ok(explained.map(|explained| 0.5 * (total + explained) - self.log_peak()))
+    }
+
     /// The log density at the mean. Like a variance, it is NaN if the block was too large to factor.
     pub fn log_peak(&self) -> f64 {
         0.5 * (self.solver.as_ref().map_or(0.0, Solver::log_det)
@@ -150,11 +155,7 @@ impl System {
     /// Adds standard normal noise to every row's target, which makes the mean a draw.
     fn perturb(&mut self, site: &Site, values: &Values, rng: &mut Rng) -> Result<()> {
         for factor in &self.factors {
-            let mut residuals = match &factor.source {
-                Source::Fixed(squares, _) => squares.residuals.clone(),
-                Source::Live { residuals, .. } => (**residuals).clone(),
-            };
-            residuals.each(site.model, values, |rows| {
+            factor.residuals().each(site.model, values, |rows| {
                 self.noise.resize(rows.len, 0.0);
                 fill_normal(rng, &mut self.noise);
                 self.noise.iter_mut().for_each(|noise| *noise *= factor.held.sqrt());
@@ -173,18 +174,9 @@ impl System {
                 return Err(site.overflow(values, &self.columns.nodes()));
             }
             new_matrix |= std::mem::replace(&mut factor.held, scale) != scale;
-            match &mut factor.source {
-                Source::Fixed(..) => continue,
-                Source::Live { .. } if self.keeps_qr => {}
-                Source::Live { residuals, quadratic, fixed_matrix: true } if !is_first => {
-                    quadratic.accumulate_shift(site.model, values, residuals)?
-                }
-                Source::Live { residuals, quadratic, .. } => {
-                    quadratic.accumulate(site.model, values, residuals)?;
-                    new_matrix = true;
-                }
-            }
-            new_shift = true;
+            let change = factor.update(site.model, values, is_first, !self.keeps_qr)?;
+            new_matrix |= change == Change::Matrix;
+            new_shift |= change != Change::Nothing;
         }
         if new_matrix && !self.keeps_qr {
             self.uses_qr = !self.factor(site, values, is_first)?;
@@ -220,10 +212,11 @@ impl System {
         };
         let solver = match &mut self.solver {
             Some(solver) if n_entries == self.n_entries && !self.uses_qr => solver,
-            solver => solver.insert(Solver::new(order, addends(), most_fill)),
+            solver => solver.insert(Solver::new(order, addends(), most_fill, self.purpose == Purpose::Answers)),
         };
         self.n_entries = n_entries;
         let (weakest, share) = solver.factor(addends());
+        self.weakest_share = share;
         if share == 0.0 && !addends().all(|addend| addend.values.iter().all(|value| (addend.scale * value).is_finite()))
         {
             return Err(site.overflow(values, &self.columns.nodes()));
@@ -251,13 +244,7 @@ impl System {
         let order = self.columns.len();
         let mut total = StreamedQr::new(order + 1);
         for factor in &mut self.factors {
-            let mut upper = match &mut factor.source {
-                Source::Fixed(_, Some(upper)) => upper.clone(),
-                Source::Fixed(squares, kept) => {
-                    kept.insert(triangle(site, values, &mut squares.residuals.clone(), order)?).clone()
-                }
-                Source::Live { residuals, .. } => triangle(site, values, residuals, order)?,
-            } * factor.held.sqrt();
+            let mut upper = factor.triangle(site.model, values, order)? * factor.held.sqrt();
             total.add(upper.as_mut_slice(), order + 1, order + 1);
         }
         let upper = total.upper();
@@ -314,49 +301,4 @@ fn too_large(site: &Site, columns: &Columns) -> Fault {
         format!("the Cholesky factor for {} would have more than {FILL_FOR_ANSWERS} entries", site.names(&nodes));
     site.declared(Fault::new(message), &nodes)
         .help("integrating it out needs that factor; fix the nodes that shape its prior with `--given`")
-}
-
-/// The R of a factor's rows, with their targets as a last column.
-fn triangle(site: &Site, values: &Values, residuals: &mut Residuals, order: usize) -> Result<DMatrix<f64>> {
-    let add = |(qr, dense): &mut (StreamedQr, Vec<f64>), rows: &Rows| {
-        dense.clear();
-        dense.resize(order * rows.len, 0.0);
-        dense.extend_from_slice(rows.targets());
-        for row in 0..rows.len {
-            rows.entries(row).for_each(|(column, coefficient)| dense[column as usize * rows.len + row] += coefficient);
-        }
-        qr.add(dense, rows.len, rows.len);
-    };
-    let start = || (StreamedQr::new(order + 1), Vec::new());
-    // Merging two triangles costs as much as adding `order` rows.
-    if residuals.design.len() < 1000 * order {
-        let mut total = start();
-        residuals.each(site.model, values, |rows| add(&mut total, rows))?;
-        return Ok(total.0.upper());
-    }
-    Ok(residuals.fold(site.model, values, start, add, |total, more| total.0.merge(&more.0))?.0.upper())
-}
-
-impl Factor {
-    fn new(site: &Site, linear: &Linear, columns: &Arc<Columns>, store: &mut Store) -> Result<Self> {
-        let Split { scale, rest } = Split::of(site, &linear.gaussian.noise);
-        let source = if Squares::applies(site, linear) {
-            let squares = Arc::new(Squares::new(site, linear, columns)?);
-            store.insert(linear.gaussian.factor, squares.clone());
-            Source::Fixed(squares, None)
-        } else {
-            let residuals = Box::new(Residuals::new(site, site.context(), linear, &rest, columns, true));
-            check_width(site, linear, &residuals)?;
-            let quadratic = Box::new(Quadratic::new(columns.len()));
-            Source::Live { residuals, quadratic, fixed_matrix: Squares::has_fixed_matrix(site, linear) }
-        };
-        Ok(Self { scale: site.context().scalar(&scale), held: f64::NAN, source })
-    }
-
-    fn quadratic(&self) -> &Quadratic {
-        match &self.source {
-            Source::Fixed(squares, _) => &squares.quadratic,
-            Source::Live { quadratic, .. } => quadratic,
-        }
-    }
 }

@@ -7,16 +7,20 @@ use crate::compile::{Gaussian, General};
 use crate::eval::{Evaluator, Values};
 use crate::fault::Result;
 use crate::infer::conjugate::Tally;
-use crate::infer::gaussian::{Squares, Store, System};
+use crate::infer::gaussian::{Reader, Squares, Store, System};
 use crate::infer::site::Site;
 use crate::infer::tape::Tape;
-use crate::model::{FactorId, NodeId};
+use crate::model::{FactorId, NodeId, Term};
 
 #[derive(Clone)]
 pub struct Height {
     pub tape: Tape,
     shortcuts: Vec<Shortcut>,
     integrated: Vec<NodeId>,
+    /// The shortcuts are the factors of the integrated block, all and only those.
+    is_integrable: bool,
+    /// The step's own nodes are in a residual, so its sum changes from point to point.
+    sums_move: bool,
 }
 
 pub enum Integrated<'a> {
@@ -28,28 +32,33 @@ pub enum Integrated<'a> {
 /// A Gaussian factor whose sum of squares is at hand, so that it costs nothing per row.
 #[derive(Clone)]
 struct Shortcut {
-    squares: Arc<Squares>,
+    reader: Reader,
     scale: Evaluator,
+    /// The spread as it is written, unless it cannot be negative. A precision hides the sign of an sd.
+    spread: Option<Evaluator>,
     sum: f64,
-    x: Vec<f64>,
 }
 
 impl Height {
     /// Without a store, every factor is on the tape.
     pub fn new(site: &Site, general: &General, store: Option<&Store>) -> Result<Self> {
-        let (mut shortcuts, mut long) = (Vec::new(), Vec::new());
+        let (model, forms) = (site.model, &site.instance.forms);
+        let (mut shortcuts, mut long, mut is_integrable, mut sums_move) = (Vec::new(), Vec::new(), true, false);
         for &id in &general.factors {
-            match store.and_then(|store| store.get(&id)) {
-                Some(squares) if general.nodes.iter().all(|&node| keeps_its_sign(site, id, node)) => {
-                    let scale = site.context().scalar(&squares.scale);
-                    shortcuts.push(Shortcut { squares: squares.clone(), scale, sum: 0.0, x: Vec::new() });
-                }
-                _ => long.push(id),
-            }
+            let residual = Gaussian::of(model, id).map(|gaussian| gaussian.residual());
+            let mentions = |nodes| residual.as_ref().is_some_and(|residual| forms.mentions(residual, nodes));
+            // A sum in the step's own nodes pays only where the block can be integrated out of it.
+            let squares = store.and_then(|store| store.get(&id));
+            let squares = squares.filter(|_| mentions(&general.integrated) || !mentions(&general.nodes));
+            let shortcut = squares.and_then(|squares| Shortcut::new(site, id, squares, &general.nodes));
+            is_integrable &= shortcut.is_some() == mentions(&general.integrated);
+            sums_move |= shortcut.is_some() && mentions(&general.nodes);
+            long.extend(shortcut.is_none().then_some(id));
+            shortcuts.extend(shortcut);
         }
         let tape =
             Tape::new(site, &[&general.nodes[..], &general.integrated].concat(), &long, &general.scores, None, false)?;
-        Ok(Self { tape, shortcuts, integrated: general.integrated.clone() })
+        Ok(Self { tape, shortcuts, integrated: general.integrated.clone(), is_integrable, sums_move })
     }
 
     /// Takes in whatever other steps have changed.
@@ -60,12 +69,21 @@ impl Height {
 
     /// The marginal density is the joint over the conditional of what is integrated out, at its mean as at any point.
     pub fn total(&mut self, site: &Site, values: &mut Values, integrated: &mut Integrated) -> Result<f64> {
+        let finite = |total: f64| if total.is_finite() { total } else { f64::NEG_INFINITY };
+        let mut spreads = self.shortcuts.iter_mut().filter_map(|shortcut| shortcut.spread.as_mut());
+        if spreads.any(|spread| spread.scalar(values) <= 0.0) {
+            return Ok(f64::NEG_INFINITY);
+        }
         let mut total = match integrated {
             Integrated::Nothing => 0.0,
             Integrated::Block(system) => {
                 self.tape.settle(site.model, values);
+                if self.is_integrable
+                    && let Some(integral) = system.log_integral(site, values)?
+                {
+                    return Ok(finite(integral + self.tape.total(site.model, values, false)));
+                }
                 system.advance(site, values, None)?;
-                self.sum_squares(site, values)?;
                 -system.log_peak()
             }
             Integrated::Conjugate(tally) => {
@@ -75,32 +93,41 @@ impl Height {
                 -tally.log_density(values)
             }
         };
-        self.integrated.iter().for_each(|&node| self.tape.columns.gather_node(node, values, &mut self.tape.x));
-        for Shortcut { squares, scale, sum, .. } in &mut self.shortcuts {
-            let scale = scale.scalar(values);
-            total += 0.5 * (squares.count * scale.ln() - scale * *sum);
+        if self.sums_move || matches!(integrated, Integrated::Block(_)) {
+            self.sum_squares(site, values)?;
         }
-        total += self.tape.total(site.model, values, false);
-        Ok(if total.is_finite() { total } else { f64::NEG_INFINITY })
+        self.integrated.iter().for_each(|&node| self.tape.columns.gather_node(node, values, &mut self.tape.x));
+        for Shortcut { reader, scale, sum, .. } in &mut self.shortcuts {
+            let scale = scale.scalar(values);
+            total += 0.5 * (reader.squares.count * scale.ln() - scale * *sum);
+        }
+        Ok(finite(total + self.tape.total(site.model, values, false)))
     }
 
     fn sum_squares(&mut self, site: &Site, values: &Values) -> Result<()> {
-        self.shortcuts.iter_mut().try_for_each(|Shortcut { squares, sum, x, .. }| {
-            squares.sum(site.model, values, x).map(|found| *sum = found)
-        })
+        let sum =
+            |Shortcut { reader, sum, .. }: &mut Shortcut| reader.sum(site.model, values).map(|found| *sum = found);
+        self.shortcuts.iter_mut().try_for_each(sum)
     }
 }
 
-/// Whether a node can change nothing but the size of a factor's noise. A precision hides the sign of an sd.
-fn keeps_its_sign(site: &Site, id: FactorId, node: NodeId) -> bool {
+impl Shortcut {
+    /// None if the nodes could make the spread negative in some rows only.
+    fn new(site: &Site, id: FactorId, squares: &Arc<Squares>, nodes: &[NodeId]) -> Option<Self> {
+        let spread = &site.model[id].arguments[1].term;
+        let spread = match nodes.iter().all(|&node| keeps_its_sign(site, spread, node)) {
+            true => None,
+            false => Some(spread.free().is_empty().then(|| site.context().scalar(spread))?),
+        };
+        Some(Self { reader: squares.reader(site), scale: site.context().scalar(&squares.scale), spread, sum: 0.0 })
+    }
+}
+
+fn keeps_its_sign(site: &Site, spread: &Term, node: NodeId) -> bool {
     let (model, forms) = (site.model, &site.instance.forms);
     let is_positive = |own: FactorId| {
         let [lo, _] = support(model, &site.instance.values, own, |bound| model.constant(bound).is_some());
         model.constant(&lo).is_some_and(|lo| lo >= 0.0)
     };
-    Gaussian::of(model, id).is_some_and(|gaussian| {
-        let spread = &model[id].arguments[1].term;
-        let scales = || model.factors_of(node).all(is_positive) && forms.monomials(spread, node).is_ok();
-        !forms.mentions(&gaussian.residual(), &[node]) && (!forms.mentions(spread, &[node]) || scales())
-    })
+    !forms.mentions(spread, &[node]) || model.factors_of(node).all(is_positive) && forms.monomials(spread, node).is_ok()
 }

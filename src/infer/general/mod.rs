@@ -3,6 +3,7 @@
 mod approach;
 mod chart;
 mod climb;
+mod guide;
 mod height;
 mod interval;
 mod joint;

@@ -18,11 +18,14 @@ use crate::infer::site::Site;
 use crate::infer::tape::Tape;
 use crate::model::{FactorId, Index, NodeId};
 use crate::numeric::random::Rng;
+use crate::numeric::vector::dot;
 
 /// Under a flat prior, a value this far out, or this near a bound, has run away.
 const HORIZON: f64 = 1e60;
 /// The draws of warm-up whose differences serve as directions.
 const REMEMBERED: usize = 64;
+/// Below this correlation, moves along them cost more than they gain.
+const WEAK: f64 = 0.5;
 
 #[derive(Clone)]
 pub struct Slice {
@@ -36,10 +39,13 @@ pub struct Slice {
     /// By statement: its rows, and their least and greatest values.
     supports: Vec<(FactorId, Domain, [Evaluator; 2])>,
     height: Height,
+    /// If they move one after another: the height where the last one came to rest in this sweep.
+    resting: Option<f64>,
     /// By summand, if elements move at once: the height that each row adds to.
     readers: Vec<Evaluator>,
     /// Recent coordinates. Collapsed nodes are few and often correlated, so they also move along lines through these.
     past: Vec<Vec<f64>>,
+    is_correlated: bool,
     warmup: usize,
     made: usize,
 }
@@ -69,7 +75,8 @@ impl Slice {
                 (own, rest) = (own * size + element / stride % size, rest - element / stride % size * stride);
             }
             rounds.entry((node, rest)).or_default().push((column, own));
-            lanes.push(Lane::new(model.is_discrete(node)));
+            let is_flat = model.factors_of(node).any(|id| model[id].family == Family::Flat);
+            lanes.push(Lane::new(model.is_discrete(node), is_flat));
         }
         Ok(Self {
             nodes: general.nodes.clone(),
@@ -79,8 +86,10 @@ impl Slice {
             heights: vec![0.0; values.count(&apart)],
             supports: general.nodes.iter().flat_map(|&node| model.factors_of(node)).map(bounds).collect(),
             height,
+            resting: None,
             readers: summands.into_iter().map(reader).collect(),
             past: Vec::new(),
+            is_correlated: true,
             warmup,
             made: 0,
         })
@@ -97,7 +106,7 @@ impl Slice {
                     .for_each(|interval| *interval = Interval { lo, hi });
             }
         }
-        self.made += 1;
+        (self.made, self.resting) = (self.made + 1, None);
         for round in self.rounds.clone().iter() {
             self.update(site, values, round, &mut integrated, rng)?;
         }
@@ -128,7 +137,9 @@ impl Slice {
                 break;
             }
             let mut trouble = None;
-            if self.readers.is_empty() {
+            if let Some(height) = self.resting.take() {
+                self.heights[0] = height;
+            } else if self.readers.is_empty() {
                 self.heights[0] = self.height.total(site, values, integrated).unwrap_or_else(|fault| {
                     trouble = Some(fault);
                     f64::NEG_INFINITY
@@ -140,8 +151,9 @@ impl Slice {
                 return Err(trouble.unwrap_or_else(|| stranded(site, values, &[node])));
             }
         }
+        self.resting = (self.readers.is_empty() && self.lanes[round[0].0].has_moved()).then(|| self.heights[0]);
         if self.made <= self.warmup {
-            round.iter().for_each(|&(column, _)| self.lanes[column].adapt(self.made));
+            round.iter().for_each(|&(column, _)| self.lanes[column].adapt(self.made, self.warmup));
         }
         Ok(())
     }
@@ -151,10 +163,10 @@ impl Slice {
         let start: Vec<f64> =
             self.intervals.iter().zip(&self.height.tape.x).map(|(interval, &x)| interval.unconstrain(x)).collect();
         let count = self.past.len();
-        if count > 1 {
+        if count > 1 && self.is_correlated {
             let first = rng.random_range(0..count);
             let (from, to) = (&self.past[first], &self.past[(first + rng.random_range(1..count)) % count]);
-            let mut lane = Lane::new(false);
+            let mut lane = Lane::new(false, true);
             lane.begin(0.0, Interval::WHOLE_LINE, rng);
             loop {
                 let (length, tape, mut log_jacobian) = (lane.value(), &mut self.height.tape, 0.0);
@@ -163,7 +175,10 @@ impl Slice {
                     (tape.x[column], log_jacobian) = (x, log_jacobian + log_slope);
                 }
                 self.nodes.iter().for_each(|&node| tape.columns.scatter_node(node, &tape.x, values));
-                let mut height = || self.height.total(site, values, integrated).unwrap_or(f64::NEG_INFINITY);
+                let mut height = || {
+                    let resting = self.resting.take();
+                    resting.unwrap_or_else(|| self.height.total(site, values, integrated).unwrap_or(f64::NEG_INFINITY))
+                };
                 if lane.is_done() || !lane.hear(height() + log_jacobian, rng) {
                     break;
                 }
@@ -173,6 +188,9 @@ impl Slice {
             _ if self.made > self.warmup => {}
             REMEMBERED => self.past[self.made % REMEMBERED] = start,
             _ => self.past.push(start),
+        }
+        if self.made <= self.warmup && self.made.is_multiple_of(REMEMBERED) && self.made > REMEMBERED {
+            self.is_correlated = has_correlation(&self.past);
         }
     }
 
@@ -200,4 +218,15 @@ impl Slice {
             None => Ok(()),
         }
     }
+}
+
+/// Whether some two coordinates of these points are more than weakly correlated.
+fn has_correlation(points: &[Vec<f64>]) -> bool {
+    let centred = |column: usize| {
+        let mean = points.iter().map(|point| point[column]).sum::<f64>() / points.len() as f64;
+        Vec::from_iter(points.iter().map(|point| point[column] - mean))
+    };
+    let columns = Vec::from_iter((0..points[0].len()).map(centred));
+    let is_weak = |a: &[f64], b: &[f64]| dot(a, b).abs() < WEAK * dot(a, a).sqrt() * dot(b, b).sqrt();
+    columns.iter().enumerate().any(|(place, a)| !columns[..place].iter().all(|b| is_weak(a, b)))
 }

@@ -9,6 +9,8 @@ pub use keep::data as labelled_data;
 pub use pool::pool;
 pub use record::{Recorder, Recording};
 
+use std::sync::Arc;
+
 use super::bind::{Instance, Request, name_of};
 use super::elements::Elements;
 use super::exact::{Answer, Solution, Summed};
@@ -20,12 +22,12 @@ use crate::eval::{Domain, Values};
 use crate::fault::{Fault, Result};
 use crate::memory;
 use crate::model::{NodeId, Role};
-use crate::posterior::diagnostics::Description;
-use crate::posterior::{Covariance, Moments, Posterior, Sampling, Summaries, Summary, Variable};
+use crate::posterior::{Covariance, Moments, Packed, Posterior, Sampling, Summaries, Summary, Variable};
 
 const MOST_REPORTED: usize = 1 << 24;
-/// About what each reported element holds at the peak.
+/// About what each reported element holds at the peak, and what a number does that has only its draws.
 const SUMMARY_BYTES: usize = 400;
+const DRAWN_BYTES: usize = 128;
 const MOST_FOR_COVARIANCE: usize = 2_000;
 
 pub struct Report {
@@ -41,7 +43,7 @@ pub struct Report {
 
 struct Subject {
     elements: Elements,
-    /// By element, or empty if no formula has been asked.
+    /// By element, or empty if there is no formula to ask.
     known: Vec<Known>,
     /// In their place, if a junction tree has given the labels of all the elements.
     summed: Option<(Vec<String>, Vec<f64>)>,
@@ -65,7 +67,8 @@ pub fn choose(instance: &Instance, only: Option<&[String]>) -> Result<Vec<NodeId
                 && model[node].body().is_some()
                 && instance.forms.random_in([&model.element(node)]).into_iter().any(is_latent)
         };
-        return within_limits(instance, model.node_ids().filter(|&node| is_latent(node) || follows(node)).collect());
+        let nodes = Vec::from_iter(model.node_ids().filter(|&node| is_latent(node) || follows(node)));
+        return check_size(instance, &nodes, DRAWN_BYTES).map(|()| nodes);
     };
     let mut nodes = Vec::new();
     for name in names {
@@ -76,20 +79,18 @@ pub fn choose(instance: &Instance, only: Option<&[String]>) -> Result<Vec<NodeId
         }
         nodes.extend(Some(node).filter(|node| !nodes.contains(node)));
     }
-    within_limits(instance, nodes)
+    check_size(instance, &nodes, DRAWN_BYTES).map(|()| nodes)
 }
 
-fn within_limits(instance: &Instance, nodes: Vec<NodeId>) -> Result<Vec<NodeId>> {
-    let Some(&largest) = nodes.iter().max_by_key(|&&node| instance.len(node)) else { return Ok(nodes) };
+fn check_size(instance: &Instance, nodes: &[NodeId], bytes_each: usize) -> Result<()> {
+    let Some(&largest) = nodes.iter().max_by_key(|&&node| instance.len(node)) else { return Ok(()) };
     let count = nodes.iter().fold(0_usize, |count, &node| count.saturating_add(instance.len(node)));
     let outcome = match count {
-        ..=MOST_REPORTED => memory::check(count, SUMMARY_BYTES, || format!("the summaries of {count} elements")),
+        ..=MOST_REPORTED => memory::check(count, bytes_each, || format!("the summaries of {count} elements")),
         _ => Err(Fault::new(format!("the result would have {count} elements, and the limit is {MOST_REPORTED}"))
             .help("name fewer nodes with --only; --predict gives the cells that a file lists")),
     };
-    outcome
-        .map(|()| nodes)
-        .map_err(|fault| fault.at(instance.model[largest].span, format!("this has {}", instance.len(largest))))
+    outcome.map_err(|fault| fault.at(instance.model[largest].span, format!("this has {}", instance.len(largest))))
 }
 
 impl Report {
@@ -122,6 +123,10 @@ impl Report {
     /// Takes whatever a formula can give.
     pub fn ask(&mut self, instance: &Instance, solution: &mut Solution, is_filtered: bool) -> Result<()> {
         let asked: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
+        let has_formulas = solution.has_formulas();
+        let nodes = asked.iter().map(|elements| elements.node);
+        let larger = nodes.filter(|&node| has_formulas || instance.model.is_finite(node));
+        check_size(instance, &Vec::from_iter(larger), SUMMARY_BYTES)?;
         let mut summed = solution.sum_out(instance, &asked, is_filtered)?;
         // Those that need nothing further share one pass over the model.
         let is_solved = |Elements { node, domain }: &Elements| {
@@ -131,7 +136,7 @@ impl Report {
         let (solved, slots): (Vec<&Elements>, Vec<_>) = asked
             .into_iter()
             .zip(&mut summed)
-            .filter(|(elements, found)| found.is_none() && is_solved(elements))
+            .filter(|(elements, found)| found.is_none() && has_formulas && is_solved(elements))
             .unzip();
         for (slot, answers) in slots.into_iter().zip(solution.answers(instance, &solved, &Evidence::default())?) {
             *slot = Some(Summed::Answers(answers));
@@ -150,6 +155,7 @@ impl Report {
                     probs.chunks(instance.states(elements.node).1).map(|probs| Some(Answer::of_counts(probs))).collect()
                 }
                 Some(Summed::Answers(answers)) => answers,
+                None if !has_formulas => continue,
                 None => solution.answers(instance, &[elements], &Evidence::default())?.remove(0),
             };
             *known = answers
@@ -162,8 +168,8 @@ impl Report {
 
     fn ask_covariances(&mut self, instance: &Instance, solution: &mut Solution) -> Result<()> {
         let (mut asked, mut places, mut first) = (Vec::new(), Vec::new(), 0);
-        for Subject { elements, known, .. } in &self.subjects {
-            if !known.iter().any(|known| matches!(known, Known::Nothing)) {
+        for subject @ Subject { elements, known, .. } in &self.subjects {
+            if !subject.is_unanswered() && !known.iter().any(|known| matches!(known, Known::Nothing)) {
                 asked.push(elements);
                 places.push(first..first + elements.len());
             }
@@ -202,6 +208,7 @@ impl Report {
     /// Reports the values at a mode.
     pub fn estimates(self, instance: &Instance, values: &mut Values, posterior: &mut Posterior) -> Result<()> {
         let all: Vec<&Elements> = self.subjects.iter().map(|subject| &subject.elements).collect();
+        check_size(instance, &Vec::from_iter(all.iter().map(|elements| elements.node)), SUMMARY_BYTES)?;
         let (state, once) =
             (Vec::from_iter(self.state.iter().flatten()), Sampling { chains: 1, warmup: 0, draws: 1, thin: 1 });
         let mut recorder = Recorder::new(instance, &requests(instance, &all), &requests(instance, &state), once)?;
@@ -224,17 +231,26 @@ impl Report {
         if self.state.is_some() {
             posterior.draws = Some(keep::draws(instance, &draws, [&self.drawn(), &self.only_kept()]).into());
         }
-        let (described, mut first) = (draws.describe(), 0);
+        let (described, mut first) = (Arc::new(draws.describe()), 0);
         let is_drawn: Vec<bool> = self.subjects.iter().map(|subject| self.is_drawn(subject)).collect();
         let (mut names, mut stuck) = (Vec::new(), Vec::new());
         let is_crawling =
             |node: NodeId| plan.crawls(node) && !plan.rotations.iter().any(|found| found.nodes.contains(&node));
-        for (Subject { elements, known, summed }, is_drawn) in self.subjects.drain(..).zip(is_drawn) {
-            let labels = instance.labels(elements.node);
+        for (subject, is_drawn) in self.subjects.drain(..).zip(is_drawn) {
+            let is_unanswered = subject.is_unanswered();
+            let Subject { elements, mut known, summed } = subject;
+            let (labels, places) = (instance.labels(elements.node), first..first + elements.len());
+            let mut whole = summed.map(|(labels, probs)| Summaries::of_probs(labels, probs));
+            if is_unanswered && labels.is_empty() && described[places.clone()].iter().all(Packed::is_finite) {
+                whole = Some(Summaries::Drawn(described.clone(), places));
+            } else if is_unanswered {
+                known.resize_with(elements.len(), || Known::Nothing);
+            }
             let summary = |(place, known): (usize, Known)| match known {
                 Known::All(summary) => Some(summary),
                 _ if !labels.is_empty() => {
-                    let rhat = described[first + place].convergence.rhat.filter(|_| is_crawling(elements.node));
+                    let rhat =
+                        described[first + place].description().convergence.rhat.filter(|_| is_crawling(elements.node));
                     stuck.extend(rhat.map(|rhat| (rhat, elements.node, elements.domain.element(place))));
                     draws.frequencies(first + place, &labels)
                 }
@@ -243,9 +259,9 @@ impl Report {
             };
             let mut variable =
                 variable(instance, &elements, known.into_iter().enumerate().map(summary), &mut posterior.warnings);
-            if let Some((labels, probs)) = summed {
+            if let Some(summaries) = whole {
                 variable.elements = (0..elements.len()).map(|row| elements.domain.element(row)).collect();
-                variable.summaries = Summaries::of_probs(labels, probs);
+                variable.summaries = summaries;
             }
             variable.rotates = plan.rotations.iter().any(|rotation| rotation.nodes.contains(&elements.node));
             posterior.variables.push(variable);
@@ -269,7 +285,8 @@ impl Report {
             let worst = stuck.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));
             let label =
                 worst.map(|(rhat, node, element)| (rhat, name_of(instance.model, &instance.values, node, element)));
-            verdict::judge(instance.model, plan, &described[first..], label, posterior);
+            let products = Vec::from_iter(described[first..].iter().map(Packed::description));
+            verdict::judge(instance.model, plan, &products, label, posterior);
         }
     }
 
@@ -284,7 +301,14 @@ impl Report {
 
     fn is_drawn(&self, subject: &Subject) -> bool {
         self.wants_covariance && self.covered.len() < self.subjects.iter().map(|each| each.elements.len()).sum()
+            || subject.is_unanswered()
             || subject.known.iter().any(|known| !matches!(known, Known::All(_)))
+    }
+}
+
+impl Subject {
+    fn is_unanswered(&self) -> bool {
+        self.known.is_empty() && self.summed.is_none()
     }
 }
 
@@ -307,17 +331,8 @@ fn requests(instance: &Instance, all: &[&Elements]) -> Vec<Request> {
 }
 
 /// None if the draws are not numbers.
-fn drawn(description: &Description, exact: Option<(Option<f64>, Option<f64>)>) -> Option<Summary> {
-    let Description { mean, sd, quantiles, convergence } = *description;
-    let finite = |x: f64| Some(x).filter(|x| x.is_finite());
-    let (mean, sd) = exact.unwrap_or((finite(mean), finite(sd)));
-    quantiles.iter().all(|x| x.is_finite()).then(|| Summary::Drawn {
-        moments: Moments { mean, sd, quantiles },
-        rhat: convergence.rhat.and_then(finite),
-        ess_bulk: convergence.ess_bulk,
-        ess_tail: convergence.ess_tail,
-        mcse_mean: convergence.mcse_mean.and_then(finite),
-    })
+fn drawn(described: &Packed, exact: Option<(Option<f64>, Option<f64>)>) -> Option<Summary> {
+    described.is_finite().then(|| described.summary(exact))
 }
 
 /// Leaves out, with a warning, the elements that have no summary.

@@ -19,7 +19,7 @@ pub fn pool(instance: &Instance, plan: &Plan, first: &Posterior, draws: &Draws) 
                 |value: f64| column.iter().filter(|&&drawn| drawn == value).count() as f64 / column.len() as f64;
             let (labels, probs) = labels.iter().map(|(value, label)| (label.clone(), share(*value))).unzip();
             let summary = match variable.summaries.get(place) {
-                Summary::Drawn { .. } => drawn(&diagnoser.describe(&column), None)?,
+                Summary::Drawn { .. } => drawn(&diagnoser.describe(&column).into(), None)?,
                 Summary::Probs(_) => Summaries::of_probs(labels, probs).iter().next()?,
                 exact => exact,
             };

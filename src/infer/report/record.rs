@@ -11,7 +11,7 @@ use crate::memory;
 use crate::model::Model;
 use crate::numeric::gram::Gram;
 use crate::posterior::diagnostics::{Description, Diagnoser};
-use crate::posterior::{Sampling, Summaries, Summary};
+use crate::posterior::{Packed, Sampling, Summaries, Summary};
 
 /// The numbers kept over all chains, memory allowing. Past it the draws are thinned, though never below a few a chain.
 const BUDGET: usize = 1 << 26;
@@ -69,7 +69,6 @@ impl Recorder {
             return Err(Fault::new(message).help("name fewer nodes with --only, or run fewer chains"));
         }
         let stride = sampling.draws.div_ceil((memory::room(BUDGET, 32) / each_draw).max(FEWEST_KEPT));
-        let running = vec![[0.0; 2]; if stride > 1 { width } else { 0 }];
         Ok(Self {
             forward,
             further,
@@ -81,7 +80,7 @@ impl Recorder {
             to_keep: sampling.draws.div_ceil(stride),
             seen: 0,
             kept: Vec::new(),
-            running,
+            running: Vec::new(),
         })
     }
 
@@ -91,12 +90,12 @@ impl Recorder {
         self.further.run(model, values, further)?;
         if self.seen == 0 {
             self.kept.reserve_exact(self.to_keep * self.width);
+            self.running = vec![[0.0; 2]; if self.stride > 1 { self.width } else { 0 }];
         }
         let keeps = self.seen.is_multiple_of(self.stride);
         self.seen += 1;
         let (share, mut running) = (1.0 / self.seen as f64, self.running.iter_mut());
-        for source in &mut self.sources {
-            let found = source.array(values);
+        let mut add = |found: &[f64]| {
             if keeps {
                 self.kept.extend_from_slice(found);
             }
@@ -105,6 +104,11 @@ impl Recorder {
                 *mean += share * step;
                 *squares += step * (x - *mean);
             }
+        };
+        for source in &mut self.sources {
+            // This reads a whole node where it lies, where `array` would hold a copy.
+            source.invalidate();
+            source.visit_if_changed(values, &mut add);
         }
         Ok(())
     }
@@ -131,22 +135,23 @@ impl Recorder {
 
 impl Recording<'_> {
     /// Each of the numbers that are to be described.
-    pub fn describe(&self) -> Vec<Description> {
+    pub fn describe(&self) -> Vec<Packed> {
         let Some(first) = self.0.first() else { return Vec::new() };
         let count = self.0.len() * first.to_keep;
-        let tile = |(diagnoser, columns): &mut (Diagnoser, Vec<f64>), start: usize| {
-            let places = start..first.described.min(start + TILE);
+        let tile = |(diagnoser, columns): &mut (Diagnoser, Vec<f64>), (tile, out): (usize, &mut [Packed])| {
+            let places = tile * TILE..tile * TILE + out.len();
             columns.resize(places.len() * count, 0.0);
             for (draw, row) in self.rows().enumerate() {
                 row[places.clone()].iter().enumerate().for_each(|(place, &x)| columns[place * count + draw] = x);
             }
-            places
-                .zip(columns.chunks_exact(count))
-                .map(|(place, column)| self.with_dropped(place, diagnoser.describe(column)))
-                .collect::<Vec<_>>()
+            for ((out, place), column) in out.iter_mut().zip(places).zip(columns.chunks_exact(count)) {
+                *out = self.with_dropped(place, diagnoser.describe(column)).into();
+            }
         };
-        let starts = (0..first.described).into_par_iter().step_by(TILE);
-        starts.map_init(|| (Diagnoser::new(self.0.len(), first.to_keep), Vec::new()), tile).flatten_iter().collect()
+        let mut described = vec![Packed::default(); first.described];
+        let start = || (Diagnoser::new(self.0.len(), first.to_keep), Vec::new());
+        described.par_chunks_mut(TILE).enumerate().for_each_init(start, tile);
+        described
     }
 
     pub fn width(&self) -> usize {

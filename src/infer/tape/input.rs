@@ -6,9 +6,10 @@ use crate::compile::{Affine, Forms};
 use crate::distribution::Operand;
 use crate::eval::{Context, Domain, Evaluator, Values};
 use crate::fault::{Fault, Result};
-use crate::infer::gaussian::{Columns, Design, Rows};
+use crate::infer::gaussian::{Columns, Design, NO_COLUMN, Rows};
 use crate::infer::site::Site;
 use crate::model::{Index, NodeId, Term};
+use crate::numeric::vector::axpy;
 
 /// The most coefficients of a linear term that are kept between evaluations.
 const MOST_KEPT: usize = 1 << 25;
@@ -29,6 +30,8 @@ pub struct Workshop<'a> {
 pub enum Input {
     /// It does not depend on the targets.
     Constant(Evaluator),
+    /// Just the columns from this one on.
+    Run(usize),
     /// The rows, and the design that makes them again if they depend on other unknowns.
     Linear(Arc<Vec<Rows>>, Option<Design>),
     /// The values and the Jacobian.
@@ -73,7 +76,7 @@ impl<'a> Workshop<'a> {
                 let mut parts = affine.atoms.iter().flat_map(|atom| atom.terms()).chain([&affine.offset]);
                 return Ok(match parts.any(|part| self.context(&self.varying).varies(part)) {
                     true => (Input::Linear(Arc::default(), Some(design)), operand),
-                    false => (Input::Linear(Arc::new(rows_of(&mut design, self.values)), None), operand),
+                    false => (Input::of_rows(rows_of(&mut design, self.values)), operand),
                 });
             }
         }
@@ -104,6 +107,21 @@ impl<'a> Workshop<'a> {
 }
 
 impl Input {
+    fn of_rows(all: Vec<Rows>) -> Self {
+        let is_plain = |rows: &Rows| {
+            rows.fixed.is_empty()
+                && rows.columns.len() == rows.len
+                && rows.coefficients.iter().all(|&coefficient| coefficient == 1.0)
+                && rows.targets().iter().all(|&target| target == 0.0)
+        };
+        let columns = || all.iter().flat_map(|rows| &rows.columns).map(|&column| column as usize);
+        let is_run = |&first: &usize| {
+            columns().zip(first..).all(|(column, wanted)| column == wanted && column != NO_COLUMN as usize)
+        };
+        let first = columns().next().filter(|first| all.iter().all(is_plain) && is_run(first));
+        first.map_or_else(|| Self::Linear(Arc::new(all), None), Self::Run)
+    }
+
     /// Takes in whatever other steps have changed.
     pub fn enter(&mut self, values: &Values, operand: &mut Operand) {
         match self {
@@ -111,13 +129,17 @@ impl Input {
                 _ = evaluator.visit_if_changed(values, |found| operand.values.copy_from_slice(found))
             }
             Self::Linear(rows, Some(design)) => *rows = Arc::new(rows_of(design, values)),
-            Self::Linear(_, None) | Self::General(..) => {}
+            Self::Run(_) | Self::Linear(_, None) | Self::General(..) => {}
         }
     }
 
     pub fn forward(&mut self, values: &Values, x: &[f64], operand: &mut Operand) {
         match self {
             Self::Constant(_) => {}
+            Self::Run(first) => {
+                let len = operand.values.len();
+                operand.values.copy_from_slice(&x[*first..][..len]);
+            }
             Self::Linear(all, _) => {
                 let mut first = 0;
                 for rows in all.iter() {
@@ -131,12 +153,12 @@ impl Input {
 
     /// Adds the slopes, through the Jacobian, to the adjoint.
     pub fn backward(&mut self, values: &Values, slopes: &[f64], adjoint: &mut [f64]) {
-        self.each_rows(values, slopes, |rows, slopes| rows.add_transposed(slopes, adjoint));
+        self.each_rows(values, slopes, adjoint, Rows::add_transposed);
     }
 
     /// The same for an array of which some elements are of no use, and may not even be numbers.
     pub fn backward_where_used(&mut self, values: &Values, slopes: &[f64], adjoint: &mut [f64]) {
-        self.each_rows(values, slopes, |rows, slopes| {
+        self.each_rows(values, slopes, adjoint, |rows, slopes, adjoint| {
             if !slopes.contains(&0.0) {
                 return rows.add_transposed(slopes, adjoint);
             }
@@ -146,13 +168,20 @@ impl Input {
         });
     }
 
-    fn each_rows(&mut self, values: &Values, slopes: &[f64], mut visit: impl FnMut(&Rows, &[f64])) {
+    fn each_rows(
+        &mut self,
+        values: &Values,
+        slopes: &[f64],
+        adjoint: &mut [f64],
+        add: impl Fn(&Rows, &[f64], &mut [f64]),
+    ) {
         let mut first = 0;
         let next = |rows: &Rows| {
-            visit(rows, &slopes[first..first + rows.len]);
+            add(rows, &slopes[first..first + rows.len], adjoint);
             first += rows.len;
         };
         match self {
+            Self::Run(first) => axpy(1.0, slopes, &mut adjoint[*first..][..slopes.len()]),
             Self::Linear(all, _) => all.iter().for_each(next),
             Self::General(_, Some(design)) => design.each(values, next),
             Self::Constant(_) | Self::General(_, None) => {}

@@ -85,8 +85,10 @@ fn a_wrong_update_is_caught() {
             conjugate.priors.iter_mut().for_each(|(_, [_, second])| *second = second.clone() * Term::number(1.01));
         }
         Update::Gaussian(block) => {
-            let residual = &mut block.factors[0].residual;
-            residual.offset = residual.offset.clone() + Term::number(0.01);
+            // Blocks share the sums of a factor, so one that is changed in only some of them may go unused.
+            for factor in &mut block.factors {
+                factor.residual.offset = factor.residual.offset.clone() + Term::number(0.01);
+            }
         }
         _ => {}
     };

@@ -4,6 +4,7 @@
 //! Blocks with similar numbers of observations form a group, which is factored and solved with one block in each vector lane.
 
 mod cholesky;
+mod complete;
 mod gather;
 mod group;
 mod moments;
@@ -13,6 +14,7 @@ mod shifts;
 #[cfg(test)]
 mod tests;
 
+pub use complete::{Complete, interleave, is_small, solve_complete};
 use group::{Job, Output};
 use plan::Plan;
 use prior::Prior;
@@ -56,6 +58,7 @@ pub struct Observations<'a> {
 pub struct Workspace {
     plan: Plan,
     prior: Prior,
+    complete: complete::Space,
 }
 
 /// The lowest block whose precision is not positive definite.
@@ -81,7 +84,7 @@ pub fn solve(
     if out.is_empty() {
         return Ok(());
     }
-    let Workspace { plan, prior } = workspace;
+    let Workspace { plan, prior, .. } = workspace;
     plan.update(problem);
     let prior = if problem.parts.is_empty() {
         Some(prior.prepare(problem, SMALLEST_PIVOT).ok_or(Singular { block: 0 })?)

@@ -162,6 +162,42 @@ proptest! {
 }
 
 #[test]
+fn complete_blocks_match_their_twin() {
+    for (seed, dim) in (1..=16).enumerate() {
+        let (blocks, rows, rng) = (3 * dim - 2, dim + 9, &mut stream(seed as u64, &[1]));
+        let mut example = Example::new(seed as u64, blocks, dim, 1 + dim % 2, |_| rows as u32);
+        example.extra = None;
+        let mut targets = vec![Table::default(); example.parts.len()];
+        for (part, targets) in example.parts.iter_mut().zip(&mut targets) {
+            (part.ids, part.weights) = ((0..blocks * rows).map(|r| (r % rows) as u32).collect(), None);
+            interleave(&part.targets, rows, targets);
+        }
+        let parts = Vec::from_iter(example.parts.iter().zip(&targets).map(|(part, targets)| Complete {
+            targets,
+            scale: part.scale,
+            table: &part.table,
+        }));
+        let precision = example.precision.as_slice();
+        let problem = Problem { blocks, dim, precision, shift: &example.shift, extra: None, parts: &[] };
+        let solve = |rng: Option<&mut Rng>| {
+            let mut out = vec![f64::NAN; blocks * dim];
+            solve_complete(&problem, &parts, rng, &mut Workspace::default(), &mut out).map(|()| out).unwrap()
+        };
+        let twins = Vec::from_iter((0..blocks).map(|block| example.twin(block)));
+        let whiten = |x: Vec<f64>| {
+            let each =
+                x.chunks(dim).zip(&twins).map(|(x, (mean, root))| root.tr_mul(&(DVector::from_column_slice(x) - mean)));
+            DVector::from_vec(each.flat_map(|z| Vec::from(z.data)).collect())
+        };
+        assert!(on_every_level(1, || solve(None)).into_iter().all(|means| whiten(means).amax() < 1e-9));
+        let draws = DMatrix::from_columns(&Vec::from_iter((0..2000).map(|_| whiten(solve(Some(rng))))));
+        let first = draws.rows(0, draws.nrows().min(40));
+        let error = (&draws * first.transpose() / 2000.0 - DMatrix::identity(draws.nrows(), first.nrows())).amax();
+        assert!(error < 0.13, "{error} at rank {dim}");
+    }
+}
+
+#[test]
 fn large_blocks_match_their_twin() {
     Example::new(1, 40, 130, 1, |rng| 20 * skewed(rng).min(20)).check_means(1e-9);
 }

@@ -280,30 +280,3 @@ fn a_flat_target_reaches_the_greatest_depth_and_stays_finite() {
     let last = (0..110).map(|_| nuts.step(&mut x, &mut flat, &mut rng).unwrap()).last().unwrap();
     assert!(last.reached_max_depth && x.iter().all(|x| x.is_finite()));
 }
-
-/// Prints the least, median and greatest cost over several seeds.
-#[test]
-#[ignore = "a benchmark"]
-fn gradients_for_each_effective_draw() {
-    let report = |name: &str, start: &[f64], target: &mut Target| {
-        let runs: Vec<Run> = (0..5).map(|seed| sample(start, WARMUP, 2000, seed, target)).collect();
-        let mut costs: Vec<f64> = runs.iter().map(Run::cost).collect();
-        costs.sort_by(f64::total_cmp);
-        let (gradients, divergences) = runs.iter().fold((0, 0), |(g, d), run| (g + run.gradients, d + run.divergences));
-        let costs = [costs[0], costs[2], costs[4]];
-        println!("{name:16} {costs:.1?}, {} gradients, {} divergences", gradients / 5, divergences / 5);
-        assert!(costs[2].is_finite());
-    };
-    report("logistic", &[1.0; 26], &mut logistic(5000, 26));
-    report("gaussian 26", &[1.0; 26], &mut gaussian(&scales(26, 6.0), 0.9999));
-    report("gaussian 100", &[1.0; 100], &mut gaussian(&scales(100, 2.0), 0.99));
-    report("correlated 200", &[1.0; 200], &mut gaussian(&scales(200, 2.0), 0.9));
-    report("gaussian 1000", &[1.0; 1000], &mut gaussian(&scales(1000, 3.0), 0.0));
-    report("eight schools", &[1.0; 10], &mut eight_schools);
-    report("banana", &[1.0; 2], &mut banana);
-    report("funnel", &[1.0; 10], &mut funnel);
-    report("student 50", &[10.0; 50], &mut student);
-    report("log gamma 100", &[-20.0; 100], &mut log_gamma);
-    report("log gamma 300", &[20.0; 300], &mut log_gamma);
-    report("walled", &[0.0005, 3.0, 1.0], &mut walled);
-}

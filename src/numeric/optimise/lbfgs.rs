@@ -79,14 +79,12 @@ pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Precond
             _ if promise < 100.0 * point.rounding() => return Stop::Converged,
             _ => return Stop::Stalled,
         }
-        if point.value - next.value > 1e-3 && point.position.iter().any(|x| x.abs() > HORIZON) {
+        if point.value - next.value > 1e-3 && dot(&point.position, &point.position) > HORIZON * HORIZON {
             return Stop::Escaped;
         }
         let Some(mut secant) = spare.pop() else { break };
-        for i in 0..direction.len() {
-            secant.step[i] = point.position[i] - next.position[i];
-            secant.fall[i] = next.gradient[i] - point.gradient[i];
-        }
+        subtract(&point.position, &next.position, &mut secant.step);
+        subtract(&next.gradient, &point.gradient, &mut secant.fall);
         secant.product = dot(&secant.step, &secant.fall);
         preconditioner.apply(1.0, &secant.fall, &mut scratch);
         let new_scale = secant.product / dot(&secant.fall, &scratch);
@@ -101,4 +99,8 @@ pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Precond
         }
     }
     Stop::OutOfIterations
+}
+
+fn subtract(a: &[f64], b: &[f64], out: &mut [f64]) {
+    out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (a, b))| *out = a - b);
 }

@@ -33,8 +33,11 @@ struct Trial {
 /// Leaves in `best` the point reached, which is `from` if nothing was better. `direction` must lead uphill.
 pub fn search(surface: &mut Surface, from: &Point, direction: &[f64], best: &mut Point, probe: &mut Point) -> Landing {
     let first = dot(&from.gradient, direction);
-    let reach = |(x, d): (&f64, &f64)| REACH * (1.0 + x.abs()) / d.abs();
-    let longest = from.position.iter().zip(direction).map(reach).fold(f64::MAX, f64::min);
+    let shorten = |longest: f64, (x, d): (&f64, &f64)| {
+        let reach = REACH * (1.0 + x.abs());
+        if longest * d.abs() > reach { reach / d.abs() } else { longest }
+    };
+    let longest = from.position.iter().zip(direction).fold(f64::MAX, shorten);
     best.position.copy_from_slice(&from.position);
     best.gradient.copy_from_slice(&from.gradient);
     best.value = from.value;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Target;
 use crate::numeric::random::{Rng, stream};
+use crate::numeric::vector::sum;
 
 pub struct Surface<'a, 'b> {
     target: &'a mut Target<'b>,
@@ -38,7 +39,8 @@ impl<'a, 'b> Surface<'a, 'b> {
 
     pub fn evaluate(&mut self, point: &mut Point) {
         point.value = (self.target)(&point.position, &mut point.gradient);
-        if point.value != f64::INFINITY && (point.value.is_nan() || point.gradient.iter().any(|g| !g.is_finite())) {
+        let is_finite = || sum(&point.gradient).is_finite() || point.gradient.iter().all(|g| g.is_finite());
+        if point.value != f64::INFINITY && (point.value.is_nan() || !is_finite()) {
             point.value = f64::NEG_INFINITY;
         }
         self.clear_still(&mut point.gradient);

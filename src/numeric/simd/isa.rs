@@ -49,6 +49,13 @@ pub trait Isa: Simd {
         self.splat(1.0) / x.sqrt()
     }
 
+    /// 2 to the power of a multiple of 1/16, which `rounded` holds in its low bits, times `1 + excess`. None where no
+    /// instruction looks up a table.
+    #[inline(always)]
+    fn times_power_of_two(self, _excess: Pack<Self>, _power: Pack<Self>, _rounded: Pack<Self>) -> Option<Pack<Self>> {
+        None
+    }
+
     /// Asks for the cache line of an address, which need not be valid.
     #[inline(always)]
     fn prefetch<T>(self, _at: *const T) {}
@@ -150,6 +157,7 @@ fn packs<S: Isa, T: Pod>(simd: S, [a, b, c, d]: [T; 4]) -> [Pack<S>; 4] {
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::{__m256d, __m256i, __m512d, _MM_HINT_T0};
+    use std::f64::consts::SQRT_2;
 
     use bytemuck::Zeroable;
     use pulp::x86::{V3, V4};
@@ -259,6 +267,36 @@ mod x86 {
                     avx._mm512_shuffle_f64x2::<0xdd>(odd[0], odd[1]),
                 ],
             )
+        }
+
+        #[inline(always)]
+        fn times_power_of_two(self, excess: Pack<Self>, power: Pack<Self>, rounded: Pack<Self>) -> Option<Pack<Self>> {
+            const ROOTS: [[f64; 8]; 2] = [
+                [
+                    1.0,
+                    1.0442737824274138,
+                    1.0905077326652577,
+                    1.1387886347566916,
+                    1.189207115002721,
+                    1.241857812073484,
+                    1.2968395546510096,
+                    1.3542555469368927,
+                ],
+                [
+                    SQRT_2,
+                    1.4768261459394993,
+                    1.5422108254079407,
+                    1.6104903319492543,
+                    1.681792830507429,
+                    1.7562521603732995,
+                    1.8340080864093424,
+                    1.9152065613971474,
+                ],
+            ];
+            let root = self.avx512f._mm512_permutex2var_pd(cast(ROOTS[0]), cast(rounded.values), cast(ROOTS[1]));
+            let root = self.pack(cast(root));
+            let whole = self.avx512f._mm512_scalef_pd(cast(excess.mul_add(root, root).values), cast(power.values));
+            Some(self.pack(cast(whole)))
         }
 
         /// With e = 1 - xy² for an estimate y of 14 bits, four terms of the series for y / √(1 - e) give all 53.

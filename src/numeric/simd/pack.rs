@@ -65,6 +65,11 @@ impl<S: Isa> Pack<S> {
         self.simd.reduce_sum_f64s(self.values)
     }
 
+    #[inline(always)]
+    pub fn greatest(self) -> f64 {
+        self.simd.reduce_max_f64s(self.values)
+    }
+
     /// `then` in the lanes where `self < bound`, and `otherwise` in the rest, which include those with a NaN.
     #[inline(always)]
     pub fn if_below(self, bound: Self, then: Self, otherwise: Self) -> Self {

@@ -89,20 +89,30 @@ impl SparseCholesky {
         self.substitute(shift, Some(noise));
     }
 
-    fn substitute(&mut self, x: &mut [f64], noise: Option<&[f64]>) {
+    /// xᵀA⁻¹x, by the first half of a solve, whose result it leaves in `work`.
+    pub fn inverse_form(&mut self, x: &[f64]) -> f64 {
         let (pattern, y) = (&*self.pattern, &mut self.work[..]);
         assert_eq!(x.len(), y.len());
         let [pivots, below, tail] = pattern.split(&self.values);
+        y.iter_mut().zip(&pattern.order).for_each(|(y, &i)| *y = x[i as usize]);
+        let mut form = 0.0;
+        for (j, pivot) in pivots.iter().enumerate() {
+            let (solved, span) = (y[j], pattern.column(j));
+            pattern.rows[span.clone()].iter().zip(&below[span]).for_each(|(&i, l)| y[i as usize] -= l * solved);
+            y[j] = solved / pivot;
+            form += solved * y[j];
+        }
+        let rest = &mut y[pattern.head..];
+        Operation::SolveLower.on_columns(Block::new(tail, pattern.tail, pattern.tail, pattern.tail), rest);
+        form + rest.iter().map(|y| y * y).sum::<f64>()
+    }
+
+    fn substitute(&mut self, x: &mut [f64], noise: Option<&[f64]>) {
+        self.inverse_form(x);
+        let (pattern, y) = (&*self.pattern, &mut self.work[..]);
+        let [pivots, below, tail] = pattern.split(&self.values);
         let (head, tail) = (pattern.head, Block::new(tail, pattern.tail, pattern.tail, pattern.tail));
         let column = |j| pattern.rows[pattern.column(j)].iter().map(|&i| i as usize).zip(&below[pattern.column(j)]);
-
-        y.iter_mut().zip(&pattern.order).for_each(|(y, &i)| *y = x[i as usize]);
-        for (j, pivot) in pivots.iter().enumerate() {
-            let solved = y[j];
-            column(j).for_each(|(i, l)| y[i] -= l * solved);
-            y[j] = solved / pivot;
-        }
-        Operation::SolveLower.on_columns(tail, &mut y[head..]);
         if let Some(noise) = noise {
             y.iter_mut().zip(noise).zip(pivots).for_each(|((y, z), pivot)| *y += z / pivot.sqrt());
             axpy(1.0, &noise[head..], &mut y[head..]);

@@ -63,6 +63,7 @@ pub fn run(top: &Value, manifest: &Manifest, goal: Goal) -> Result<Run, String> 
             compile: time("compile"),
             inference: time("inference"),
             total: time("total"),
+            ready: None,
         },
     })
 }

@@ -53,7 +53,9 @@ impl Batch {
     /// None if the block does not suit the batched kernel.
     pub fn new(site: &Site, block: &Block) -> Option<Self> {
         let shape = Shape::new(site, block)?;
-        let parts = block.factors.iter().map(|linear| Part::new(site, &shape, linear)).collect::<Option<_>>()?;
+        let mut parts: Vec<Part> =
+            block.factors.iter().map(|linear| Part::new(site, &shape, linear)).collect::<Option<_>>()?;
+        Part::prefer_complete(&mut parts, &shape);
         let common = Common { precision: vec![0.0; shape.dim.pow(2)], shift: vec![0.0; shape.dim], extra: Vec::new() };
         Some(Self { shape: shape.into(), parts, common, workspace: Workspace::default(), solved: Vec::new() })
     }
@@ -73,7 +75,10 @@ impl Batch {
         let extra = Some(&extra[..]).filter(|extra| !extra.is_empty());
         let problem = Problem { blocks: *blocks, dim: *dim, precision, shift, extra, parts: &parts };
         self.solved.resize(blocks * dim, 0.0);
-        let outcome = batch::solve(&problem, rng.map(|rng| rng.random()), &mut self.workspace, &mut self.solved);
+        let outcome = match &Vec::from_iter(self.parts.iter().filter_map(Part::complete))[..] {
+            [] => batch::solve(&problem, rng.map(|rng| rng.random()), &mut self.workspace, &mut self.solved),
+            complete => batch::solve_complete(&problem, complete, rng, &mut self.workspace, &mut self.solved),
+        };
         match outcome {
             Ok(()) if sum(&self.solved).is_finite() => {}
             Err(singular) if self.parts.iter().all(Part::is_finite) => {

@@ -1,9 +1,13 @@
 //! What one factor adds to every block of a batch.
 
+mod design;
+mod grouping;
+mod offsets;
+
 use std::sync::Arc;
 
-use super::table::{Keys, Piece, Table};
-use super::{ABSENT, Shape};
+use super::Shape;
+use super::table::{Keys, Piece};
 use crate::compile::{Atom, Linear, Noise};
 use crate::eval::{Domain, Evaluator, Values};
 use crate::fault::Result;
@@ -11,8 +15,13 @@ use crate::infer::gaussian::residuals::Split;
 use crate::infer::gaussian::{Roots, address};
 use crate::infer::site::Site;
 use crate::model::{Index, Model, Term, Unary};
-use crate::numeric::batch::{self, Observations, padded, shifts};
+use crate::numeric::batch::{self, Complete, Observations, padded, shifts};
 use crate::numeric::vector::axpy;
+use design::Design;
+use grouping::Grouping;
+
+/// Up to so many targets, a copy of the data less its offsets is cheaper than a further pass in every sweep.
+const MOST_COPIED: usize = 1 << 24;
 
 /// What the factors that treat all blocks alike add up to.
 #[derive(Clone)]
@@ -26,7 +35,7 @@ pub struct Common {
 #[derive(Clone)]
 pub struct Part {
     scale: Evaluator,
-    table: Table,
+    table: Design,
     /// Block after block, or just once if all blocks share them.
     targets: Series,
     route: Route,
@@ -34,10 +43,12 @@ pub struct Part {
 
 #[derive(Clone)]
 enum Route {
-    /// Each block observes some rows of the table.
-    Rows { starts: Arc<Vec<u32>>, ids: Arc<Vec<u32>>, weights: Option<Series> },
+    /// Each block observes some rows of the table. The offset of a row adds to the target of each that observes it.
+    Rows { starts: Arc<Vec<u32>>, ids: Arc<Vec<u32>>, weights: Option<Series>, offsets: Option<Series> },
     /// Each block observes every row once, so they share one precision.
     Shared(Box<Shared>),
+    /// The same in a small batch, with the targets interleaved.
+    Complete(batch::Table),
 }
 
 #[derive(Clone, Default)]
@@ -48,6 +59,8 @@ struct Shared {
     transposed: Vec<f64>,
     /// The precision at unit scale.
     unit: Vec<f64>,
+    /// The shift at unit scale, if all blocks have the same.
+    shift: Vec<f64>,
 }
 
 /// A value for each observation. One that never changes lets go of the rows that it was computed on.
@@ -109,30 +122,34 @@ impl Part {
             let wanted = across.iter().map(Term::as_index).chain(indices.iter().copied().map(Some));
             wanted.eq(cells.indices().iter().copied().map(Some)) && cells.len() == shape.blocks * values.count(&indices)
         };
-        let (mut sorted, mut route) = (cells.clone(), None);
-        if !in_order || weight.is_some() {
-            let (starts, order) = sort_by_block(shape, &site.instance.context().evaluate(&cells, &block));
-            sorted = cells.select(&order);
-            let ids = match by_rows {
-                true => (0..order.len() as u32).collect(),
-                false => row_ids(site, &sorted, &axes)?,
-            };
+        let grid = (!by_rows).then(|| Domain::grid(&indices, values));
+        let grouping = (!in_order || weight.is_some() || by_rows).then(|| Grouping::new(site, shape, &cells, block));
+        let mut route = None;
+        if let Some(grouping) = &grouping {
+            let ids = if by_rows { Arc::new((0..grouping.len() as u32).collect()) } else { grouping.ids(&axes)? };
             let is_whole = |run: &[u32]| {
                 ids[run[0] as usize..run[1] as usize].iter().copied().eq(0..values.count(&indices) as u32)
             };
-            if by_rows || weight.is_some() || !starts.windows(2).all(is_whole) {
-                let weights = weight.map(|weight| Series::new(site, &sorted, weight));
-                route = Some(Route::Rows { starts: Arc::new(starts), ids: Arc::new(ids), weights });
+            if by_rows || weight.is_some() || !grouping.starts.windows(2).all(is_whole) {
+                let [offset, rest] =
+                    offsets::separate(site.model, &target, &mut |term| is_tabular(&keys.rewrite(term)));
+                // A target that varies would be held by every chain, and a long one would double the data.
+                let is_long = grouping.len() > MOST_COPIED && grouping.stored(&rest).is_some();
+                let pays = !offset.is(0.0) && !site.varies(&rest) && (site.varies(&offset) || is_long);
+                let offsets = grid.as_ref().filter(|_| pays).map(|grid| Series::new(site, grid, keys.rewrite(&offset)));
+                target = if offsets.is_some() { rest } else { target };
+                let weights = weight.map(|weight| Series::sorted(site, grouping, weight));
+                route = Some(Route::Rows { starts: grouping.starts.clone(), ids, weights, offsets });
             }
         }
-        let grid = (!by_rows).then(|| Domain::grid(&indices, values));
-        let table = match &grid {
-            Some(grid) => Table::new(site, grid, &keyed, shape.dim),
-            None => Table::new(site, &sorted, &pieces, shape.dim),
+        let table = match (&grid, &grouping) {
+            (None, Some(grouping)) => Design::new(site, grouping.domain(), &pieces, shape.dim),
+            _ => Design::new(site, grid.as_ref()?, &keyed, shape.dim),
         };
-        let targets = match grid.filter(|_| route.is_none() && is_tabular(&target)) {
-            Some(grid) => Series::new(site, &grid, target),
-            None => Series::new(site, &sorted, target),
+        let targets = match (grid.filter(|_| route.is_none() && is_tabular(&target)), &grouping) {
+            (Some(grid), _) => Series::new(site, &grid, target),
+            (None, Some(grouping)) => Series::sorted(site, grouping, target),
+            (None, None) => Series::new(site, &cells, target),
         };
         let route = match (route, roots) {
             (Some(_), Some(_)) => return None,
@@ -147,56 +164,93 @@ impl Part {
     pub fn update(&mut self, model: &Model, values: &Values, shape: &Shape, common: &mut Common) -> Result<bool> {
         let (scale, dim) = (self.scale.scalar(values), shape.dim);
         let new_table = self.table.update(values);
-        self.targets.update(values);
+        let new_targets = self.targets.update(values);
         let is_positive = |value: &f64| *value > 0.0 && value.is_finite();
         match &mut self.route {
-            Route::Rows { weights: None, .. } => {}
-            Route::Rows { weights: Some(weights), .. } => {
-                if weights.update(values) && !weights.get().iter().all(is_positive) {
+            Route::Rows { weights, offsets, .. } => {
+                if weights
+                    .as_mut()
+                    .is_some_and(|weights| weights.update(values) && !weights.get().iter().all(is_positive))
+                {
                     return Ok(false);
                 }
+                offsets.iter_mut().for_each(|offsets| _ = offsets.update(values));
             }
+            Route::Complete(interleaved) if new_targets || interleaved.is_empty() => {
+                batch::interleave(self.targets.get(), self.table.rows(), interleaved);
+            }
+            Route::Complete(_) => {}
             Route::Shared(shared) => {
-                if new_table || shared.roots.is_some() {
+                let is_new = new_table || shared.roots.is_some();
+                if is_new {
                     shared.update(model, values, &self.table, dim)?;
                 }
                 axpy(scale, &shared.unit, &mut common.precision);
-                let table = if shared.roots.is_some() { &shared.weighed } else { &self.table.cells };
+                let table = if shared.roots.is_some() { &shared.weighed } else { self.table.cells() };
                 let targets = self.targets.get();
-                if targets.len() == self.table.rows {
-                    shifts(targets, table, dim, scale, &mut common.shift);
+                if targets.len() == self.table.rows() {
+                    if is_new || new_targets {
+                        shared.shift.clear();
+                        shared.shift.resize(dim, 0.0);
+                        shifts(targets, table, dim, 1.0, &mut shared.shift);
+                    }
+                    axpy(scale, &shared.shift, &mut common.shift);
                 } else {
                     common.extra.resize(shape.blocks * dim, 0.0);
                     shifts(targets, table, dim, scale, &mut common.extra);
                 }
             }
         }
+        if let (Route::Rows { offsets: Some(offsets), .. }, Some(observations)) = (&self.route, self.observations()) {
+            common.extra.resize(shape.blocks * dim, 0.0);
+            offsets::add_shifts(&observations, offsets.get(), dim, &mut common.extra);
+        }
         Ok(is_positive(&scale))
     }
 
     pub fn observations(&self) -> Option<Observations<'_>> {
-        let Route::Rows { starts, ids, weights } = &self.route else { return None };
+        let Route::Rows { starts, ids, weights, .. } = &self.route else { return None };
         let (targets, weights) = (self.targets.get(), weights.as_ref().map(Series::get));
-        Some(Observations { starts, ids, targets, weights, scale: self.scale.cached()[0], table: &self.table.cells })
+        Some(Observations { starts, ids, targets, weights, scale: self.scale.cached()[0], table: self.table.cells() })
+    }
+
+    pub fn complete(&self) -> Option<Complete<'_>> {
+        let Route::Complete(targets) = &self.route else { return None };
+        Some(Complete { targets, scale: self.scale.cached()[0], table: self.table.cells() })
+    }
+
+    /// Moves the parts whose targets differ by block to the kernel for small batches, if it can take them all.
+    pub fn prefer_complete(parts: &mut [Self], shape: &Shape) {
+        let is_common = |part: &Self| matches!(part.route, Route::Shared(_)) && part.targets.len() == part.table.rows();
+        let is_small = |part: &Self| {
+            matches!(&part.route, Route::Shared(shared) if shared.roots.is_none())
+                && batch::is_small(shape.dim, part.targets.len())
+        };
+        if parts.iter().all(|part| is_common(part) || is_small(part)) {
+            parts
+                .iter_mut()
+                .filter(|part| !is_common(part))
+                .for_each(|part| part.route = Route::Complete(batch::Table::default()));
+        }
     }
 
     /// Whether every design row in use has a finite square.
     pub fn is_finite(&self) -> bool {
-        let stride = self.table.cells.len() / self.table.rows.max(1);
-        let is_finite = |row: usize| self.table.cells[row * stride..][..stride].iter().all(|x| (x * x).is_finite());
+        let stride = self.table.cells().len() / self.table.rows().max(1);
+        let is_finite = |row: usize| self.table.cells()[row * stride..][..stride].iter().all(|x| (x * x).is_finite());
         match &self.route {
             Route::Rows { ids, .. } => ids.iter().all(|&id| is_finite(id as usize)),
-            Route::Shared(_) => (0..self.table.rows).all(is_finite),
+            Route::Shared(_) | Route::Complete(_) => (0..self.table.rows()).all(is_finite),
         }
     }
 }
 
 impl Shared {
-    fn update(&mut self, model: &Model, values: &Values, table: &Table, dim: usize) -> Result<()> {
-        let (rows, stride) = (table.rows, padded(dim));
+    fn update(&mut self, model: &Model, values: &Values, table: &Design, dim: usize) -> Result<()> {
+        let (rows, stride) = (table.rows(), padded(dim));
         self.transposed.resize(dim * rows, 0.0);
         for (coordinate, column) in self.transposed.chunks_exact_mut(rows).enumerate() {
-            column.iter_mut().zip(table.cells.chunks_exact(stride)).for_each(|(to, row)| *to = row[coordinate]);
+            column.iter_mut().zip(table.cells().chunks_exact(stride)).for_each(|(to, row)| *to = row[coordinate]);
         }
         if let Some(roots) = &mut self.roots {
             roots.update(model, values)?;
@@ -210,7 +264,7 @@ impl Shared {
         }
         self.unit.clear();
         self.unit.resize(dim * dim, 0.0);
-        shifts(&self.transposed, &table.cells, dim, 1.0, &mut self.unit);
+        shifts(&self.transposed, table.cells(), dim, 1.0, &mut self.unit);
         Ok(())
     }
 }
@@ -220,6 +274,17 @@ impl Series {
         match site.varies(&term) {
             true => Self::Live(site.context().array(domain, term)),
             false => Self::Fixed(Arc::new(site.instance.context().evaluate(domain, &term))),
+        }
+    }
+
+    fn sorted(site: &Site, grouping: &Grouping, term: Term) -> Self {
+        if site.varies(&term) { Self::new(site, grouping.domain(), term) } else { Self::Fixed(grouping.values(&term)) }
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Self::Fixed(values) => values.len(),
+            Self::Live(evaluator) => evaluator.domain().len(),
         }
     }
 
@@ -252,31 +317,4 @@ fn block_of(site: &Site, shape: &Shape, atom: &Atom) -> Option<(Vec<Term>, Term)
     let (member, axes) = (shape.members.iter().find(|member| member.node == atom.node)?, &site.model[atom.node].axes);
     let block = address(&site.instance.values, member.across.iter().map(|&place| (&axes[place], &atom.at[place])));
     (!site.varies(&block)).then(|| (member.across.iter().map(|&place| atom.at[place].clone()).collect(), block))
-}
-
-/// A stable counting sort. It gives where each block starts, and the rows, without those of no block.
-fn sort_by_block(shape: &Shape, combinations: &[f64]) -> (Vec<u32>, Vec<u32>) {
-    let block = |&at: &f64| {
-        shape.block_of.get(at as usize).filter(|&&block| at >= 0.0 && block != ABSENT).map(|&block| block as usize)
-    };
-    let mut starts = vec![0; shape.blocks + 1];
-    combinations.iter().filter_map(block).for_each(|block| starts[block + 1] += 1);
-    (0..shape.blocks).for_each(|block| starts[block + 1] += starts[block]);
-    let (mut next, mut order) = (starts.clone(), vec![0; starts[shape.blocks] as usize]);
-    for (row, block) in combinations.iter().enumerate().filter_map(|(row, at)| Some((row, block(at)?))) {
-        order[next[block] as usize] = row as u32;
-        next[block] += 1;
-    }
-    (starts, order)
-}
-
-/// The table row of each observation. None if a label is missing.
-fn row_ids(site: &Site, rows: &Domain, axes: &[(Index, Term)]) -> Option<Vec<u32>> {
-    let (values, mut ids, mut complete) = (&site.instance.values, Vec::with_capacity(rows.len()), true);
-    let id = address(values, axes.iter().map(|(index, position)| (index, position)));
-    site.instance.context().compile(rows, [id]).each(values, |chunk| {
-        complete &= chunk.column(0).iter().all(|&id| id >= 0.0);
-        ids.extend(chunk.column(0).iter().map(|&id| id as u32));
-    });
-    complete.then_some(ids)
 }

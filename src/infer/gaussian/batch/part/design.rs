@@ -1,0 +1,79 @@
+//! The table of a factor's design rows, held only by a chain that is running, and not at all if a node is that table.
+
+use std::sync::Arc;
+
+use super::super::table::{Piece, Table};
+use crate::eval::{Domain, Values};
+use crate::infer::site::Site;
+use crate::model::{Array, Kind, NodeId, Term};
+use crate::numeric::batch::{self, padded};
+
+#[derive(Clone)]
+pub enum Design {
+    /// With the length of its cells, which are made by the first update.
+    Computed(Table, usize),
+    Node {
+        node: NodeId,
+        rows: usize,
+        version: u64,
+        cells: Arc<Vec<f64>>,
+    },
+}
+
+impl Design {
+    pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize) -> Self {
+        if let Some(node) = whole_node(site, rows, pieces, dim) {
+            return Self::Node { node, rows: rows.len(), version: 0, cells: Arc::default() };
+        }
+        let mut table = Table::new(site, rows, pieces, dim);
+        let len = std::mem::take(&mut table.cells).len();
+        Self::Computed(table, len)
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Computed(table, _) => table.rows,
+            Self::Node { rows, .. } => *rows,
+        }
+    }
+
+    /// Tells whether anything has changed.
+    pub fn update(&mut self, values: &Values) -> bool {
+        match self {
+            Self::Computed(table, len) => {
+                if table.cells.len() < *len {
+                    table.cells = batch::Table::zeros(*len);
+                }
+                table.update(values)
+            }
+            Self::Node { node, version, cells, .. } => {
+                if let Some(Array::Dense(current)) = values.array(*node) {
+                    *cells = current.clone();
+                }
+                std::mem::replace(version, values.version(*node)) != *version
+            }
+        }
+    }
+
+    /// Rows of padded length.
+    pub fn cells(&self) -> &[f64] {
+        match self {
+            Self::Computed(table, _) => &table.cells,
+            Self::Node { cells, .. } => cells,
+        }
+    }
+}
+
+/// The dense node whose elements are the rows, in order and with no need of padding.
+fn whole_node(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize) -> Option<NodeId> {
+    let ([Piece { coefficient, coordinate, summed }], values) = (pieces, &site.instance.values) else { return None };
+    let Kind::Ref(node, at) = coefficient.kind() else { return None };
+    let indices = [rows.indices(), summed].concat();
+    let is_whole = rows.is_grid()
+        && matches!(values.array(*node), Some(Array::Dense(_)))
+        && at.iter().map(Term::as_index).eq(indices.iter().copied().map(Some))
+        && site.model[*node].axes.iter().zip(&indices).all(|(&axis, &index)| values.size(axis) == values.size(index));
+    let coordinates = || site.instance.context().evaluate(&Domain::grid(summed, values), coordinate);
+    let fills_row = || !coordinate.has_any(rows.indices()) && coordinates().into_iter().eq((0..dim).map(|k| k as f64));
+    (is_whole && padded(dim) == dim && fills_row()).then_some(*node)
+}

@@ -1,0 +1,331 @@
+//! Whole passes over a chain whose steps all share one square matrix, with the states held in registers.
+#![expect(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the states in registers")]
+
+use std::f64::consts::LN_2;
+
+use super::{FAINT, Padded, Transition};
+use crate::numeric::simd::{Isa, MAX_LANES, Pack, dispatch};
+use crate::numeric::vector::exp_pack;
+
+const MOST_REGISTERS: usize = 8;
+
+/// The weights are rescaled only when their sum leaves this range, so that a step need not wait for that sum.
+const TAME: std::ops::Range<f64> = 1e-10..1e10;
+
+/// The steps whose pairs are counted together.
+const BATCH: usize = 16;
+
+/// Evaluates `$body` with the constant `$name` equal to the number of registers that hold `$size` states.
+macro_rules! with_registers {
+    ($simd:ident, $size:expr, $name:ident => $body:expr) => {
+        with_registers!(@ registers($simd, $size), $name, $body, 1 2 3 4 5 6 7 8)
+    };
+    (@ $count:expr, $name:ident, $body:expr, $($each:literal)*) => {
+        match $count {
+            $($each => {
+                const $name: usize = $each;
+                $body
+            })*
+            _ => unreachable!("`fits_registers` allows no more"),
+        }
+    };
+}
+
+/// Whether the functions of this module take variables with so many states.
+pub fn fits_registers(size: usize) -> bool {
+    (1..=MOST_REGISTERS).contains(&dispatch!(simd => registers(simd, size)))
+}
+
+/// For each variable: sums its views of `logs`, each an offset and a stride, and writes the exponentials of the sums
+/// less their greatest, and that greatest.
+pub fn weigh<'a>(logs: &[f64], views: impl Iterator<Item = &'a [(u32, u32)]>, weights: &mut [f64], peaks: &mut [f64]) {
+    let size = weights.len() / peaks.len();
+    dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).weigh(logs, views, weights, peaks)));
+}
+
+impl Transition {
+    /// Turns the weights of each variable of a chain into its filtered weights, of which the last sum to 1. Gives the
+    /// logarithm of the sum over the chain, unless a sum on the way is faint.
+    pub fn filter(&self, weights: &mut [f64]) -> Option<f64> {
+        let size = self.ratios.len();
+        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).filter(self, weights)))
+    }
+
+    /// Turns what `filter` left into the marginals.
+    pub fn smooth(&mut self, beliefs: &mut [f64], is_counted: bool) {
+        let size = self.ratios.len();
+        if is_counted && self.pairs.lines.is_empty() {
+            self.pairs.resize(size, size);
+        }
+        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).smooth(self, beliefs, is_counted)));
+    }
+}
+
+#[inline(always)]
+fn registers<S: Isa>(_: S, size: usize) -> usize {
+    size.div_ceil(S::LANES)
+}
+
+/// How a number for each state lies in `N` registers.
+#[derive(Clone, Copy)]
+struct States<S: Isa, const N: usize> {
+    simd: S,
+    size: usize,
+    /// 1 in the lanes of the last register that stand for no state, and 0 in the others.
+    padding: Pack<S>,
+}
+
+/// The same in memory, where one number at a time can be spread over a register.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Spilt<const N: usize>([[f64; MAX_LANES]; N]);
+
+impl<S: Isa, const N: usize> States<S, N> {
+    const EMPTY: Spilt<N> = Spilt([[0.0; MAX_LANES]; N]);
+
+    #[inline(always)]
+    fn new(simd: S, size: usize) -> Self {
+        Self { simd, size, padding: simd.splat(1.0) - simd.load_head(&[1.0; MAX_LANES][..size - (N - 1) * S::LANES]) }
+    }
+
+    #[inline(always)]
+    fn weigh<'a>(
+        self,
+        logs: &[f64],
+        views: impl Iterator<Item = &'a [(u32, u32)]>,
+        weights: &mut [f64],
+        peaks: &mut [f64],
+    ) {
+        let (simd, zero) = (self.simd, self.simd.splat(0.0));
+        let (mut start, mut strided) = ([zero; N], Self::EMPTY);
+        start[N - 1] = zero.if_below(self.padding, simd.splat(f64::NEG_INFINITY), zero);
+        for ((views, weights), peak) in views.zip(weights.chunks_exact_mut(self.size)).zip(peaks) {
+            let mut sums = start;
+            for &(offset, stride) in views {
+                let mut view = &logs[offset as usize..];
+                if stride != 1 {
+                    for state in 0..self.size {
+                        strided.0.as_flattened_mut()[state] = view[state * stride as usize];
+                    }
+                    view = strided.0.as_flattened();
+                }
+                let more = self.load(view);
+                for k in 0..N {
+                    sums[k] = sums[k] + more[k];
+                }
+            }
+            let mut greatest = simd.splat(f64::MIN);
+            for k in 0..N {
+                greatest = greatest.if_below(sums[k], sums[k], greatest);
+            }
+            *peak = greatest.greatest();
+            for k in 0..N {
+                sums[k] = exp_pack(simd, sums[k] - *peak);
+            }
+            self.store(sums, weights);
+        }
+    }
+
+    #[inline(always)]
+    fn filter(self, matrix: &Transition, weights: &mut [f64]) -> Option<f64> {
+        let (simd, size, mut spilt) = (self.simd, self.size, Self::EMPTY);
+        let (mut own, mut exponents, mut least) = (self.load(weights), 0, simd.splat(1.0));
+        let last = weights.len() - size;
+        for at in (0..last).step_by(size) {
+            let total = self.total(own);
+            if !TAME.contains(&total) {
+                // A power of two brings them near to 1 with no rounding, and needs no logarithm.
+                let exponent = (Some(total).filter(|&total| total >= FAINT)?.to_bits() >> 52) as i64 - 1023;
+                own = self.scaled(own, f64::from_bits(((1023 - exponent) as u64) << 52));
+                exponents += exponent;
+            }
+            // A load that followed the store beside it would have to wait.
+            let next = self.load(&weights[at + size..]);
+            self.store(own, &mut weights[at..]);
+            self.spill(own, &mut spilt);
+            let mut sums = self.product(&spilt, &matrix.forward);
+            for k in 0..N {
+                own[k] = next[k] * sums[k];
+            }
+            sums[N - 1] = sums[N - 1] + self.padding;
+            for k in 0..N {
+                least = sums[k].if_below(least, sums[k], least);
+            }
+        }
+        let total = self.total(own);
+        self.store(self.scaled(own, total.recip()), &mut weights[last..]);
+        (total >= FAINT && -(-least).greatest() >= FAINT)
+            .then(|| total.ln() + exponents as f64 * LN_2 + (last / size) as f64 * matrix.peak)
+    }
+
+    #[inline(always)]
+    fn smooth(self, matrix: &mut Transition, beliefs: &mut [f64], is_counted: bool) {
+        let (size, [mut owns, mut ratios], mut held) = (self.size, [[Self::EMPTY; BATCH]; 2], 0);
+        let last = beliefs.len() / size - 1;
+        let mut shares = self.load(&beliefs[last * size..]);
+        for step in (0..last).rev() {
+            let own = self.load(&beliefs[step * size..]);
+            self.store(shares, &mut beliefs[(step + 1) * size..]);
+            self.spill(own, &mut owns[held]);
+            // Finding the sums again is quicker than fetching them from memory.
+            let mut sums = self.product(&owns[held], &matrix.forward);
+            sums[N - 1] = sums[N - 1] + self.padding;
+            for k in 0..N {
+                shares[k] = shares[k] * (self.simd.splat(1.0) / sums[k]);
+            }
+            self.spill(shares, &mut ratios[held]);
+            shares = self.product(&ratios[held], &matrix.backward);
+            for k in 0..N {
+                shares[k] = shares[k] * own[k];
+            }
+            held += usize::from(is_counted);
+            if held == BATCH || step == 0 && held > 0 {
+                self.count(&owns[..held], &ratios[..held], &mut matrix.pairs);
+                held = 0;
+            }
+        }
+        self.store(shares, beliefs);
+    }
+
+    #[inline(always)]
+    fn count(self, owns: &[Spilt<N>], ratios: &[Spilt<N>], pairs: &mut Padded) {
+        for (row, lines) in pairs.lines.chunks_exact_mut(pairs.stride).enumerate() {
+            let (lines, mut totals) = (&mut lines[..(N * S::LANES).div_ceil(MAX_LANES)], [self.simd.splat(0.0); N]);
+            for (own, ratios) in owns.iter().zip(ratios) {
+                let weight = self.simd.splat(own.0.as_flattened()[row]);
+                for k in 0..N {
+                    totals[k] = self.simd.load(&ratios.0.as_flattened()[k * S::LANES..]).mul_add(weight, totals[k]);
+                }
+            }
+            for k in 0..N {
+                let out = &mut lines[k * S::LANES / MAX_LANES].0[k * S::LANES % MAX_LANES..];
+                (self.simd.load(out) + totals[k]).store(out);
+            }
+        }
+    }
+
+    /// Odd and even rows are summed apart, so that few additions wait.
+    #[inline(always)]
+    fn product(self, vector: &Spilt<N>, matrix: &Padded) -> [Pack<S>; N] {
+        let (simd, stride) = (self.simd, (N * S::LANES).div_ceil(MAX_LANES));
+        let (lines, whole) = (&matrix.lines[..self.size * stride], (N - 1) * S::LANES);
+        assert!(self.size > whole && self.size <= N * S::LANES);
+        let [mut even, mut odd] = [[simd.splat(0.0); N]; 2];
+        macro_rules! add {
+            ($totals:ident, $row:expr) => {
+                let weight = simd.splat(vector.0.as_flattened()[$row]);
+                for k in 0..N {
+                    let line = &lines[$row * stride + k * S::LANES / MAX_LANES];
+                    $totals[k] = simd.load(&line.0[k * S::LANES % MAX_LANES..]).mul_add(weight, $totals[k]);
+                }
+            };
+        }
+        for pair in 0..N * S::LANES / 2 {
+            if 2 * pair >= self.size {
+                break;
+            }
+            add!(even, 2 * pair);
+            if 2 * pair + 1 < self.size {
+                add!(odd, 2 * pair + 1);
+            }
+        }
+        for k in 0..N {
+            even[k] = even[k] + odd[k];
+        }
+        even
+    }
+
+    #[inline(always)]
+    fn load(self, from: &[f64]) -> [Pack<S>; N] {
+        let from = &from[..self.size];
+        let mut packs = [self.simd.load_head(&from[(N - 1) * S::LANES..]); N];
+        for k in 0..N - 1 {
+            packs[k] = self.simd.load(&from[k * S::LANES..]);
+        }
+        packs
+    }
+
+    #[inline(always)]
+    fn store(self, packs: [Pack<S>; N], out: &mut [f64]) {
+        let out = &mut out[..self.size];
+        for k in 0..N - 1 {
+            packs[k].store(&mut out[k * S::LANES..]);
+        }
+        packs[N - 1].store_head(&mut out[(N - 1) * S::LANES..]);
+    }
+
+    #[inline(always)]
+    fn spill(self, packs: [Pack<S>; N], out: &mut Spilt<N>) {
+        for k in 0..N {
+            packs[k].store(&mut out.0.as_flattened_mut()[k * S::LANES..]);
+        }
+    }
+
+    #[inline(always)]
+    fn total(self, packs: [Pack<S>; N]) -> f64 {
+        let mut total = packs[0];
+        for k in 1..N {
+            total = total + packs[k];
+        }
+        total.sum()
+    }
+
+    #[inline(always)]
+    fn scaled(self, mut packs: [Pack<S>; N], factor: f64) -> [Pack<S>; N] {
+        for k in 0..N {
+            packs[k] = packs[k] * factor;
+        }
+        packs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::numeric::random::stream;
+    use crate::numeric::simd::testing::on_every_level;
+    use crate::numeric::special::ln_add;
+
+    #[test]
+    fn a_chain_matches_the_recursions_in_logarithms() {
+        on_every_level(1, || {
+            let mut rng = stream(1, &[]);
+            for size in (1..70).filter(|&size| fits_registers(size)) {
+                let (len, states) = (rng.random_range(1..40), || 0..size);
+                let logs = Vec::from_iter((0..(2 * len + size) * size).map(|_| rng.random_range(-40.0..40.0)));
+                let views = Vec::from_iter((0..len).map(|t| [((t * size) as u32, 1), (t as u32, 2)]));
+                let own = |t: usize, i: usize| logs[t * size + i] + logs[t + 2 * i];
+                let link = |i: usize, j: usize| logs[(2 * len + i) * size + j];
+                let sum = |term: &dyn Fn(usize) -> f64| states().map(term).reduce(ln_add).unwrap();
+                let (mut alpha, mut beta) = (vec![Vec::from_iter(states().map(|i| own(0, i)))], vec![vec![0.0; size]]);
+                for t in 1..len {
+                    alpha.push(states().map(|j| own(t, j) + sum(&|i| alpha[t - 1][i] + link(i, j))).collect());
+                    beta.insert(0, states().map(|i| sum(&|j| link(i, j) + own(len - t, j) + beta[0][j])).collect());
+                }
+                let total = sum(&|i| alpha[len - 1][i]);
+
+                let (mut matrix, mut beliefs, mut peaks) =
+                    (Transition::default(), vec![0.0; len * size], vec![0.0; len]);
+                matrix.load([size, size], link);
+                weigh(&logs, views.iter().map(|views| &views[..]), &mut beliefs, &mut peaks);
+                assert!((matrix.filter(&mut beliefs).unwrap() + peaks.iter().sum::<f64>() - total).abs() < 1e-9);
+                matrix.smooth(&mut beliefs, true);
+                for (at, p) in beliefs.iter().enumerate() {
+                    assert!(
+                        (p - (alpha[at / size][at % size] + beta[at / size][at % size] - total).exp()).abs() < 1e-10
+                    );
+                }
+                let pair =
+                    |t: usize, i: usize, j| (alpha[t - 1][i] + link(i, j) + own(t, j) + beta[t][j] - total).exp();
+                let mut counted = 0.0;
+                matrix.settle(|i, j, count| {
+                    assert!((count - (1..len).map(|t| pair(t, i, j)).sum::<f64>()).abs() < 1e-9);
+                    counted += count;
+                });
+                assert!((counted - (len - 1) as f64).abs() < 1e-9);
+            }
+        });
+    }
+}

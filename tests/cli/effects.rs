@@ -1,0 +1,66 @@
+//! Crossed effects in a balanced design, whose likelihood is that of the sums of squares of an analysis of variance.
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::general::Grid;
+use crate::{Project, table};
+
+const COMMON: &str = "plate n\nplate row\nplate column\ndata r[n]: row\ndata c[n]: column
+    mu ~ Flat()\nb[column] ~ Normal(0, sd = 0.5)";
+
+/// Each has the same posterior for `s` and `e`.
+const SPELLINGS: [&str; 3] = [
+    "s ~ HalfNormal(1)\ne ~ HalfNormal(1)\na[row] ~ Normal(0, sd = s)
+    observe y[n] ~ Normal(mu + a[r[n]] + b[c[n]], sd = e)",
+    "s ~ HalfNormal(1)\ne ~ HalfNormal(1)\na[row] ~ Normal(mu, var = s * s)
+    observe y[n] ~ Normal(a[r[n]] - b[c[n]], precision = e ^ -2)",
+    "s ~ HalfNormal(1)\ne ~ HalfNormal(1)\nraw[row] ~ Normal(0, sd = 1)
+    observe y[n] ~ Normal(mu + s * raw[r[n]] + b[c[n]], sd = e)",
+];
+
+/// The table, and the log likelihood of the rows' sd and the noise's.
+fn design(rows: usize, columns: usize) -> (String, impl Fn(f64, f64) -> f64) {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut noise = |len: usize, sd: f64| Vec::from_iter((0..len).map(|_| sd * rng.sample::<f64, _>(StandardNormal)));
+    let (a, b, mut y) = (noise(rows, 0.7), noise(columns, 0.5), noise(rows * columns, 1.0));
+    y.iter_mut().enumerate().for_each(|(n, y)| *y += 3.0 + a[n / columns] + b[n % columns]);
+    let mean = y.iter().sum::<f64>() / y.len() as f64;
+    let between = |groups: usize, group: &dyn Fn(usize) -> usize| {
+        let mut totals = vec![0.0; groups];
+        y.iter().enumerate().for_each(|(n, y)| totals[group(n)] += y - mean);
+        totals.iter().map(|total| total * total).sum::<f64>() * groups as f64 / y.len() as f64
+    };
+    let (of_rows, of_columns) = (between(rows, &|n| n / columns), between(columns, &|n| n % columns));
+    let residual = y.iter().map(|y| (y - mean).powi(2)).sum::<f64>() - of_rows - of_columns;
+    let (r, c): (Vec<f64>, Vec<f64>) = (0..y.len()).map(|n| ((n / columns) as f64, (n % columns) as f64)).unzip();
+    let (i, j) = (rows as f64, columns as f64);
+    let chi = |squares: f64, var: f64, df: f64| -0.5 * (df * var.ln() + squares / var);
+    let likelihood = move |s: f64, e: f64| {
+        chi(of_rows, e * e + j * s * s, i - 1.0)
+            + chi(of_columns, e * e + i * 0.25, j - 1.0)
+            + chi(residual, e * e, (i - 1.0) * (j - 1.0))
+    };
+    (table(&[("r", &r), ("c", &c), ("y", &y)]), likelihood)
+}
+
+#[test]
+fn collapsed_scales_are_right_in_every_spelling() {
+    for (rows, columns) in [(6, 3), (80, 4)] {
+        let (data, likelihood) = design(rows, columns);
+        let grid = Grid::new([(0.0, 4.0); 2], |s, e| likelihood(s, e) - 0.5 * (s * s + e * e));
+        for spelling in SPELLINGS {
+            let project = Project::new(format!("{COMMON}\n{spelling}")).file("data.csv", &data);
+            grid.assert_matches(&project.json("run model.bn --data data.csv --seed 1 --draws 3000"), &["s", "e"]);
+        }
+    }
+}
+
+#[test]
+fn factors_too_large_for_one_block_are_drawn_in_turn() {
+    let (data, likelihood) = design(400, 400);
+    let grid = Grid::new([(0.5, 1.0), (0.98, 1.02)], |s, e| likelihood(s, e) - 0.5 * (s * s + e * e));
+    let project = Project::new(format!("{COMMON}\n{}", SPELLINGS[0])).file("data.csv", data);
+    grid.assert_matches(&project.json("run model.bn --data data.csv --seed 1 --chains 2 --only s,e"), &["s", "e"]);
+}

@@ -1,0 +1,73 @@
+//! A list of ratings in each of its spellings, held to the gradient of its log density as plain loops give it.
+
+use serde_json::Value;
+
+use super::{Project, table};
+
+const USERS: usize = 13;
+const FILMS: usize = 11;
+
+const PRIORS: &str = "const L = 3\nplate user\nplate film\nplate k = L\nU[user, k] ~ Normal(0, sd = 1)\n\
+    V[film, k] ~ Normal(0, sd = 1)\n";
+const BIASES: &str = "a[user] ~ Normal(0, sd = 1)\nb[film] ~ Normal(0, sd = 1)\n";
+const LONG: &str = "plate n\ndata i[n]: user from \"user\"\ndata j[n]: film from \"film\"\n";
+
+/// The user, the film, the rating and its weight.
+fn ratings(is_sorted: bool) -> Vec<[f64; 4]> {
+    let rating = |cell: usize| {
+        let (user, film) = ((cell / FILMS + 1) as f64, (cell % FILMS + 1) as f64);
+        let value = 3.0 + 3.0 * (1.3 * user).sin() * (0.7 * film).cos() + 0.1 * film + (cell as f64).sin();
+        [user, film, value, 1.0 + (cell % 3) as f64]
+    };
+    let mut cells = Vec::from_iter((0..90).map(|row| row * 37 % (USERS * FILMS)));
+    if is_sorted {
+        cells.sort_unstable();
+    }
+    cells.into_iter().map(rating).collect()
+}
+
+/// A node that the model lacks counts as 0.
+fn steepest_slope(result: &Value, rows: &[[f64; 4]], rank: usize, is_weighted: bool) -> f64 {
+    let variables = result["variables"].as_object().unwrap();
+    let at = |name: &str| variables.get(name).map_or(0.0, |element| element["estimate"].as_f64().unwrap());
+    let mut slopes = std::collections::BTreeMap::from_iter(variables.keys().map(|name| (name.clone(), -at(name))));
+    for &[user, film, rating, weight] in rows {
+        let pairs = Vec::from_iter((1..=rank).map(|k| [format!("U[{user},{k}]"), format!("V[{film},{k}]")]));
+        let biases = [format!("a[{user}]"), format!("b[{film}]")];
+        let mean = 3.0 + at(&biases[0]) + at(&biases[1]) + pairs.iter().map(|[u, v]| at(u) * at(v)).sum::<f64>();
+        let pull = (rating - mean) * if is_weighted { 2.0 * weight } else { 2.0 };
+        let partials = pairs.iter().flat_map(|[u, v]| [(u, at(v)), (v, at(u))]);
+        for (name, partial) in partials.chain(biases.iter().map(|name| (name, 1.0))) {
+            slopes.get_mut(name).into_iter().for_each(|slope| *slope += pull * partial);
+        }
+    }
+    assert!((1..=rank).any(|k| at(&format!("U[1,{k}]")).abs() > 0.1), "the factors have vanished");
+    slopes.values().fold(0.0, |steepest, slope| slope.abs().max(steepest))
+}
+
+#[test]
+fn the_mode_is_flat_in_every_spelling() {
+    let (wide, long) = ("3 + dot(U[user], V[film])", "3 + dot(U[i[n]], V[j[n]])");
+    let models = [
+        format!("observe R[user, film] ~ Normal({wide}, precision = 2)"),
+        format!("{BIASES}observe R[user, film] ~ Normal(a[user] + {wide} + b[film], precision = 2)"),
+        format!(
+            "{BIASES}data w[user, film]\nlet m[user, film] = {wide} - (-a[user] - b[film])\n\
+             observe R[user, film] ~ Normal(m[user, film], precision = 2 * w[user, film])"
+        ),
+        format!("{LONG}observe R[n] ~ Normal({long}, precision = 2)"),
+        format!("{LONG}{BIASES}data w[n]\nobserve R[n] ~ Normal({long} + a[i[n]] + b[j[n]], precision = 2 * w[n])"),
+    ];
+    // A factor of rank 8 is its own table of design rows, and sorted ratings are their own targets.
+    for (rank, is_sorted) in [(3, false), (3, true), (8, false), (8, true)] {
+        let rows = ratings(is_sorted);
+        let [user, film, rating, weight] = [0, 1, 2, 3].map(|at| Vec::from_iter(rows.iter().map(|row| row[at])));
+        let data = table(&[("user", &user), ("film", &film), ("R", &rating), ("w", &weight)]);
+        for model in &models {
+            let project = Project::new(format!("{PRIORS}{model}")).file("data.csv", &data);
+            let result = project.json(&format!("run model.bn --data data.csv --method map --seed 1 --set L={rank}"));
+            let slope = steepest_slope(&result, &rows, rank, model.contains("data w"));
+            assert!(slope < 1e-3, "a slope of {slope} at rank {rank} in:\n{model}");
+        }
+    }
+}
