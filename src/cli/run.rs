@@ -227,7 +227,7 @@ fn stop_at_interrupt(stop: &Arc<AtomicBool>) -> Result<(), Fault> {
 /// Does some work, and adds the time that it took to an account.
 fn timed<T>(account: &mut Duration, work: impl FnOnce() -> T) -> T {
     let started = Instant::now();
-    let result = work();
+    let result = crate::threads::attended(work);
     *account += started.elapsed();
     result
 }

@@ -123,6 +123,14 @@ pub struct Bucket {
 }
 
 impl Plan {
+    /// Whether the draws of a block are over-relaxed, as those of a factor matrix are.
+    pub fn is_relaxed(&self, block: &Block) -> bool {
+        let mut products = self.rotations.iter().filter(|rotation| rotation.relabelled.is_none());
+        !self.goal.is_estimate()
+            && block.is_batched()
+            && products.any(|product| block.nodes.iter().any(|node| product.factors.contains(node)))
+    }
+
     /// Whether a discrete node is drawn one element at a time, because its sum is too wide.
     pub fn crawls(&self, node: NodeId) -> bool {
         self.sums.iter().any(|sum| !sum.is_joint && sum.nodes.contains(&node))

@@ -9,6 +9,9 @@ use crate::model::{Binary, Kind, Model, NodeId, PlateId, Term, ValueType};
 
 pub(super) fn relabellings(forms: &Forms, facts: &Facts) -> Vec<Rotation> {
     let model = forms.model;
+    if !model.node_ids().any(|node| facts.is_unknown(node) && !model.is_finite(node)) {
+        return Vec::new();
+    }
     let of_plate = |set: PlateId| {
         let over: Vec<NodeId> = model
             .node_ids()

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Domain;
+use super::stage::Stage;
+use super::{Domain, Values};
 use crate::model::{Binary, NodeId, Reduction, Unary};
 
 /// The most rows in a chunk: enough to hide the cost of dispatch, few enough to stay in the first-level cache.
@@ -121,6 +122,16 @@ impl Code {
                 [_],
             ) => offsets.is_empty().then_some(*node),
             _ => None,
+        }
+    }
+}
+
+impl Source {
+    pub fn array<'a>(&'a self, stages: &'a [Stage], values: &'a Values) -> &'a [f64] {
+        match self {
+            Self::Node(node) => values.get(*node),
+            Self::Stage(stage) => stages[*stage].array(),
+            Self::Table(table) => table,
         }
     }
 }

@@ -266,11 +266,7 @@ impl Machine<'_> {
     }
 
     fn source<'s>(&'s self, source: &'s Source) -> &'s [f64] {
-        match source {
-            Source::Node(node) => self.values.get(*node),
-            Source::Stage(stage) => self.stages[*stage].array(),
-            Source::Table(table) => table,
-        }
+        source.array(self.stages, self.values)
     }
 
     fn start(&self, address: &Address, counters: &[usize], offsets: &[usize]) -> usize {

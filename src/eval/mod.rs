@@ -8,6 +8,7 @@ mod domain;
 mod evaluator;
 mod lower;
 mod machine;
+mod scalar;
 mod stage;
 #[cfg(test)]
 mod tests;

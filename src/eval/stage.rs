@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::code::{Code, Slot};
-use super::{Values, machine};
+use super::{Values, machine, scalar};
 use crate::model::{MatrixOp, NodeId, Reduction};
 use crate::numeric::cholesky::Cholesky;
 
@@ -108,6 +108,12 @@ pub fn span(code: &Code) -> usize {
 
 /// Writes the first output row by row, inner indices fastest.
 pub fn fill(code: &Code, stages: &[Stage], values: &Values, out: &mut [f64]) {
+    if let [only] = out
+        && let Some(value) = scalar::run(code, stages, values)
+    {
+        *only = value;
+        return;
+    }
     let (width, span) = (width(code, 0), span(code));
     let part = |first: usize, out: &mut [f64]| {
         machine::run(code, stages, values, first..first + out.len() / width, &mut |chunk| {

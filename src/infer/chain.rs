@@ -94,13 +94,22 @@ pub fn run(
             if made <= warmup || (made - warmup) % thin != 0 {
                 continue;
             }
-            for ((mixture, target), rng) in watchers.mixtures.iter_mut().zip(targets).zip(&mut predicting) {
-                mixture
-                    .iter_mut()
-                    .try_for_each(|mixture| mixture.add(site.model, target, &values, &mut Pick::Draw(rng)))?;
-            }
-            if let Some(fit) = watchers.fit.as_mut().filter(|_| ((made - warmup) / thin - 1) % fit_every == 0) {
-                fit.add(site.model, &values)?;
+            let mut predict = || {
+                watchers.mixtures.iter_mut().zip(targets).zip(&mut predicting).try_for_each(
+                    |((mixture, target), rng)| {
+                        mixture
+                            .iter_mut()
+                            .try_for_each(|own| own.add(site.model, target, &values, &mut Pick::Draw(rng)))
+                    },
+                )
+            };
+            match watchers.fit.as_mut().filter(|_| ((made - warmup) / thin - 1) % fit_every == 0) {
+                None => predict()?,
+                Some(fit) if targets.is_empty() => fit.add(site.model, &values)?,
+                Some(fit) => {
+                    let (predicted, fitted) = rayon::join(predict, || fit.add(site.model, &values));
+                    predicted.and(fitted)?;
+                }
             }
             watchers.recorders[0].record(site.model, &mut values, &mut recording.each_mut().map(Pick::Draw))?;
         }

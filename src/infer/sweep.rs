@@ -53,7 +53,8 @@ impl Sweep {
                 None if is_estimate => Purpose::Answers,
                 None => Purpose::Draws,
             };
-            let batch = (purpose != Purpose::Marginal && suits_batch(site, block)).then(|| Batch::new(site, block));
+            let batch = (purpose != Purpose::Marginal && suits_batch(site, block))
+                .then(|| Batch::new(site, block, plan.is_relaxed(block)));
             blocks.push(match batch.flatten() {
                 Some(batch) => Kernel::Batch(batch.into()),
                 None => Kernel::System(System::new(site, block, purpose, &mut store)?.into(), None),

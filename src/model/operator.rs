@@ -122,6 +122,7 @@ impl Binary {
             Self::Mul => a * b,
             Self::Div => a / b,
             Self::Pow | Self::Min | Self::Max if a.is_nan() || b.is_nan() => f64::NAN,
+            Self::Pow if b == 2.0 => a * a,
             Self::Pow => a.powf(b),
             Self::Min => a.min(b),
             Self::Max => a.max(b),

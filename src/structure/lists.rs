@@ -51,7 +51,7 @@ impl<T: Copy + Default> Lists<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[T]> + Clone {
-        (0..self.len()).map(|place| &self[place])
+        self.starts.windows(2).map(|ends| &self.items[ends[0] as usize..ends[1] as usize])
     }
 }
 

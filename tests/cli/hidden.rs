@@ -62,6 +62,39 @@ fn a_chain_is_smoothed_filtered_decoded_and_forecast() {
 }
 
 #[test]
+fn a_long_chain_answers_each_question_after_its_marginals() {
+    let x = Vec::from_iter((0..3000).map(|t| 1.0 + 1.5 * f64::from(t * t % 17).sin()));
+    let project = Project::new(format!("{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)"))
+        .file("data.csv", table(&[("x", &x)]));
+    let (mut evidence, mut ahead, mut filtered) = (0.0, 0.4, Vec::new());
+    for x in &x {
+        let [low, high] = [(1.0 - ahead, 0.0), (ahead, 2.0)].map(|(p, mean)| p * (-0.5 * (x - mean).powi(2)).exp());
+        evidence += ((low + high) / std::f64::consts::TAU.sqrt()).ln();
+        filtered.push(high / (low + high));
+        ahead = 0.2 + 0.5 * high / (low + high);
+    }
+    let mut smoothed = filtered.clone();
+    for t in (0..x.len() - 1).rev() {
+        let (ahead, next) = (0.2 + 0.5 * filtered[t], smoothed[t + 1]);
+        smoothed[t] *= 0.7 * next / ahead + 0.3 * (1.0 - next) / (1.0 - ahead);
+    }
+    for (options, expected) in [("--out saved --draws 100", &smoothed), ("--filter", &filtered)] {
+        let run = project.json(&format!("{RUN} {options}"));
+        assert_close(&run["log_evidence"], evidence, 1e-8);
+        for (t, &share) in expected.iter().enumerate() {
+            assert_close(&run["variables"][format!("y[{}]", t + 1)]["probs"]["2"], share, 1e-10);
+        }
+    }
+
+    let drawn = Project::new(format!(
+        "{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)\nlet high = sum[t]((y[t] - 1) * x[t])"
+    ))
+    .file("data.csv", table(&[("x", &x)]))
+    .json(&format!("{RUN} --only y,high --draws 100"));
+    assert_close(&drawn["variables"]["high"]["mean"], smoothed.iter().zip(&x).map(|(p, x)| p * x).sum(), 8.0);
+}
+
+#[test]
 fn a_mean_under_hidden_states_by_gibbs_by_nuts_and_by_search() {
     let grid: Vec<f64> = (0..1200).map(|at| f64::from(at) / 100.0 - 4.995).collect();
     let likelihoods: Vec<f64> = grid.iter().map(|&high| total(7, &X, high, |_| true)).collect();

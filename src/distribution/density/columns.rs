@@ -85,6 +85,13 @@ impl Columns {
 
     /// False if it gave up.
     pub fn each(&mut self, terms: &mut Terms, operands: &[Operand], out: &mut [f64]) -> bool {
+        if let (Family::Normal(spread), [x, mean, width]) = (self.family, operands)
+            && width.is_shared
+            && !x.is_shared
+            && !mean.is_shared
+        {
+            return normal_of_one_width(spread, &x.values, &mean.values, width.values[0], out);
+        }
         (0..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)).all(|(start, out)| {
             let total = self.block(terms, operands, start, out.len());
             out.copy_from_slice(&self.results.logs.0[..out.len()]);
@@ -262,6 +269,26 @@ impl<'a> Input<'a> {
         }
         out
     }
+}
+
+/// The logarithms alone, as for the emissions of a long chain. False if one is not finite.
+fn normal_of_one_width(spread: Spread, x: &[f64], mean: &[f64], width: f64, out: &mut [f64]) -> bool {
+    let inverse_sd = match spread {
+        Spread::Sd => width.recip(),
+        Spread::Var => width.sqrt().recip(),
+        Spread::Precision => width.sqrt(),
+    };
+    let (height, rows) = (inverse_sd.ln() - HALF_LN_TAU, x[..out.len()].iter().zip(&mean[..out.len()]));
+    vectorize(
+        #[inline(always)]
+        || {
+            for (out, (x, mean)) in out.iter_mut().zip(rows) {
+                let z = (x - mean) * inverse_sd;
+                *out = height - 0.5 * z * z;
+            }
+        },
+    );
+    sum(out).is_finite()
 }
 
 fn reciprocal(x: &[f64], out: &mut [f64]) {

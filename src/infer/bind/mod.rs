@@ -184,7 +184,7 @@ impl<'m> Instance<'m> {
             _ => {
                 let (values, observed) = (self.values.get(node), observed && self.model[node].is_random());
                 let counts = |element: usize| {
-                    observed && !values[element].is_nan() && !self.supplied.has(node, element) || chosen(element)
+                    chosen(element) || observed && !values[element].is_nan() && !self.supplied.has(node, element)
                 };
                 let whole = observed && !self.holes[node.0] && !self.supplied.any(node);
                 let grid = Domain::grid(&statement.indices, &self.values);

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::fold;
 use super::graph::FactorGraph;
 use super::tree::{Link, NONE, most_cells};
 use super::weights::{add_strided, pick};
 use crate::numeric::random::Rng;
 use crate::numeric::simd::vectorize;
 use crate::numeric::transition::{FAINT, Transition, exponentiate, fits_registers, weigh};
-use crate::numeric::vector::sum;
+use crate::numeric::vector::{axpy, sum};
 use crate::structure::Lists;
 
 /// The states that make a task for a thread.
@@ -35,6 +36,7 @@ pub struct Chains {
 /// Some whole chains. The graph alone decides them, so that no sum depends on the number of threads.
 struct Stretch {
     variables: Range<usize>,
+    /// A uniform stretch with a chain that is folded has its link, and then the transpose.
     links: Vec<Link>,
     /// Its variables are of one size, which fits the registers, and share any matrix.
     is_uniform: bool,
@@ -54,11 +56,12 @@ pub struct Passes {
 impl Chains {
     /// None unless the graph is a set of chains, which a junction tree could also hold.
     pub fn of(graph: &FactorGraph) -> Option<Self> {
-        let single = |factor: usize| match (&graph.scopes[factor], &graph.strides[factor]) {
-            (&[variable], &[stride]) => Some((variable, (graph.offsets[factor] as u32, stride))),
+        let single = |(terms, &offset): ((&[u32], &[u32]), &usize)| match terms {
+            (&[variable], &[stride]) => Some((variable, (offset as u32, stride))),
             _ => None,
         };
-        let alone = || Lists::grouped(graph.sizes.len(), (0..graph.len()).filter_map(single));
+        let factors = graph.scopes.iter().zip(graph.strides.iter()).zip(&graph.offsets);
+        let alone = || Lists::grouped(graph.sizes.len(), factors.filter_map(single));
         let (linked, alone) = if graph.len() > SPAN {
             rayon::join(|| Self::linked(graph), alone)
         } else {
@@ -90,11 +93,16 @@ impl Chains {
                 let link = Link::of(graph, *next as usize, [variable as u32, variable as u32 + 1]);
                 let count = links.len() as u32;
                 *next = if links.last() == Some(&link) { count - 1 } else { *known.entry(link).or_insert(count) };
-                links.extend((*next == count).then_some(link));
+                if *next == count {
+                    links.push(link);
+                }
             } else if (firsts[variable + 1] - firsts[start]) as usize >= SPAN || variable + 1 == graph.sizes.len() {
                 let (size, variables) = (graph.sizes[start], start..variable + 1);
                 let is_even = graph.sizes[variables.clone()].iter().all(|&other| other == size);
                 let is_uniform = links.len() <= 1 && is_even && fits_registers(size as usize);
+                if is_uniform && fold::seam(variables.len(), size as usize).is_some() {
+                    links.extend(links.first().map(Link::transposed));
+                }
                 stretches.push(Stretch { variables, links: std::mem::take(&mut links), is_uniform });
                 start = variable + 1;
                 known.clear();
@@ -105,6 +113,13 @@ impl Chains {
 
     pub fn n_states(&self) -> usize {
         self.firsts[self.onward.len()] as usize
+    }
+
+    pub fn can_start_from(&self, cells: &Range<usize>) -> bool {
+        let has_own = |(views, &first): (&[(u32, u32)], &u32)| views.contains(&(cells.start as u32 + first, 1));
+        cells.len() == self.n_states()
+            && self.stretches.iter().all(|stretch| stretch.is_uniform)
+            && self.alone.iter().zip(&self.firsts).all(has_own)
     }
 
     /// By variable: the last one of its chain.
@@ -131,7 +146,7 @@ impl Chains {
         &self,
         variables: Range<usize>,
         is_uniform: bool,
-        logs: &[f64],
+        (logs, held): (&[f64], &Range<usize>),
         mut weights: &mut [f64],
         shifts: &mut [f64],
     ) {
@@ -141,13 +156,13 @@ impl Chains {
             let weights = weights.split_at_mut(self.states(early.clone()).len());
             let shifts = shifts.split_at_mut(early.len());
             rayon::join(
-                || self.weigh(early, is_uniform, logs, weights.0, shifts.0),
-                || self.weigh(late, is_uniform, logs, weights.1, shifts.1),
+                || self.weigh(early, is_uniform, (logs, held), weights.0, shifts.0),
+                || self.weigh(late, is_uniform, (logs, held), weights.1, shifts.1),
             );
             return;
         }
         if is_uniform {
-            return weigh(logs, variables.map(|variable| &self.alone[variable]), weights, shifts);
+            return weigh(logs, held, variables.map(|variable| &self.alone[variable]), weights, shifts);
         }
         let mut sum = Vec::new();
         for (variable, shift) in variables.zip(shifts) {
@@ -167,7 +182,7 @@ impl Chains {
     }
 
     /// The length of each chain of a stretch.
-    fn split(&self, variables: Range<usize>) -> impl Iterator<Item = usize> {
+    fn split(&self, variables: Range<usize>) -> impl DoubleEndedIterator<Item = usize> {
         self.onward[variables].split_inclusive(|&link| link == NONE).map(<[u32]>::len)
     }
 
@@ -175,14 +190,14 @@ impl Chains {
     fn filter(
         &self,
         variables: Range<usize>,
-        matrix: &Transition,
+        matrices: &[Transition],
         mut weights: &mut [f64],
         mut shifts: &mut [f64],
     ) -> Option<f64> {
         let size = self.size(variables.start);
         let filter = |len: usize| {
             let shifts = cut(&mut shifts, len);
-            shifts[len - 1] = sum(shifts) + matrix.filter(cut(&mut weights, len * size))?;
+            shifts[len - 1] = sum(shifts) + fold::filter(matrices, cut(&mut weights, len * size), size)?;
             Some(shifts[len - 1])
         };
         self.split(variables).map(filter).sum()
@@ -235,19 +250,21 @@ impl Passes {
         Self { beliefs: Vec::new(), shifts: Vec::new(), matrices: matrices.collect(), chains }
     }
 
-    /// The logarithm of the sum over all states, unless a weight on the way was too faint.
-    pub fn collect(&mut self, logs: &[f64]) -> Option<f64> {
+    /// The logarithm of the sum over all states, unless a weight on the way was too faint. The beliefs stand in for
+    /// the cells that are `held`.
+    pub fn collect(&mut self, logs: &[f64], held: Range<usize>) -> Option<f64> {
         let chains = self.chains.clone();
         if self.beliefs.is_empty() {
-            (self.beliefs, self.shifts) = (vec![0.0; chains.n_states()], vec![0.0; chains.onward.len()]);
+            self.beliefs = vec![0.0; chains.n_states()];
         }
+        self.shifts.resize(chains.onward.len(), 0.0);
         let totals: Vec<Option<f64>> = self
             .tasks()
             .map(|(Stretch { variables, links, is_uniform }, matrices, weights, shifts)| {
                 matrices.iter_mut().zip(links).for_each(|(matrix, link)| link.load(matrix, logs));
-                chains.weigh(variables.clone(), *is_uniform, logs, weights, shifts);
+                chains.weigh(variables.clone(), *is_uniform, (logs, &held), weights, shifts);
                 match matrices {
-                    [matrix] if *is_uniform => chains.filter(variables.clone(), matrix, weights, shifts),
+                    [_, ..] if *is_uniform => chains.filter(variables.clone(), matrices, weights, shifts),
                     _ => chains.forwards(variables.clone(), matrices, weights, shifts),
                 }
             })
@@ -260,11 +277,11 @@ impl Passes {
     pub fn distribute(&mut self, counts: Option<&mut [f64]>, weight: f64) {
         let (chains, is_counted) = (self.chains.clone(), counts.is_some());
         self.tasks().for_each(|(Stretch { variables, is_uniform, .. }, matrices, mut beliefs, _)| match matrices {
-            [matrix] if *is_uniform => {
+            [_, ..] if *is_uniform => {
                 let size = chains.size(variables.start);
                 chains
                     .split(variables.clone())
-                    .for_each(|len| matrix.smooth(cut(&mut beliefs, len * size), is_counted));
+                    .for_each(|len| fold::smooth(matrices, cut(&mut beliefs, len * size), size, is_counted));
             }
             _ => chains.backwards(variables.clone(), matrices, beliefs, is_counted),
         });
@@ -272,11 +289,25 @@ impl Passes {
         chains.constants.iter().for_each(|&offset| counts[offset as usize] += weight);
         let links = chains.stretches.iter().flat_map(|stretch| &stretch.links);
         self.matrices.iter_mut().flatten().zip(links).for_each(|(matrix, link)| link.settle(matrix, counts, weight));
+        let len = chains.onward.len();
+        // A second copy of the counts pays only if many variables share each cell.
+        if chains.n_states() < SPAN.max(2 * counts.len()) {
+            return self.count_alone(0..len, counts, weight);
+        }
+        let mut late = vec![0.0; counts.len()];
+        rayon::join(
+            || self.count_alone(0..len / 2, counts, weight),
+            || self.count_alone(len / 2..len, &mut late, weight),
+        );
+        axpy(1.0, &late, counts);
+    }
+
+    fn count_alone(&self, variables: Range<usize>, counts: &mut [f64], weight: f64) {
         vectorize(
             #[inline(always)]
             || {
-                for (variable, factors) in chains.alone.iter().enumerate() {
-                    for &(offset, stride) in factors {
+                for variable in variables {
+                    for &(offset, stride) in &self.chains.alone[variable] {
                         add_strided(weight, self.marginal(variable), &mut counts[offset as usize..], stride);
                     }
                 }
@@ -294,17 +325,26 @@ impl Passes {
         self.shifts[root]
     }
 
-    /// Straight after `collect`: a joint draw, backwards from the end of each chain.
+    /// Straight after `collect`: a joint draw, outwards from where the filtering of each chain ended.
     pub fn choose(&self, mut rng: Option<&mut Rng>, states: &mut [u32]) {
-        let mut weights = Vec::new();
-        for (stretch, matrices) in self.chains.stretches.iter().zip(&self.matrices).rev() {
-            for variable in stretch.variables.clone().rev() {
-                self.marginal(variable).clone_into(&mut weights);
-                if let Some(matrix) = matrices.get(self.chains.onward[variable] as usize) {
-                    let next = states[variable + 1] as usize;
-                    weights.iter_mut().enumerate().for_each(|(state, weight)| *weight *= matrix.get(state, next));
-                }
-                states[variable] = pick(&weights, rng.as_deref_mut());
+        let (chains, mut weights) = (&self.chains, Vec::new());
+        let mut draw = |variable: usize, neighbour: Option<(&Transition, usize)>| {
+            self.marginal(variable).clone_into(&mut weights);
+            if let Some((matrix, neighbour)) = neighbour {
+                let other = states[neighbour] as usize;
+                weights.iter_mut().enumerate().for_each(|(state, weight)| *weight *= matrix.get(state, other));
+            }
+            states[variable] = pick(&weights, rng.as_deref_mut());
+        };
+        for (stretch, matrices) in chains.stretches.iter().zip(&self.matrices).rev() {
+            let mut end = stretch.variables.end;
+            for len in chains.split(stretch.variables.clone()).rev() {
+                let (start, seam) = (end - len, fold::seam(len, chains.size(end - 1)).filter(|_| stretch.is_uniform));
+                let root = start + seam.unwrap_or(len - 1);
+                draw(root, None);
+                (start..root).rev().for_each(|at| draw(at, Some((&matrices[chains.onward[at] as usize], at + 1))));
+                (root + 1..end).for_each(|at| draw(at, Some((&matrices[1], at - 1))));
+                end = start;
             }
         }
     }

@@ -6,6 +6,7 @@
 
 mod chains;
 mod filter;
+mod fold;
 mod graph;
 mod junction;
 mod layout;

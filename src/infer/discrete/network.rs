@@ -1,5 +1,7 @@
 //! A layout with its tables filled, and the questions that it answers.
 
+mod emissions;
+
 use std::sync::Arc;
 
 use super::filter::filter;
@@ -25,6 +27,8 @@ pub struct Network {
     pub layout: Arc<Layout>,
     tables: Vec<Table>,
     pub logs: Vec<f64>,
+    /// The values that the tables were filled from, if they have not been kept.
+    spared_at: Option<Values>,
     /// By cell: how often it is expected to be used, less the same under a field alone.
     pub counts: Vec<f64>,
     engine: Engine,
@@ -87,7 +91,7 @@ impl Network {
             |node: NodeId| std::iter::repeat_n(site.instance.states(node).0, layout.variables.range(node).len());
         let least = Arc::new(layout.variables.nodes().into_iter().flat_map(of_node).collect());
         let (logs, states) = (vec![0.0; layout.n_logs], vec![0; layout.variables.len()]);
-        Ok(Self { layout, tables, logs, counts: Vec::new(), engine, normaliser, least, states })
+        Ok(Self { layout, tables, logs, spared_at: None, counts: Vec::new(), engine, normaliser, least, states })
     }
 
     /// Takes in whatever other steps have changed.
@@ -154,6 +158,9 @@ impl Network {
     }
 
     pub fn distribute(&mut self, with_counts: bool) {
+        if with_counts || !self.summation().is_some_and(Summation::is_filtered) {
+            self.restore();
+        }
         self.counts.clear();
         self.counts.resize(if with_counts { self.logs.len() } else { 0 }, 0.0);
         if let Engine::Joint(summation) = &mut self.engine {
@@ -187,6 +194,7 @@ impl Network {
 
     /// After `collect`: writes a joint draw, or without a stream the most probable values.
     pub fn choose(&mut self, values: &mut Values, rng: Option<&mut Rng>) {
+        self.restore();
         if let Engine::Joint(summation) = &mut self.engine {
             summation.choose(&self.logs, rng, &mut self.states);
         }
@@ -219,7 +227,8 @@ impl Network {
     }
 
     /// After `update`: each variable's distribution given the statements up to its position on a plate.
-    pub fn filtered(&self, site: &Site, plate: PlateId) -> Option<Vec<Vec<f64>>> {
+    pub fn filtered(&mut self, site: &Site, plate: PlateId) -> Option<Vec<Vec<f64>>> {
+        self.restore();
         let (model, values, graph) = (site.model, &site.instance.values, self.layout.graph());
         let place = |indices: &[crate::model::Index]| indices.iter().position(|index| model[index.plate].set == plate);
         let of_variable = |variable: usize| {
@@ -273,11 +282,8 @@ impl Network {
 
     /// Tells whether any cell is NaN.
     fn fill(&mut self, values: &Values, x: &[f64]) -> bool {
-        self.tables
-            .iter_mut()
-            .zip(&self.layout.sheets)
-            .for_each(|(table, sheet)| table.fill(values, x, &mut self.logs[sheet.logs.clone()]));
-        crate::numeric::vector::sum(&self.logs).is_nan()
+        let tables = self.tables.iter_mut().zip(&self.layout.sheets);
+        tables.fold(false, |any, (table, sheet)| any | table.fill(values, x, &mut self.logs[sheet.logs.clone()]))
     }
 
     fn clear_spoilt(&mut self) {

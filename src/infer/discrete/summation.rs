@@ -1,6 +1,7 @@
 //! The exact sum over a factor graph: in plain products where that is sound, by forward-backward or over large cliques,
 //! and otherwise by a junction tree in logarithms.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::chains::{Chains, Passes};
@@ -79,7 +80,7 @@ impl Summation {
 
     /// The logarithm of the sum over all states, or of the greatest term in the variables that are late.
     pub fn collect(&mut self, logs: &[f64]) -> f64 {
-        if let Some(total) = self.passes.as_mut().and_then(|passes| passes.collect(logs)) {
+        if let Some(total) = self.passes.as_mut().and_then(|passes| passes.collect(logs, 0..0)) {
             self.stage = Stage::Filtered;
             return total;
         }
@@ -90,6 +91,23 @@ impl Summation {
         self.stage = Stage::Junction;
         self.junction = self.junction.take().or_else(|| self.scheme.tree().cloned().map(Junction::new));
         self.junction.as_mut().map_or(f64::NAN, |junction| junction.collect(logs))
+    }
+
+    /// Whether these cells are a factor for each variable in turn, so that `collect_from` can take them.
+    pub fn can_start_from(&self, cells: &Range<usize>) -> bool {
+        self.scheme.chains.as_ref().is_some_and(|chains| chains.can_start_from(cells))
+    }
+
+    /// As `collect`, where `logs` lacks some `cells`, which come `apart`. None if the passes give up.
+    pub fn collect_from(&mut self, logs: &[f64], apart: Vec<f64>, cells: Range<usize>) -> Option<f64> {
+        let passes = self.passes.as_mut()?;
+        (passes.beliefs, self.stage) = (apart, Stage::Filtered);
+        passes.collect(logs, cells)
+    }
+
+    /// Whether the marginals can be found with no table.
+    pub fn is_filtered(&self) -> bool {
+        self.stage == Stage::Filtered
     }
 
     /// Finds the marginals after `collect`. It adds `weight` times the expected count of each cell to any `counts`.

@@ -79,8 +79,8 @@ impl Table {
         self.inputs.iter_mut().zip(&mut self.operands).for_each(|(input, operand)| input.enter(values, operand));
     }
 
-    /// A cell whose arguments are out of range is NaN.
-    pub fn fill(&mut self, values: &Values, x: &[f64], logs: &mut [f64]) {
+    /// A cell whose arguments are out of range is NaN. Tells whether there may be one.
+    pub fn fill(&mut self, values: &Values, x: &[f64], logs: &mut [f64]) -> bool {
         self.inputs.iter_mut().zip(&mut self.operands).for_each(|(input, operand)| input.forward(values, x, operand));
         let first = &self.operands[0].values;
         match &mut self.kind {
@@ -106,30 +106,35 @@ impl Table {
                     logs.iter_mut().zip(logits).for_each(|(log, logit)| *log = logit - log_total);
                 }
             }
-            Kind::Density(family, density) => weigh(*family, density, &self.operands, logs),
+            Kind::Density(family, density) => return weigh(*family, density, &self.operands, logs),
             Kind::Streamed(family, density, evaluator) => {
                 let stream = |density: &mut Density,
                               evaluator: &mut Evaluator,
                               operands: &mut [Operand],
                               first: usize,
                               logs: &mut [f64]| {
+                    let mut is_spoilt = false;
                     evaluator.each_in(values, first..first + logs.len(), |chunk| {
                         for (place, operand) in operands.iter_mut().enumerate() {
                             let len = if operand.is_shared { 1 } else { chunk.len() };
                             chunk.column(place)[..len].clone_into(&mut operand.values);
                         }
-                        weigh(*family, density, operands, &mut logs[chunk.rows.start - first..][..chunk.len()]);
-                    })
+                        is_spoilt |=
+                            weigh(*family, density, operands, &mut logs[chunk.rows.start - first..][..chunk.len()]);
+                    });
+                    is_spoilt
                 };
                 if logs.len() <= SPAN {
                     return stream(density, evaluator, &mut self.operands, 0, logs);
                 }
                 evaluator.refresh(values);
-                logs.par_chunks_mut(SPAN).enumerate().for_each(|(place, logs)| {
+                let spans = logs.par_chunks_mut(SPAN).enumerate().map(|(place, logs)| {
                     stream(&mut density.clone(), &mut evaluator.clone(), &mut self.operands.clone(), place * SPAN, logs)
                 });
+                return spans.reduce(|| false, |a, b| a | b);
             }
         }
+        vector::sum(logs).is_nan()
     }
 
     /// Adds to the adjoint the slopes of the sum of the cells, each times its count.
@@ -198,10 +203,11 @@ impl Table {
     }
 }
 
-fn weigh(family: Family, density: &mut Density, operands: &[Operand], logs: &mut [f64]) {
+/// Tells whether any cell is NaN.
+fn weigh(family: Family, density: &mut Density, operands: &[Operand], logs: &mut [f64]) -> bool {
     density.each(operands, logs);
     if vector::sum(logs).is_finite() {
-        return;
+        return false;
     }
     // A censored value takes two operands, and so do any bounds.
     let (first, rows) = (2 - (operands.len() - family.parameters().len()) % 2, logs.len());
@@ -212,6 +218,7 @@ fn weigh(family: Family, density: &mut Density, operands: &[Operand], logs: &mut
             *log = f64::NAN;
         }
     }
+    vector::sum(logs).is_nan()
 }
 
 /// The values of an operand on one of so many rows.

@@ -221,3 +221,36 @@ fn many_long_chains_agree_with_their_junction_tree() {
     });
     assert_near(&chains, &tree, 1e-6);
 }
+
+#[test]
+fn a_folded_chain_agrees_with_its_junction_tree() {
+    let (len, short) = (22_001, 50);
+    let (mut rng, mut graph) = (stream(5, &[]), FactorGraph { sizes: vec![3; len], ..FactorGraph::default() });
+    let logs: Vec<f64> = (0..1000).map(|_| rng.random_range(-2.0..2.0)).collect();
+    for variable in 0..len as u32 {
+        graph.push(rng.random_range(9..900), &mut vec![(variable, 1)]);
+        if variable != 0 && variable != short {
+            graph.push(0, &mut vec![(variable - 1, 3), (variable, 1)]);
+        }
+    }
+    let [mut folded, mut tree] = [None, Some(&(|_| false) as &dyn Fn(u32) -> bool)].map(|late| junction(&graph, late));
+    let [found, wanted] = [&mut folded, &mut tree].map(|sum| {
+        let (total, mut counts) = (sum.collect(&logs), vec![0.0; logs.len()]);
+        sum.distribute(&logs, Some(&mut counts), 1.0);
+        let marginals = (0..len).flat_map(|variable| sum.marginal(variable));
+        [vec![total, sum.log_total(len - 1)], counts, marginals.copied().collect()].concat()
+    });
+    assert_near(&found, &wanted, 1e-6);
+
+    let (draws, mut states, mut pairs) = (300, vec![0; len], [0.0; 9]);
+    let seam = short as usize + super::fold::seam(len - short as usize, 3).unwrap();
+    let mut near_seam = [0.0; 12];
+    for _ in 0..draws {
+        folded.choose(&logs, Some(&mut rng), &mut states);
+        let steps = (1..len).filter(|&at| at != short as usize);
+        steps.for_each(|at| pairs[(3 * states[at - 1] + states[at]) as usize] += 1.0 / draws as f64);
+        (0..4).for_each(|at| near_seam[3 * at + states[seam - 2 + at] as usize] += 1.0 / draws as f64);
+    }
+    assert!(pairs.iter().zip(&wanted[2..]).all(|(found, wanted)| (found - wanted).abs() < 15.0), "{pairs:?}");
+    assert_near(&near_seam, &wanted[2 + logs.len() + 3 * (seam - 2)..][..12], 0.1);
+}

@@ -68,8 +68,14 @@ impl Link {
     /// That of a factor with two variables, from the first of these to the second.
     #[inline(always)]
     pub fn of(graph: &FactorGraph, factor: usize, ends: [u32; 2]) -> Self {
-        let (sizes, strides) = (ends.map(|end| graph.size(end)), ends.map(|end| graph.stride(factor, end)));
-        Self { offset: graph.offsets[factor], sizes, strides }
+        let (strides, first) = (&graph.strides[factor], usize::from(graph.scopes[factor][0] != ends[0]));
+        let strides = [strides[first] as usize, strides[1 - first] as usize];
+        Self { offset: graph.offsets[factor], sizes: [graph.size(ends[0]), graph.size(ends[1])], strides }
+    }
+
+    pub fn transposed(&self) -> Self {
+        let swapped = |[a, b]: [usize; 2]| [b, a];
+        Self { offset: self.offset, sizes: swapped(self.sizes), strides: swapped(self.strides) }
     }
 
     pub fn load(&self, matrix: &mut Transition, logs: &[f64]) {

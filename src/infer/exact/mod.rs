@@ -129,7 +129,7 @@ impl Solution {
             return Ok(());
         };
         let network = part.network.insert(Network::of(site, sum)?);
-        let total = network.solve(site, &self.values)?;
+        let total = network.solve_sparingly(site, &self.values)?;
         self.log_summed = self.log_summed.zip(network.normalised(total)).map(|(switched, own)| switched + own);
         self.is_pending = false;
         Ok(())

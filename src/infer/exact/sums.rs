@@ -302,7 +302,7 @@ fn read(network: &mut Network, asked: &Elements, pieces: &[Piece], filtered: Opt
     Some(Summed::Probs(probs))
 }
 
-fn filtered(site: &Site, network: &Network) -> Result<Vec<Vec<f64>>> {
+fn filtered(site: &Site, network: &mut Network) -> Result<Vec<Vec<f64>>> {
     let &[plate] = &stepped(site.model)[..] else {
         return Err(Fault::new("--filter needs one plate that the model steps along, as in `y[t - 1]`"));
     };

@@ -10,6 +10,8 @@ use crate::infer::conjugate::Tally;
 use crate::infer::gaussian::{Batch, Purpose, Store, System};
 use crate::infer::site::Site;
 use crate::model::Term;
+use crate::numeric::random::stream;
+use crate::numeric::vector::dot;
 
 const MODELS: u64 = 300;
 
@@ -53,7 +55,7 @@ fn gaussian(site: &Site, block: &Block, store: &mut Store, points: [&Values; 2])
         DVector::from_vec(x)
     };
     let mean = vector(&at_mean);
-    if let Some(mut batch) = block.is_batched().then(|| Batch::new(site, block)).flatten() {
+    if let Some(mut batch) = block.is_batched().then(|| Batch::new(site, block, true)).flatten() {
         let mut batched = points[0].clone();
         batch.advance(site, &mut batched, None).unwrap();
         assert!((vector(&batched) - &mean).norm() <= 1e-7 * (1.0 + mean.norm()), "{}", site.model.text);
@@ -62,6 +64,37 @@ fn gaussian(site: &Site, block: &Block, store: &mut Store, points: [&Values; 2])
     let covariances = system.covariances(&units.iter().map(|unit| &unit[..]).collect::<Vec<_>>());
     let root = DMatrix::from_vec(columns.len(), columns.len(), covariances).cholesky().unwrap();
     points.map(|values| vector(values) - &mean).map(|gap| -0.5 * gap.dot(&root.solve(&gap)))
+}
+
+#[test]
+fn over_relaxed_draws_keep_their_full_conditional() {
+    // The second spelling has its blocks across the last axis, so it is not solved in place.
+    for (axes, row) in [("i, k", "U[i, k]"), ("k, i", "U[k, i]")] {
+        let model = model(&format!(
+            "plate i = 3; plate j = 4; plate k = 1; U[{axes}] ~ Normal(1, sd = 1); V[j, k] ~ Normal(0, sd = 1)
+            observe R[i, j] ~ Normal(sum[k]({row} * V[j, k]), precision = 2)"
+        ));
+        let (instance, [mut values, _]) = simulated(&model, 1);
+        let (site, plan) =
+            (Site::new(&instance, &instance.scope), plan(&model, instance.facts(), Goal::Sample).unwrap());
+        let Update::Gaussian(block) = &plan.steps[0].update else { panic!("the first step is not Gaussian") };
+        assert!(plan.is_relaxed(block));
+        let [u, v, r] = ["U", "V", "R"].map(|name| model.node_ids().find(|&node| model[node].name == name).unwrap());
+        let precision = 1.0 + 2.0 * dot(values.get(v), values.get(v));
+        let mean = (1.0 + 2.0 * dot(values.get(v), &values.get(r)[..4])) / precision;
+
+        let (mut batch, rng) = (Batch::new(&site, block, true).unwrap(), &mut stream(1, &[]));
+        let draw = |_| {
+            batch.advance(&site, &mut values, Some(rng)).unwrap();
+            (values.get(u)[0] - mean) * precision.sqrt()
+        };
+        let z: Vec<f64> = (0..40_000).map(draw).collect();
+        let found = [z.iter().sum(), dot(&z, &z), dot(&z[1..], &z[..z.len() - 1])].map(|sum: f64| sum / z.len() as f64);
+        assert!(
+            found.iter().zip([0.0, 1.0, -0.5]).all(|(found, expected)| (found - expected).abs() < 0.03),
+            "{found:?}"
+        );
+    }
 }
 
 #[test]

@@ -83,6 +83,14 @@ impl Chunk<'_> {
     #[inline(always)]
     fn add<S: Isa>(self, simd: S, out: &mut [Pack<S>]) {
         let last = (self.dim - 1) / S::LANES;
+        // A short second band would only wait for its rows, so the first is summed in the same pass.
+        if last == 1 && S::REGISTER_COUNT >= 32 && self.dim <= S::LANES + 4 {
+            match self.dim - S::LANES {
+                ..=2 => self.add_tile::<S, 2, 2, true, true>(simd, 1, 0, out),
+                _ => self.add_tile::<S, 4, 2, true, true>(simd, 1, 0, out),
+            };
+            return;
+        }
         match self.dim - last * S::LANES {
             ..=2 if S::LANES > 2 => self.add_band::<S, 2, true>(simd, last, out),
             ..=4 if S::LANES > 4 => self.add_band::<S, 4, true>(simd, last, out),
@@ -99,18 +107,19 @@ impl Chunk<'_> {
         while first <= band {
             // A tile of one register's width waits on its loads, so four are split evenly.
             first += match band + 1 - first {
-                1 => self.add_tile::<S, HEIGHT, 1, TARGETS>(simd, band, first, out),
+                1 => self.add_tile::<S, HEIGHT, 1, TARGETS, false>(simd, band, first, out),
                 3 | 5.. if const { S::REGISTER_COUNT >= 32 || !TARGETS } => {
-                    self.add_tile::<S, HEIGHT, 3, TARGETS>(simd, band, first, out)
+                    self.add_tile::<S, HEIGHT, 3, TARGETS, false>(simd, band, first, out)
                 }
-                _ => self.add_tile::<S, HEIGHT, 2, TARGETS>(simd, band, first, out),
+                _ => self.add_tile::<S, HEIGHT, 2, TARGETS, false>(simd, band, first, out),
             };
         }
     }
 
-    /// Adds up to `HEIGHT` rows of a band, `WIDTH` registers wide from register `first`. Returns the width.
+    /// Adds up to `HEIGHT` rows of a band, `WIDTH` registers wide from register `first`, and with `APEX` the
+    /// first band too. Returns the width.
     #[inline(always)]
-    fn add_tile<S: Isa, const HEIGHT: usize, const WIDTH: usize, const TARGETS: bool>(
+    fn add_tile<S: Isa, const HEIGHT: usize, const WIDTH: usize, const TARGETS: bool, const APEX: bool>(
         self,
         simd: S,
         band: usize,
@@ -122,7 +131,13 @@ impl Chunk<'_> {
         let starts_end = (self.table.len() + 1).saturating_sub(stride);
         let mut squares = [[simd.splat(0.0); WIDTH]; HEIGHT];
         let mut shifts = [simd.splat(0.0); WIDTH];
-        for (&id, &target) in self.ids.iter().zip(self.targets) {
+        let mut apex = [simd.splat(0.0); MAX_LANES];
+        for (at, (&id, &target)) in self.ids.iter().zip(self.targets).enumerate() {
+            if APEX && let Some(&later) = self.ids.get(at + 12) {
+                let row = self.table.as_ptr().wrapping_add(later as usize * stride);
+                simd.prefetch(row);
+                simd.prefetch(row.wrapping_add(S::LANES));
+            }
             let start = id as usize * stride;
             assert!(start < starts_end);
             let row = self.table.as_ptr().wrapping_add(start);
@@ -141,6 +156,13 @@ impl Chunk<'_> {
                     squares[i][k] = x[k].mul_add(value, squares[i][k]);
                 }
             }
+            for i in 0..if APEX { S::LANES } else { 0 } {
+                // SAFETY: as above.
+                apex[i] = x[0].mul_add(simd.splat(unsafe { *row.add(i) }), apex[i]);
+            }
+        }
+        for i in 0..if APEX { S::LANES } else { 0 } {
+            self.store(simd, [apex[i]], &mut out[i * (stride / S::LANES)..]);
         }
         for i in 0..height {
             self.store(simd, squares[i], &mut out[(top + i) * (stride / S::LANES) + first..]);

@@ -49,7 +49,9 @@ pub fn equilibrate(surface: &mut Surface, point: &Point, widths: &mut [f64]) {
         squares.fill(0.0);
         for _ in 0..PROBES {
             for ((step, width), x) in step.iter_mut().zip(&*widths).zip(&point.position) {
-                *step = span(*width, *x) * if surface.rng.random() { 1.0 } else { -1.0 };
+                // With equal sizes, the entries of one among many rows would cancel in every probe.
+                let size = if dim > super::NEWTON { surface.rng.random_range(0.5..1.5) } else { 1.0 };
+                *step = span(*width, *x) * if surface.rng.random() { size } else { -size };
             }
             surface.clear_still(&mut step);
             let Some(length) = step_inside(surface, point, &step, &mut probe) else { return };

@@ -5,16 +5,19 @@ use std::mem::swap;
 
 use super::curvature::Preconditioner;
 use super::line_search::{Landing, search};
+use super::spans::{change_and_dot, combine};
 use super::surface::{Point, Surface};
-use crate::numeric::vector::{axpy, dot};
+use crate::numeric::vector::dot;
 
 const MEMORY: usize = 20;
 /// In vast problems, reading more secants than this costs more than the gradients that they save.
-const SHORT_MEMORY: usize = 6;
+const SHORT_MEMORY: usize = 4;
 /// The share of the log density that a step must promise, in many dimensions.
 const ENOUGH: f64 = 1e-11;
-/// Past so many dimensions, it must also promise this much for each, which is an error of 3e-5 standard deviations.
+/// Past so many dimensions, it must also promise this much for each.
 const VAST: (usize, f64) = (10_000, 1e-9);
+/// One secant leaves a coordinate at least this share of its curvature.
+const LEAST_KEPT: f64 = 1e-4;
 
 /// A coordinate or a log density that is still gaining beyond this is on its way to infinity.
 pub const HORIZON: f64 = 1e60;
@@ -44,17 +47,29 @@ pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Precond
     let mut memory: VecDeque<Secant> = VecDeque::with_capacity(MEMORY + 1);
     let (mut next, mut probe) = (point.clone(), point.clone());
     let (mut scale, mut idle) = (1.0, 0);
+    // With so short a memory, each coordinate learns a scale of its own.
+    let mut variances: Option<Vec<f64>> = match preconditioner {
+        Preconditioner::Diagonal(widths) if most == SHORT_MEMORY => Some(widths.iter().map(|w| w * w).collect()),
+        _ => None,
+    };
     for _ in 0..iterations {
-        let mut weights = [0.0; MEMORY];
+        // Each change is made in the pass that takes the next product.
+        let (mut weights, mut change) = ([0.0; MEMORY], None);
         scratch.copy_from_slice(&point.gradient);
         for (secant, weight) in memory.iter().zip(&mut weights).rev() {
-            *weight = dot(&secant.step, &scratch) / secant.product;
-            axpy(-*weight, &secant.fall, &mut scratch);
+            *weight = change_and_dot(&mut scratch, change, Some(&secant.step)) / secant.product;
+            change = Some((-*weight, &secant.fall[..]));
         }
-        preconditioner.apply(scale, &scratch, &mut direction);
+        change_and_dot(&mut scratch, change.take(), None);
+        match &variances {
+            Some(variances) => _ = combine(&mut direction, [variances, &scratch], None, |_, variance, x| variance * x),
+            None => preconditioner.apply(scale, &scratch, &mut direction),
+        }
         for (secant, weight) in memory.iter().zip(weights) {
-            axpy(weight - dot(&secant.fall, &direction) / secant.product, &secant.step, &mut direction);
+            let product = change_and_dot(&mut direction, change, Some(&secant.fall));
+            change = Some((weight - product / secant.product, &secant.step));
         }
+        change_and_dot(&mut direction, change, None);
         surface.clear_still(&mut direction);
         let mut promise = dot(&direction, &point.gradient);
         if !promise.is_finite() {
@@ -83,13 +98,18 @@ pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Precond
             return Stop::Escaped;
         }
         let Some(mut secant) = spare.pop() else { break };
-        subtract(&point.position, &next.position, &mut secant.step);
-        subtract(&next.gradient, &point.gradient, &mut secant.fall);
-        secant.product = dot(&secant.step, &secant.fall);
-        preconditioner.apply(1.0, &secant.fall, &mut scratch);
-        let new_scale = secant.product / dot(&secant.fall, &scratch);
-        if new_scale.is_normal() && secant.product > 1e-10 * dot(&secant.step, &next.gradient).abs() {
+        let gap = |_, a, b| a - b;
+        let first_slope = combine(&mut secant.step, [&point.position, &next.position], Some(&next.gradient), gap);
+        secant.product = combine(&mut secant.fall, [&next.gradient, &point.gradient], Some(&secant.step), gap);
+        let mut new_scale = secant.product;
+        if variances.is_none() {
+            preconditioner.apply(1.0, &secant.fall, &mut scratch);
+            new_scale /= dot(&secant.fall, &scratch);
+        }
+        if new_scale.is_normal() && secant.product > 1e-10 * first_slope.abs() {
             scale = new_scale;
+            let is_whole = secant.product > 0.1 * first_slope;
+            variances.iter_mut().for_each(|variances| secant.teach(variances, is_whole, &mut scratch));
             memory.push_back(secant);
         } else {
             spare.push(secant);
@@ -101,6 +121,23 @@ pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Precond
     Stop::OutOfIterations
 }
 
-fn subtract(a: &[f64], b: &[f64], out: &mut [f64]) {
-    out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (a, b))| *out = a - b);
+impl Secant {
+    /// Keeps the diagonal of the BFGS update, scaled as by Gilbert and Lemaréchal (1989). Unlike the secants in memory,
+    /// that remembers the whole climb. A step that was cut short gives only the scale, or else the coordinates that cut it
+    /// would take ever more of each step.
+    fn teach(&self, variances: &mut [f64], is_whole: bool, scratch: &mut [f64]) {
+        let Self { step, fall, product } = self;
+        let stiffening = combine(scratch, [variances, fall], Some(fall), |_, variance, fall| variance * fall) / product;
+        if !is_whole {
+            return variances.iter_mut().for_each(|variance| *variance /= stiffening);
+        }
+        let share = combine(scratch, [variances, step], Some(step), |_, variance, step| step / variance).recip();
+        let inverse = product.recip();
+        if (stiffening * share * inverse).is_normal() {
+            combine(variances, [step, fall], None, |variance, step, fall| {
+                let kept = f64::max(variance - share * step * step, LEAST_KEPT * variance);
+                variance / (stiffening * kept / variance + variance * fall * fall * inverse)
+            });
+        }
+    }
 }

@@ -38,8 +38,6 @@ pub fn search(surface: &mut Surface, from: &Point, direction: &[f64], best: &mut
         if longest * d.abs() > reach { reach / d.abs() } else { longest }
     };
     let longest = from.position.iter().zip(direction).fold(f64::MAX, shorten);
-    best.position.copy_from_slice(&from.position);
-    best.gradient.copy_from_slice(&from.gradient);
     best.value = from.value;
     // The density is rising at `near`, and has a summit or an end before `far`.
     let (mut near, mut far) = (Trial { length: 0.0, value: from.value, slope: first }, None);
@@ -70,6 +68,10 @@ pub fn search(surface: &mut Surface, from: &Point, direction: &[f64], best: &mut
             Some(far) if is_lost || far.length - near.length <= 1e-13 * far.length => break,
             Some(far) => between(near, far),
         };
+    }
+    if best.value <= from.value {
+        best.position.copy_from_slice(&from.position);
+        best.gradient.copy_from_slice(&from.gradient);
     }
     match far.map(|far| far.value) {
         Some(f64::INFINITY) => Landing::Overflow,

@@ -4,6 +4,7 @@ mod curvature;
 mod diagnosis;
 mod lbfgs;
 mod line_search;
+mod spans;
 mod surface;
 #[cfg(test)]
 mod tests;

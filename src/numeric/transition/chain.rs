@@ -2,6 +2,7 @@
 #![expect(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the states in registers")]
 
 use std::f64::consts::LN_2;
+use std::ops::Range;
 
 use super::{FAINT, Padded, Transition};
 use crate::numeric::simd::{Isa, MAX_LANES, Pack, dispatch};
@@ -31,33 +32,56 @@ macro_rules! with_registers {
     };
 }
 
+/// The order in which the variables of a chain lie in memory.
+#[derive(Clone, Copy)]
+pub enum Way {
+    Along,
+    Against,
+}
+
+impl Way {
+    #[inline(always)]
+    fn place(self, step: usize, last: usize) -> usize {
+        match self {
+            Self::Along => step,
+            Self::Against => last - step,
+        }
+    }
+}
+
 /// Whether the functions of this module take variables with so many states.
 pub fn fits_registers(size: usize) -> bool {
     (1..=MOST_REGISTERS).contains(&dispatch!(simd => registers(simd, size)))
 }
 
 /// For each variable: sums its views of `logs`, each an offset and a stride, and writes the exponentials of the sums
-/// less their greatest, and that greatest.
-pub fn weigh<'a>(logs: &[f64], views: impl Iterator<Item = &'a [(u32, u32)]>, weights: &mut [f64], peaks: &mut [f64]) {
+/// less their greatest, and that greatest. A view into the `held` cells is what the variable's weights hold already.
+pub fn weigh<'a>(
+    logs: &[f64],
+    held: &Range<usize>,
+    views: impl Iterator<Item = &'a [(u32, u32)]>,
+    weights: &mut [f64],
+    peaks: &mut [f64],
+) {
     let size = weights.len() / peaks.len();
-    dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).weigh(logs, views, weights, peaks)));
+    dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).weigh(logs, held, views, weights, peaks)));
 }
 
 impl Transition {
     /// Turns the weights of each variable of a chain into its filtered weights, of which the last sum to 1. Gives the
     /// logarithm of the sum over the chain, unless a sum on the way is faint.
-    pub fn filter(&self, weights: &mut [f64]) -> Option<f64> {
+    pub fn filter(&self, weights: &mut [f64], way: Way) -> Option<f64> {
         let size = self.ratios.len();
-        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).filter(self, weights)))
+        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).filter(self, weights, way)))
     }
 
     /// Turns what `filter` left into the marginals.
-    pub fn smooth(&mut self, beliefs: &mut [f64], is_counted: bool) {
+    pub fn smooth(&mut self, beliefs: &mut [f64], way: Way, is_counted: bool) {
         let size = self.ratios.len();
         if is_counted && self.pairs.lines.is_empty() {
             self.pairs.resize(size, size);
         }
-        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).smooth(self, beliefs, is_counted)));
+        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).smooth(self, beliefs, way, is_counted)));
     }
 }
 
@@ -92,6 +116,7 @@ impl<S: Isa, const N: usize> States<S, N> {
     fn weigh<'a>(
         self,
         logs: &[f64],
+        held: &Range<usize>,
         views: impl Iterator<Item = &'a [(u32, u32)]>,
         weights: &mut [f64],
         peaks: &mut [f64],
@@ -102,7 +127,7 @@ impl<S: Isa, const N: usize> States<S, N> {
         for ((views, weights), peak) in views.zip(weights.chunks_exact_mut(self.size)).zip(peaks) {
             let mut sums = start;
             for &(offset, stride) in views {
-                let mut view = &logs[offset as usize..];
+                let mut view = if held.contains(&(offset as usize)) { &*weights } else { &logs[offset as usize..] };
                 if stride != 1 {
                     for state in 0..self.size {
                         strided.0.as_flattened_mut()[state] = view[state * stride as usize];
@@ -127,11 +152,12 @@ impl<S: Isa, const N: usize> States<S, N> {
     }
 
     #[inline(always)]
-    fn filter(self, matrix: &Transition, weights: &mut [f64]) -> Option<f64> {
+    fn filter(self, matrix: &Transition, weights: &mut [f64], way: Way) -> Option<f64> {
         let (simd, size, mut spilt) = (self.simd, self.size, Self::EMPTY);
-        let (mut own, mut exponents, mut least) = (self.load(weights), 0, simd.splat(1.0));
-        let last = weights.len() - size;
-        for at in (0..last).step_by(size) {
+        let last = weights.len() / size - 1;
+        let at = |step: usize| way.place(step, last) * size;
+        let (mut own, mut exponents, mut least) = (self.load(&weights[at(0)..]), 0, simd.splat(1.0));
+        for step in 0..last {
             let total = self.total(own);
             if !TAME.contains(&total) {
                 // A power of two brings them near to 1 with no rounding, and needs no logarithm.
@@ -140,8 +166,8 @@ impl<S: Isa, const N: usize> States<S, N> {
                 exponents += exponent;
             }
             // A load that followed the store beside it would have to wait.
-            let next = self.load(&weights[at + size..]);
-            self.store(own, &mut weights[at..]);
+            let next = self.load(&weights[at(step + 1)..]);
+            self.store(own, &mut weights[at(step)..]);
             self.spill(own, &mut spilt);
             let mut sums = self.product(&spilt, &matrix.forward);
             for k in 0..N {
@@ -153,19 +179,20 @@ impl<S: Isa, const N: usize> States<S, N> {
             }
         }
         let total = self.total(own);
-        self.store(self.scaled(own, total.recip()), &mut weights[last..]);
+        self.store(self.scaled(own, total.recip()), &mut weights[at(last)..]);
         (total >= FAINT && -(-least).greatest() >= FAINT)
-            .then(|| total.ln() + exponents as f64 * LN_2 + (last / size) as f64 * matrix.peak)
+            .then(|| total.ln() + exponents as f64 * LN_2 + last as f64 * matrix.peak)
     }
 
     #[inline(always)]
-    fn smooth(self, matrix: &mut Transition, beliefs: &mut [f64], is_counted: bool) {
+    fn smooth(self, matrix: &mut Transition, beliefs: &mut [f64], way: Way, is_counted: bool) {
         let (size, [mut owns, mut ratios], mut held) = (self.size, [[Self::EMPTY; BATCH]; 2], 0);
         let last = beliefs.len() / size - 1;
-        let mut shares = self.load(&beliefs[last * size..]);
+        let at = |step: usize| way.place(step, last) * size;
+        let mut shares = self.load(&beliefs[at(last)..]);
         for step in (0..last).rev() {
-            let own = self.load(&beliefs[step * size..]);
-            self.store(shares, &mut beliefs[(step + 1) * size..]);
+            let own = self.load(&beliefs[at(step)..]);
+            self.store(shares, &mut beliefs[at(step + 1)..]);
             self.spill(own, &mut owns[held]);
             // Finding the sums again is quicker than fetching them from memory.
             let mut sums = self.product(&owns[held], &matrix.forward);
@@ -184,7 +211,7 @@ impl<S: Isa, const N: usize> States<S, N> {
                 held = 0;
             }
         }
-        self.store(shares, beliefs);
+        self.store(shares, &mut beliefs[at(0)..]);
     }
 
     #[inline(always)]
@@ -309,9 +336,11 @@ mod tests {
                 let (mut matrix, mut beliefs, mut peaks) =
                     (Transition::default(), vec![0.0; len * size], vec![0.0; len]);
                 matrix.load([size, size], link);
-                weigh(&logs, views.iter().map(|views| &views[..]), &mut beliefs, &mut peaks);
-                assert!((matrix.filter(&mut beliefs).unwrap() + peaks.iter().sum::<f64>() - total).abs() < 1e-9);
-                matrix.smooth(&mut beliefs, true);
+                weigh(&logs, &(0..0), views.iter().map(|views| &views[..]), &mut beliefs, &mut peaks);
+                assert!(
+                    (matrix.filter(&mut beliefs, Way::Along).unwrap() + peaks.iter().sum::<f64>() - total).abs() < 1e-9
+                );
+                matrix.smooth(&mut beliefs, Way::Along, true);
                 for (at, p) in beliefs.iter().enumerate() {
                     assert!(
                         (p - (alpha[at / size][at % size] + beta[at / size][at % size] - total).exp()).abs() < 1e-10

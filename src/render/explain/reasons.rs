@@ -103,6 +103,13 @@ pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
         let note = "The data fix only the product of {}, which can rotate. Convergence is judged on the mean of {}.";
         notes.push(phrase(note, [names(&rotation.factors), scope.node(model[rotation.factor].node)]));
     }
+    let relaxed = plan.steps.iter().flat_map(|step| match &step.update {
+        Update::Gaussian(block) if plan.is_relaxed(block) => &block.nodes[..],
+        _ => &[],
+    });
+    let relaxed: Vec<NodeId> = relaxed.copied().collect();
+    let note = "To mix faster, draws of {} overshoot: from d above the mean, the next is centred d/2 below, with 3/4 of the variance.";
+    notes.extend((!relaxed.is_empty()).then(|| phrase(note, [names(&relaxed)])));
     let observed: Vec<NodeId> = model.node_ids().filter(|&node| model[node].is_observed()).collect();
     let note = match facts.sizes {
         None => "Without data, the plan assumes that nothing observed depends on a missing value of {}.",

@@ -1,6 +1,7 @@
 //! A block that falls apart into many small independent ones, such as the rows of a factor matrix.
 
 mod part;
+mod relaxation;
 mod table;
 
 use rand::RngExt;
@@ -15,6 +16,7 @@ use crate::numeric::batch::{self, Problem, Workspace};
 use crate::numeric::random::Rng;
 use crate::numeric::vector::sum;
 use part::{Common, Part};
+use relaxation::{SHARPNESS, overshoot, overshoot_all};
 
 /// Larger blocks are likely to be sparse within.
 const LARGEST_BLOCK: usize = 256;
@@ -27,6 +29,7 @@ pub struct Batch {
     common: Common,
     workspace: Workspace,
     solved: Vec<f64>,
+    is_relaxed: bool,
 }
 
 /// Where the elements of the nodes lie in the small blocks.
@@ -51,19 +54,27 @@ struct Member {
 
 impl Batch {
     /// None if the block does not suit the batched kernel.
-    pub fn new(site: &Site, block: &Block) -> Option<Self> {
-        let shape = Shape::new(site, block)?;
+    pub fn new(site: &Site, block: &Block, is_relaxed: bool) -> Option<Self> {
+        let (shape, sharpness) = (Shape::new(site, block)?, if is_relaxed { SHARPNESS } else { 1.0 });
         let mut parts: Vec<Part> =
-            block.factors.iter().map(|linear| Part::new(site, &shape, linear)).collect::<Option<_>>()?;
+            block.factors.iter().map(|linear| Part::new(site, &shape, linear, sharpness)).collect::<Option<_>>()?;
         Part::prefer_complete(&mut parts, &shape);
         let common = Common { precision: vec![0.0; shape.dim.pow(2)], shift: vec![0.0; shape.dim], extra: Vec::new() };
-        Some(Self { shape: shape.into(), parts, common, workspace: Workspace::default(), solved: Vec::new() })
+        Some(Self {
+            shape: shape.into(),
+            parts,
+            common,
+            workspace: Workspace::default(),
+            solved: Vec::new(),
+            is_relaxed,
+        })
     }
 
     /// Moves every block to a draw from its full conditional, or without a stream to its mean.
     pub fn advance(&mut self, site: &Site, values: &mut Values, rng: Option<&mut Rng>) -> Result<()> {
         let Shape { members, blocks, dim, .. } = &*self.shape;
         let nodes = || members.iter().map(|member| member.node).collect::<Vec<_>>();
+        let is_relaxed = self.is_relaxed && rng.is_some();
         self.common.clear();
         for part in &mut self.parts {
             if !part.update(site.model, values, &self.shape, &mut self.common)? {
@@ -88,10 +99,14 @@ impl Batch {
         }
         for Member { node, places, .. } in members {
             if places.is_empty() {
+                if is_relaxed {
+                    overshoot_all(values.get(*node), &mut self.solved);
+                }
                 values.swap(*node, &mut self.solved);
             } else {
+                let moved = |old: f64, drawn: f64| if is_relaxed { overshoot(old, drawn) } else { drawn };
                 let pairs = values.get_mut(*node).iter_mut().zip(places).filter(|(_, place)| **place != ABSENT);
-                pairs.for_each(|(value, &place)| *value = self.solved[place as usize]);
+                pairs.for_each(|(value, &place)| *value = moved(*value, self.solved[place as usize]));
             }
         }
         Ok(())

@@ -79,7 +79,8 @@ impl Common {
 }
 
 impl Part {
-    pub fn new(site: &Site, shape: &Shape, linear: &Linear) -> Option<Self> {
+    /// Its precision is multiplied by `sharpness`.
+    pub fn new(site: &Site, shape: &Shape, linear: &Linear, sharpness: f64) -> Option<Self> {
         let (gaussian, values) = (&linear.gaussian, &site.instance.values);
         let (affine, cells) = (linear.residual.clone().negated(), site.cells(gaussian));
         let Split { scale, rest } = Split::of(site, &gaussian.noise);
@@ -157,7 +158,7 @@ impl Part {
             (None, roots) if roots.is_some() && indices.len() > 1 => return None,
             (None, roots) => Route::Shared(Box::new(Shared { roots, ..Shared::default() })),
         };
-        Some(Self { scale: site.context().scalar(&scale), table, targets, route })
+        Some(Self { scale: site.context().scalar(&(scale * Term::number(sharpness))), table, targets, route })
     }
 
     /// False if a precision is not a positive number.

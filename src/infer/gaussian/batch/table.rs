@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::eval::{Domain, Evaluator, Values};
 use crate::infer::site::Site;
 use crate::model::{Index, Kind, NodeId, Term, ValueType};
 use crate::numeric::batch::{self, padded};
+
+/// The rows that one task copies.
+const SPAN: usize = 1024;
 
 /// `Σ over summed of coefficient · block[coordinate]`, where the coordinate counts from 0.
 #[derive(Clone)]
@@ -74,9 +78,13 @@ impl Table {
             match *placement {
                 Placement::Run { first, len } => {
                     changed |= evaluator.visit_if_changed(values, |coefficients| {
-                        for (row, run) in self.cells.chunks_exact_mut(self.stride).zip(coefficients.chunks_exact(len)) {
-                            row[first..first + len].copy_from_slice(run);
-                        }
+                        let spans =
+                            self.cells.par_chunks_mut(SPAN * self.stride).zip(coefficients.par_chunks(SPAN * len));
+                        spans.for_each(|(rows, runs)| {
+                            for (row, run) in rows.chunks_exact_mut(self.stride).zip(runs.chunks_exact(len)) {
+                                row[first..first + len].copy_from_slice(run);
+                            }
+                        });
                     });
                 }
                 Placement::Scattered(_) => changed |= evaluator.update(values),

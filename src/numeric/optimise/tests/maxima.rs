@@ -41,9 +41,10 @@ fn a_stiff_nonlinear_regression_recovers_its_curve() {
 }
 
 #[test]
-fn scales_may_differ_by_twelve_decades() {
-    for (dim, seed) in [(2, 0), (2, 1), (40, 2), (2000, 3)] {
-        let scales: Vec<f64> = (0..dim).map(|i| 10_f64.powf(12.0 * i as f64 / (dim - 1) as f64 - 6.0)).collect();
+fn scales_may_differ_by_many_decades() {
+    let cases = [(2, 12.0, 1e-8), (2, 12.0, 1e-8), (40, 12.0, 1e-8), (2000, 12.0, 1e-5), (20_000, 8.0, 0.03)];
+    for ((dim, decades, tolerance), seed) in cases.into_iter().zip(0..) {
+        let scales: Vec<f64> = (0..dim).map(|i| 10_f64.powf(decades * (i as f64 / (dim - 1) as f64 - 0.5))).collect();
         let mut target = |x: &[f64], g: &mut [f64]| {
             g.fill(0.0);
             let terms = (0..dim).map(|i| {
@@ -57,7 +58,7 @@ fn scales_may_differ_by_twelve_decades() {
             });
             terms.sum()
         };
-        assert_maximum(solve(dim, seed, &mut target), &scales, if dim > NEWTON { 1e-5 } else { 1e-8 });
+        assert_maximum(solve(dim, seed, &mut target), &scales, tolerance);
     }
 }
 

@@ -1,0 +1,48 @@
+//! The emissions of a long chain are a table as large as its marginals. Where one sum is all that is wanted, the
+//! marginals take its place, and it is filled again only for a question that needs it.
+
+use super::{Engine, Network};
+use crate::eval::Values;
+use crate::fault::Result;
+use crate::infer::site::Site;
+
+/// The fewest cells that are worth sparing.
+const LONG: usize = 1 << 12;
+
+impl Network {
+    /// As `solve`, but it may leave `logs` empty until `restore`.
+    pub fn solve_sparingly(&mut self, site: &Site, values: &Values) -> Result<f64> {
+        self.solve_in_place(values).map_or_else(|| self.solve(site, values), Ok)
+    }
+
+    /// Fills the tables, if they were spared.
+    pub(super) fn restore(&mut self) {
+        if let Some(values) = self.spared_at.take() {
+            self.logs = vec![0.0; self.layout.n_logs];
+            self.fill(&values, &[]);
+        }
+    }
+
+    /// None if there are no such emissions, or the sum needs care.
+    fn solve_in_place(&mut self, values: &Values) -> Option<f64> {
+        self.enter(values);
+        let (Engine::Joint(summation), None) = (&mut self.engine, &self.normaliser) else { return None };
+        let emissions = self.layout.sheets.iter().find(|sheet| {
+            sheet.logs.len() >= LONG
+                && sheet.factors.len() == self.states.len()
+                && summation.can_start_from(&sheet.logs)
+        })?;
+        // The pages of the new tables that stand for the emissions are never touched.
+        let mut weights = std::mem::replace(&mut self.logs, vec![0.0; self.layout.n_logs]);
+        weights.truncate(emissions.logs.len());
+        for (table, sheet) in self.tables.iter_mut().zip(&self.layout.sheets) {
+            let cells = if sheet.logs == emissions.logs { &mut weights } else { &mut self.logs[sheet.logs.clone()] };
+            if table.fill(values, &[], cells) {
+                return None;
+            }
+        }
+        let total = summation.collect_from(&self.logs, weights, emissions.logs.clone())?;
+        (self.logs, self.spared_at) = (Vec::new(), Some(values.clone()));
+        Some(total)
+    }
+}
