@@ -64,6 +64,12 @@ def threads(bn: Bn, folder: Path, chains: int) -> str:
     return f"a sweep of 1,000,000 ratings: one thread {1e3 * one:.0f} ms, two {1e3 * two:.0f} ms: {one / two:.2f}x"
 
 
+def spellings(bn: Bn, folder: Path) -> str:
+    models = "bpmf.bn", "bpmf-long.bn", "bpmf-biases.bn"
+    times = (f"{model} {1e3 * _sweep(bn, folder, 10**6, chains=1, threads=2, model=model):.0f} ms" for model in models)
+    return f"a sweep of 1,000,000 ratings: {', '.join(times)}"
+
+
 JOBS: dict[str, Callable[[Bn, Path], str]] = {
     "memory-bpmf": partial(bpmf_memory, "bpmf.bn"),
     "memory-bpmf-chains": partial(bpmf_memory, "bpmf.bn", chains=4),
@@ -78,6 +84,7 @@ JOBS: dict[str, Callable[[Bn, Path], str]] = {
     "growth-crossed": crossed_growth,
     "threads-one-chain": partial(threads, chains=1),
     "threads-four-chains": partial(threads, chains=4),
+    "spellings": spellings,
 }
 
 
@@ -87,11 +94,11 @@ def _ratings(folder: Path, rows: int) -> tuple[Path, Path]:
     return synthetic.ratings(folder, rows, round(480_000 * share), round(18_000 * share**0.5), held=rows // 100)
 
 
-def _sweep(bn: Bn, folder: Path, rows: int, chains: int, threads: int) -> float:
+def _sweep(bn: Bn, folder: Path, rows: int, chains: int, threads: int, model: str = "bpmf.bn") -> float:
     """The seconds for one sweep of one chain, from two runs that differ only in their length."""
     common = "--data", _ratings(folder, rows)[0], *RANK, "--only", "mu_u", "--chains", chains, "--threads", threads
     further = max(10, 40_000_000 // (rows * chains))
-    short, long = (_fastest(bn, "bpmf.bn", *common, "--draws", 1, "--warmup", warmup) for warmup in (0, further))
+    short, long = (_fastest(bn, model, *common, "--draws", 1, "--warmup", warmup) for warmup in (0, further))
     return (long.seconds - short.seconds) / (further * chains)
 
 

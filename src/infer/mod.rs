@@ -276,6 +276,8 @@ fn find_posterior(
             sampling = Recorder::trim(&mut found.recorders, sampling).ok_or_else(nothing)?;
             // They would rest on draws that were trimmed, and so differ from those that the saved run gives.
             targets.clear();
+            // It is spread over the draws that were asked for, so it may have seen hardly any.
+            found.fit = None;
             posterior.is_interrupted = true;
         }
         posterior.sampling = needs_draws.then_some(sampling);

@@ -1,5 +1,7 @@
 //! The steps of a plan, compiled, and one pass through them.
 
+use rayon::prelude::*;
+
 use super::conjugate::Tally;
 use super::discrete::Network;
 use super::exact::Part;
@@ -44,18 +46,24 @@ impl Sweep {
             Some(Step { method: Method::Collapsed, update: Update::General(general) }) => Some(general),
             _ => None,
         };
+        // A batch sorts its observations, which can take as long as several sweeps.
+        let batch = |(place, step): (usize, &&Step)| match &step.update {
+            Update::Gaussian(block) if collapsed(place).is_none() && suits_batch(site, block) => {
+                Batch::new(site, block, plan.is_relaxed(block))
+            }
+            _ => None,
+        };
+        let batches: Vec<Option<Batch>> = steps.par_iter().enumerate().map(batch).collect();
         // The blocks come first, since the other steps share their sufficient statistics.
         let (mut store, mut blocks) = (Store::default(), Vec::new());
-        for (place, step) in steps.iter().enumerate() {
+        for ((place, step), batch) in steps.iter().enumerate().zip(batches) {
             let Update::Gaussian(block) = &step.update else { continue };
             let purpose = match collapsed(place) {
                 Some(_) => Purpose::Marginal,
                 None if is_estimate => Purpose::Answers,
                 None => Purpose::Draws,
             };
-            let batch = (purpose != Purpose::Marginal && suits_batch(site, block))
-                .then(|| Batch::new(site, block, plan.is_relaxed(block)));
-            blocks.push(match batch.flatten() {
+            blocks.push(match batch {
                 Some(batch) => Kernel::Batch(batch.into()),
                 None => Kernel::System(System::new(site, block, purpose, &mut store)?.into(), None),
             });

@@ -164,6 +164,7 @@ fn an_interrupt_keeps_the_draws_so_far() {
     assert!([300, 1_500, 6_000].iter().any(interrupted));
     let (cut, rows) = (project.json("summary r"), project.bn("export r").text());
     assert_eq!(cut["interrupted"], true);
+    assert_eq!(cut["fit"], serde_json::json!({}));
     let last: Vec<usize> =
         rows.lines().last().unwrap().split(',').take(2).map(|count| count.parse().unwrap()).collect();
     let manifest: Value = serde_json::from_slice(&fs::read(project.folder.path().join("r/run.json")).unwrap()).unwrap();

@@ -84,6 +84,7 @@ fn over_relaxed_draws_keep_their_full_conditional() {
         let mean = (1.0 + 2.0 * dot(values.get(v), &values.get(r)[..4])) / precision;
 
         let (mut batch, rng) = (Batch::new(&site, block, true).unwrap(), &mut stream(1, &[]));
+        values.get_mut(u)[0] = 1e6;
         let draw = |_| {
             batch.advance(&site, &mut values, Some(rng)).unwrap();
             (values.get(u)[0] - mean) * precision.sqrt()

@@ -28,7 +28,7 @@ pub fn gather<S: Isa>(
         for lane in 0..S::LANES {
             if r < lens[lane] {
                 let at = starts[lane] + r;
-                (rows[lane], targets[lane]) = (&part.table[part.ids[at] as usize * stride..], part.targets[at]);
+                (rows[lane], targets[lane]) = (&part.table[part.ids[at] as usize * stride..], part.target(at));
                 weights[lane] = part.weights.map_or(1.0, |weights| weights[at]);
             }
         }

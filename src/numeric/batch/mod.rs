@@ -46,6 +46,8 @@ pub struct Observations<'a> {
     /// The row of `table` that is each observation's x.
     pub ids: &'a [u32],
     pub targets: &'a [f64],
+    /// By row of `table`: what adds to the target of each observation of it.
+    pub offsets: Option<&'a [f64]>,
     /// An observation's w is its weight times `scale`. Neither may be negative.
     pub weights: Option<&'a [f64]>,
     pub scale: f64,
@@ -104,6 +106,11 @@ pub fn solve(
 }
 
 impl Observations<'_> {
+    #[inline(always)]
+    fn target(&self, at: usize) -> f64 {
+        self.offsets.map_or(self.targets[at], |offsets| self.targets[at] + offsets[self.ids[at] as usize])
+    }
+
     #[inline(always)]
     fn of(&self, block: u32) -> std::ops::Range<usize> {
         self.starts[block as usize] as usize..self.starts[block as usize + 1] as usize

@@ -10,6 +10,10 @@ use crate::numeric::simd::{Isa, MAX_LANES, Pack};
 /// Every tile passes over the same chunk of rows, whose values should stay in the first cache.
 const CHUNK_VALUES: usize = 2048;
 
+/// The wide rows of a larger table are asked for a chunk ahead, and rows that take one pass so many rows ahead.
+const CACHED_VALUES: usize = 1 << 19;
+const ROWS_AHEAD: usize = 12;
+
 /// Rows of moments are padded like those of a table. The lower triangle of Σ w x xᵀ comes first.
 #[inline(always)]
 pub fn target_row(dim: usize) -> usize {
@@ -38,15 +42,21 @@ pub fn sum_moments<S: Isa>(simd: S, problem: &Problem, blocks: &[u32], weighted:
                         let span = start..end.min(start + chunk_len);
                         start = span.end;
                         // Sorting scatters the blocks, so the processor cannot guess what is read next.
-                        match blocks.get(lane + 1) {
-                            Some(&next) if start == end => prefetch(simd, part, part.of(next)),
-                            _ => prefetch(simd, part, start..end),
-                        }
-                        let (ids, targets, table) = match part.weights {
-                            None => (&part.ids[span.clone()], &part.targets[span], part.table),
-                            Some(weights) => weighted.copy(simd, part, weights, span, dim),
+                        let next = blocks.get(lane + 1).filter(|_| start == end).map_or(start..end, |&b| part.of(b));
+                        prefetch(simd, part, next.clone());
+                        let (ids, targets, table) = match (part.weights, part.offsets) {
+                            (None, None) => (&part.ids[span.clone()], &part.targets[span], part.table),
+                            (None, Some(offsets)) => {
+                                (&part.ids[span.clone()], weighted.shift(part, offsets, span), part.table)
+                            }
+                            (Some(weights), _) => weighted.copy(simd, part, weights, span, dim),
                         };
-                        Chunk { ids, targets, table, dim, scale: part.scale, fresh }.add(simd, simd.as_packs(out));
+                        let (coming, scale, out) = (&part.ids[next], part.scale, simd.as_packs(out));
+                        if table.len() > CACHED_VALUES && dim > 2 * MAX_LANES {
+                            Chunk::<true> { ids, coming, targets, table, dim, scale, fresh }.add(simd, out);
+                        } else {
+                            Chunk::<false> { ids, coming, targets, table, dim, scale, fresh }.add(simd, out);
+                        }
                         fresh = false;
                     }
                 }
@@ -67,8 +77,10 @@ fn prefetch<S: Isa>(simd: S, part: &Observations, span: Range<usize>) {
 
 /// Observations of unit weight.
 #[derive(Clone, Copy)]
-struct Chunk<'a> {
+struct Chunk<'a, const IS_FAR: bool> {
     ids: &'a [u32],
+    /// Those of the next chunk. If the table is far, each band asks for its own part of their rows.
+    coming: &'a [u32],
     targets: &'a [f64],
     table: &'a [f64],
     dim: usize,
@@ -77,7 +89,7 @@ struct Chunk<'a> {
     fresh: bool,
 }
 
-impl Chunk<'_> {
+impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
     /// Covers the triangle with bands as high as a register is wide. The last band also takes the targets.
     /// It goes first, because it has the most arithmetic to do while the rows arrive.
     #[inline(always)]
@@ -87,6 +99,7 @@ impl Chunk<'_> {
         if last == 1 && S::REGISTER_COUNT >= 32 && self.dim <= S::LANES + 4 {
             match self.dim - S::LANES {
                 ..=2 => self.add_tile::<S, 2, 2, true, true>(simd, 1, 0, out),
+                3 => self.add_tile::<S, 3, 2, true, true>(simd, 1, 0, out),
                 _ => self.add_tile::<S, 4, 2, true, true>(simd, 1, 0, out),
             };
             return;
@@ -131,9 +144,13 @@ impl Chunk<'_> {
         let starts_end = (self.table.len() + 1).saturating_sub(stride);
         let mut squares = [[simd.splat(0.0); WIDTH]; HEIGHT];
         let mut shifts = [simd.splat(0.0); WIDTH];
+        let coming = if first == 0 && top.is_multiple_of(MAX_LANES) { self.coming } else { &[] };
         let mut apex = [simd.splat(0.0); MAX_LANES];
         for (at, (&id, &target)) in self.ids.iter().zip(self.targets).enumerate() {
-            if APEX && let Some(&later) = self.ids.get(at + 12) {
+            if IS_FAR && let Some(&later) = coming.get(at) {
+                simd.prefetch(self.table.as_ptr().wrapping_add(later as usize * stride + top));
+            }
+            if APEX && let Some(&later) = self.ids.get(at + ROWS_AHEAD) {
                 let row = self.table.as_ptr().wrapping_add(later as usize * stride);
                 simd.prefetch(row);
                 simd.prefetch(row.wrapping_add(S::LANES));
@@ -191,6 +208,16 @@ pub struct Weighted {
 }
 
 impl Weighted {
+    /// The targets alone, with their offsets.
+    #[inline(always)]
+    fn shift(&mut self, part: &Observations, offsets: &[f64], span: Range<usize>) -> &[f64] {
+        let (shifted, own) = (self.targets.first(span.len()), part.ids[span.clone()].iter().zip(&part.targets[span]));
+        for (out, (&id, target)) in shifted.iter_mut().zip(own) {
+            *out = target + offsets[id as usize];
+        }
+        shifted
+    }
+
     #[inline(always)]
     fn copy<S: Isa>(
         &mut self,
@@ -205,7 +232,7 @@ impl Weighted {
         let (targets, table) = (self.targets.first(len), self.table.first(len * stride));
         for (r, at) in span.enumerate() {
             let (root, row) = (weights[at].sqrt(), &part.table[part.ids[at] as usize * stride..][..stride]);
-            targets[r] = root * part.targets[at];
+            targets[r] = root * part.target(at);
             for (out, x) in table[r * stride..][..stride].chunks_exact_mut(S::LANES).zip(row.chunks_exact(S::LANES)) {
                 (simd.load(x) * root).store(out);
             }

@@ -11,12 +11,15 @@ pub const GROUP: usize = MAX_LANES;
 /// Costs are rough counts of cycles. A task is long enough to hide its seeding and its trip to another thread.
 pub const TASK_COST: usize = 100_000;
 
+/// Blocks are sorted among so many neighbours, so that a thread writes the rows that it reads in other parts of a sweep.
+const WINDOW: u32 = 1024;
+
 #[derive(Clone, Default)]
 pub struct Plan {
     /// What the plan was made for.
     dim: usize,
     starts: Vec<Vec<u32>>,
-    /// The blocks, those with the most observations first.
+    /// The blocks, window by window, those with the most observations first.
     order: Vec<u32>,
     groups: Vec<Group>,
     /// Where each task begins in `groups`, and where the last ends.
@@ -68,7 +71,7 @@ impl Plan {
         let count = |block| problem.parts.iter().map(|part| part.of(block).len()).sum::<usize>();
         self.order.clear();
         self.order.extend(0..problem.blocks as u32);
-        self.order.sort_unstable_by_key(|&block| (Reverse(count(block)), block));
+        self.order.sort_unstable_by_key(|&block| (block / WINDOW, Reverse(count(block)), block));
     }
 
     fn divide(&mut self, problem: &Problem) {

@@ -21,6 +21,7 @@ struct Part {
     starts: Vec<u32>,
     ids: Vec<u32>,
     targets: Vec<f64>,
+    offsets: Option<Vec<f64>>,
     weights: Option<Vec<f64>>,
     scale: f64,
     table: Table,
@@ -49,6 +50,7 @@ impl Part {
             weights: rng.random_bool(0.5).then(|| (0..len).map(|_| rng.random_range(0.0..2.0)).collect()),
             scale: rng.random_range(0.5..2.0),
             table: table(rng, rows, dim),
+            offsets: rng.random_bool(0.5).then(|| normals(rng, rows)),
         }
     }
 }
@@ -75,10 +77,11 @@ impl Example {
         let parts: Vec<_> = self
             .parts
             .iter()
-            .map(|Part { starts, ids, targets, weights, scale, table }| Observations {
+            .map(|Part { starts, ids, targets, offsets, weights, scale, table }| Observations {
                 starts,
                 ids,
                 targets,
+                offsets: offsets.as_deref(),
                 weights: weights.as_deref(),
                 scale: *scale,
                 table,
@@ -109,7 +112,8 @@ impl Example {
                 let x = DVector::from_column_slice(&part.table[part.ids[r] as usize * padded(dim)..][..dim]);
                 let weight = part.scale * part.weights.as_ref().map_or(1.0, |weights| weights[r]);
                 precision.ger(weight, &x, &x, 1.0);
-                shift += weight * part.targets[r] * x;
+                let offset = part.offsets.as_ref().map_or(0.0, |offsets| offsets[part.ids[r] as usize]);
+                shift += weight * (part.targets[r] + offset) * x;
             }
         }
         let cholesky = precision.cholesky().unwrap();
@@ -169,7 +173,8 @@ fn complete_blocks_match_their_twin() {
         example.extra = None;
         let mut targets = vec![Table::default(); example.parts.len()];
         for (part, targets) in example.parts.iter_mut().zip(&mut targets) {
-            (part.ids, part.weights) = ((0..blocks * rows).map(|r| (r % rows) as u32).collect(), None);
+            (part.offsets, part.weights) = (None, None);
+            part.ids = (0..blocks * rows).map(|r| (r % rows) as u32).collect();
             interleave(&part.targets, rows, targets);
         }
         let parts = Vec::from_iter(example.parts.iter().zip(&targets).map(|(part, targets)| Complete {
@@ -200,6 +205,15 @@ fn complete_blocks_match_their_twin() {
 #[test]
 fn large_blocks_match_their_twin() {
     Example::new(1, 40, 130, 1, |rng| 20 * skewed(rng).min(20)).check_means(1e-9);
+}
+
+#[test]
+fn a_table_beyond_the_cache_matches_its_twin() {
+    let (mut example, rng, rows) = (Example::new(1, 20, 27, 1, skewed), &mut stream(2, &[]), 20_000);
+    let part = &mut example.parts[0];
+    part.ids.iter_mut().for_each(|id| *id = rng.random_range(0..rows as u32));
+    (part.table, part.offsets, part.weights) = (table(rng, rows, 27), Some(normals(rng, rows)), None);
+    example.check_means(1e-9);
 }
 
 #[test]

@@ -30,6 +30,7 @@ pub struct Batch {
     workspace: Workspace,
     solved: Vec<f64>,
     is_relaxed: bool,
+    has_drawn: bool,
 }
 
 /// Where the elements of the nodes lie in the small blocks.
@@ -55,11 +56,16 @@ struct Member {
 impl Batch {
     /// None if the block does not suit the batched kernel.
     pub fn new(site: &Site, block: &Block, is_relaxed: bool) -> Option<Self> {
-        let (shape, sharpness) = (Shape::new(site, block)?, if is_relaxed { SHARPNESS } else { 1.0 });
+        let shape = Shape::new(site, block)?;
         let mut parts: Vec<Part> =
-            block.factors.iter().map(|linear| Part::new(site, &shape, linear, sharpness)).collect::<Option<_>>()?;
+            block.factors.iter().map(|linear| Part::new(site, &shape, linear)).collect::<Option<_>>()?;
         Part::prefer_complete(&mut parts, &shape);
-        let common = Common { precision: vec![0.0; shape.dim.pow(2)], shift: vec![0.0; shape.dim], extra: Vec::new() };
+        let common = Common {
+            precision: vec![0.0; shape.dim.pow(2)],
+            shift: vec![0.0; shape.dim],
+            extra: Vec::new(),
+            sharpness: 1.0,
+        };
         Some(Self {
             shape: shape.into(),
             parts,
@@ -67,6 +73,7 @@ impl Batch {
             workspace: Workspace::default(),
             solved: Vec::new(),
             is_relaxed,
+            has_drawn: false,
         })
     }
 
@@ -74,15 +81,16 @@ impl Batch {
     pub fn advance(&mut self, site: &Site, values: &mut Values, rng: Option<&mut Rng>) -> Result<()> {
         let Shape { members, blocks, dim, .. } = &*self.shape;
         let nodes = || members.iter().map(|member| member.node).collect::<Vec<_>>();
-        let is_relaxed = self.is_relaxed && rng.is_some();
-        self.common.clear();
+        // The first draw is a plain one, which forgets the start however far out it is.
+        let is_relaxed = self.is_relaxed && rng.is_some() && std::mem::replace(&mut self.has_drawn, true);
+        self.common.reset(if is_relaxed { SHARPNESS } else { 1.0 });
         for part in &mut self.parts {
             if !part.update(site.model, values, &self.shape, &mut self.common)? {
                 return Err(site.overflow(values, &nodes()));
             }
         }
         let parts: Vec<_> = self.parts.iter().filter_map(Part::observations).collect();
-        let Common { precision, shift, extra } = &self.common;
+        let Common { precision, shift, extra, .. } = &self.common;
         let extra = Some(&extra[..]).filter(|extra| !extra.is_empty());
         let problem = Problem { blocks: *blocks, dim: *dim, precision, shift, extra, parts: &parts };
         self.solved.resize(blocks * dim, 0.0);

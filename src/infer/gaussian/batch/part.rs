@@ -30,11 +30,15 @@ pub struct Common {
     pub shift: Vec<f64>,
     /// A further shift for each block, or nothing.
     pub extra: Vec<f64>,
+    /// What every factor's precision is multiplied by.
+    pub sharpness: f64,
 }
 
 #[derive(Clone)]
 pub struct Part {
     scale: Evaluator,
+    /// The scale at the last update, times the sharpness.
+    multiple: f64,
     table: Design,
     /// Block after block, or just once if all blocks share them.
     targets: Series,
@@ -71,7 +75,8 @@ enum Series {
 }
 
 impl Common {
-    pub fn clear(&mut self) {
+    pub fn reset(&mut self, sharpness: f64) {
+        self.sharpness = sharpness;
         self.precision.fill(0.0);
         self.shift.fill(0.0);
         self.extra.clear();
@@ -79,8 +84,7 @@ impl Common {
 }
 
 impl Part {
-    /// Its precision is multiplied by `sharpness`.
-    pub fn new(site: &Site, shape: &Shape, linear: &Linear, sharpness: f64) -> Option<Self> {
+    pub fn new(site: &Site, shape: &Shape, linear: &Linear) -> Option<Self> {
         let (gaussian, values) = (&linear.gaussian, &site.instance.values);
         let (affine, cells) = (linear.residual.clone().negated(), site.cells(gaussian));
         let Split { scale, rest } = Split::of(site, &gaussian.noise);
@@ -158,12 +162,13 @@ impl Part {
             (None, roots) if roots.is_some() && indices.len() > 1 => return None,
             (None, roots) => Route::Shared(Box::new(Shared { roots, ..Shared::default() })),
         };
-        Some(Self { scale: site.context().scalar(&(scale * Term::number(sharpness))), table, targets, route })
+        Some(Self { scale: site.context().scalar(&scale), multiple: 1.0, table, targets, route })
     }
 
     /// False if a precision is not a positive number.
     pub fn update(&mut self, model: &Model, values: &Values, shape: &Shape, common: &mut Common) -> Result<bool> {
-        let (scale, dim) = (self.scale.scalar(values), shape.dim);
+        let (scale, dim) = (self.scale.scalar(values) * common.sharpness, shape.dim);
+        self.multiple = scale;
         let new_table = self.table.update(values);
         let new_targets = self.targets.update(values);
         let is_positive = |value: &f64| *value > 0.0 && value.is_finite();
@@ -202,22 +207,19 @@ impl Part {
                 }
             }
         }
-        if let (Route::Rows { offsets: Some(offsets), .. }, Some(observations)) = (&self.route, self.observations()) {
-            common.extra.resize(shape.blocks * dim, 0.0);
-            offsets::add_shifts(&observations, offsets.get(), dim, &mut common.extra);
-        }
         Ok(is_positive(&scale))
     }
 
     pub fn observations(&self) -> Option<Observations<'_>> {
-        let Route::Rows { starts, ids, weights, .. } = &self.route else { return None };
-        let (targets, weights) = (self.targets.get(), weights.as_ref().map(Series::get));
-        Some(Observations { starts, ids, targets, weights, scale: self.scale.cached()[0], table: self.table.cells() })
+        let Route::Rows { starts, ids, weights, offsets } = &self.route else { return None };
+        let (targets, [weights, offsets]) =
+            (self.targets.get(), [weights, offsets].map(|own| own.as_ref().map(Series::get)));
+        Some(Observations { starts, ids, targets, offsets, weights, scale: self.multiple, table: self.table.cells() })
     }
 
     pub fn complete(&self) -> Option<Complete<'_>> {
         let Route::Complete(targets) = &self.route else { return None };
-        Some(Complete { targets, scale: self.scale.cached()[0], table: self.table.cells() })
+        Some(Complete { targets, scale: self.multiple, table: self.table.cells() })
     }
 
     /// Moves the parts whose targets differ by block to the kernel for small batches, if it can take them all.
