@@ -56,9 +56,10 @@ impl<'m> Sheet<'m> {
 
     /// A symbol for `value`, which is its element `at`. The same value gets the same symbol.
     pub fn define(&mut self, wishes: &[&str], at: Vec<Expr>, value: Expr, note: Option<Expr>) -> Expr {
+        let alike = Vec::from_iter(self.definitions.iter().filter(|known| known.right == value));
         let known = self.taken.iter().map(|name| Expr::name(name)).find(|symbol| {
             let left = Some(symbol.clone().at(at.clone()));
-            self.definitions.iter().any(|known| known.left == left && known.right == value)
+            alike.iter().any(|known| known.left == left)
         });
         known.unwrap_or_else(|| {
             let symbol = self.symbol(wishes);

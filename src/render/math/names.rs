@@ -46,7 +46,7 @@ const SUBSCRIPTS: [char; 10] = ['₀', '₁', '₂', '₃', '₄', '₅', '₆',
 /// The first of `wishes` that is free, or else the first of them with a number. `Lambda` in a model rules out Λ.
 pub fn spare_name(model: &Model, taken: &[String], wishes: &[&str]) -> String {
     let declared = model.nodes.iter().map(|node| &node.name).chain(model.plates.iter().map(|plate| &plate.name));
-    let used: Vec<String> = declared.chain(taken).map(|name| latex_name(name)).collect();
+    let used: rustc_hash::FxHashSet<String> = declared.chain(taken).map(|name| latex_name(name)).collect();
     let numbered = (1..=used.len() + 1).map(|number| {
         let digits = number.to_string().into_bytes().into_iter().map(|digit| SUBSCRIPTS[usize::from(digit - b'0')]);
         wishes[0].chars().chain(digits).collect()
