@@ -15,7 +15,8 @@ pub struct Guide {
     scale: f64,
 }
 
-/// The mean and the squared deviations of the draws in a window. Each window is as long as all before it, and the last takes what is left.
+/// The mean and the squared deviations of the draws in a window. Each window is as long as all before it, and the
+/// last takes what is left.
 #[derive(Clone, Default)]
 pub struct Fitting {
     count: usize,

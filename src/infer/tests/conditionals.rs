@@ -69,17 +69,17 @@ fn gaussian(site: &Site, block: &Block, store: &mut Store, points: [&Values; 2])
 #[test]
 fn over_relaxed_draws_keep_their_full_conditional() {
     // The second spelling has its blocks across the last axis, so it is not solved in place.
-    for (axes, row) in [("i, k", "U[i, k]"), ("k, i", "U[k, i]")] {
+    for axes in ["i, k", "k, i"] {
         let model = model(&format!(
             "plate i = 3; plate j = 4; plate k = 1; U[{axes}] ~ Normal(1, sd = 1); V[j, k] ~ Normal(0, sd = 1)
-            observe R[i, j] ~ Normal(sum[k]({row} * V[j, k]), precision = 2)"
+            observe R[i, j] ~ Normal(sum[k](U[{axes}] * V[j, k]), precision = 2)"
         ));
         let (instance, [mut values, _]) = simulated(&model, 1);
         let (site, plan) =
             (Site::new(&instance, &instance.scope), plan(&model, instance.facts(), Goal::Sample).unwrap());
         let Update::Gaussian(block) = &plan.steps[0].update else { panic!("the first step is not Gaussian") };
         assert!(plan.is_relaxed(block));
-        let [u, v, r] = ["U", "V", "R"].map(|name| model.node_ids().find(|&node| model[node].name == name).unwrap());
+        let [u, v, r] = ["U", "V", "R"].map(|name| model.find(name).unwrap());
         let precision = 1.0 + 2.0 * dot(values.get(v), values.get(v));
         let mean = (1.0 + 2.0 * dot(values.get(v), &values.get(r)[..4])) / precision;
 

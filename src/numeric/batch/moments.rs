@@ -46,9 +46,7 @@ pub fn sum_moments<S: Isa>(simd: S, problem: &Problem, blocks: &[u32], weighted:
                         prefetch(simd, part, next.clone());
                         let (ids, targets, table) = match (part.weights, part.offsets) {
                             (None, None) => (&part.ids[span.clone()], &part.targets[span], part.table),
-                            (None, Some(offsets)) => {
-                                (&part.ids[span.clone()], weighted.shift(part, offsets, span), part.table)
-                            }
+                            (None, Some(_)) => (&part.ids[span.clone()], weighted.shift(part, span), part.table),
                             (Some(weights), _) => weighted.copy(simd, part, weights, span, dim),
                         };
                         let (coming, scale, out) = (&part.ids[next], part.scale, simd.as_packs(out));
@@ -210,10 +208,10 @@ pub struct Weighted {
 impl Weighted {
     /// The targets alone, with their offsets.
     #[inline(always)]
-    fn shift(&mut self, part: &Observations, offsets: &[f64], span: Range<usize>) -> &[f64] {
-        let (shifted, own) = (self.targets.first(span.len()), part.ids[span.clone()].iter().zip(&part.targets[span]));
-        for (out, (&id, target)) in shifted.iter_mut().zip(own) {
-            *out = target + offsets[id as usize];
+    fn shift(&mut self, part: &Observations, span: Range<usize>) -> &[f64] {
+        let shifted = self.targets.first(span.len());
+        for (out, at) in shifted.iter_mut().zip(span) {
+            *out = part.target(at);
         }
         shifted
     }

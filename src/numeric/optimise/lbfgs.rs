@@ -122,7 +122,7 @@ pub fn ascend(surface: &mut Surface, point: &mut Point, preconditioner: &Precond
 }
 
 impl Secant {
-    /// Keeps the diagonal of the BFGS update, scaled as by Gilbert and Lemaréchal (1989). Unlike the secants in memory,
+    /// Keeps the diagonal of the BFGS update, rescaled to fit this secant. Unlike the secants in memory,
     /// that remembers the whole climb. A step that was cut short gives only the scale, or else the coordinates that cut it
     /// would take ever more of each step.
     fn teach(&self, variances: &mut [f64], is_whole: bool, scratch: &mut [f64]) {

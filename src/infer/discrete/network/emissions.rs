@@ -25,7 +25,6 @@ impl Network {
 
     /// None if there are no such emissions, or the sum needs care.
     fn solve_in_place(&mut self, values: &Values) -> Option<f64> {
-        self.enter(values);
         let (Engine::Joint(summation), None) = (&mut self.engine, &self.normaliser) else { return None };
         let emissions = self.layout.sheets.iter().find(|sheet| {
             sheet.logs.len() >= LONG
@@ -37,6 +36,7 @@ impl Network {
         weights.truncate(emissions.logs.len());
         for (table, sheet) in self.tables.iter_mut().zip(&self.layout.sheets) {
             let cells = if sheet.logs == emissions.logs { &mut weights } else { &mut self.logs[sheet.logs.clone()] };
+            table.enter(values);
             if table.fill(values, &[], cells) {
                 return None;
             }

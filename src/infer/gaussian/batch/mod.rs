@@ -77,7 +77,7 @@ impl Batch {
         })
     }
 
-    /// Moves every block to a draw from its full conditional, or without a stream to its mean.
+    /// Moves every block to a draw, plain or over-relaxed, for its full conditional, or without a stream to its mean.
     pub fn advance(&mut self, site: &Site, values: &mut Values, rng: Option<&mut Rng>) -> Result<()> {
         let Shape { members, blocks, dim, .. } = &*self.shape;
         let nodes = || members.iter().map(|member| member.node).collect::<Vec<_>>();
