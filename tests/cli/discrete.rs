@@ -212,3 +212,9 @@ fn check_names_a_row_of_a_table_that_does_not_sum_to_one() {
         b: s ~ Categorical(if a == \"lo\" then [0.5, 0.5] else [0.5, 0.4])";
     Project::new(model).bn("check model.bn").fails(1, &["`b`", "0.9", "`a` is hi"]);
 }
+
+#[test]
+fn check_passes_a_table_below_a_continuous_node() {
+    let model = "p ~ Beta(1, 1)\nk ~ Binomial(10, p)\nb ~ Bernoulli(k / 10)\nc ~ Bernoulli(logit = p)\ngiven k = 3";
+    assert!(Project::new(model).bn("check model.bn").text().contains("model.bn"));
+}

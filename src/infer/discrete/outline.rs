@@ -130,11 +130,15 @@ pub fn tabulate(instance: &Instance) -> Result<network::Network, Vec<Fault>> {
 /// Checks every row of the tables that depend on labels alone, which a run does only for the rows that it needs.
 pub fn check_tables(instance: &Instance) -> Result<()> {
     let model = instance.model;
-    let is_label = |node: NodeId| !model[node].is_random() || model.is_finite(node) && model[node].axes.is_empty();
-    let has_table = |&node: &NodeId| {
-        model[node].is_random() && is_label(node) && model.ancestors([node], |_| false).into_iter().all(is_label)
-    };
-    fill(instance, &Vec::from_iter(model.node_ids().filter(has_table)), &[]).map(drop)
+    let mut has_table = vec![false; model.nodes.len()];
+    for &node in model.order.iter().flat_map(|group| &group.nodes) {
+        let parents = || instance.forms.random_in(model.factors_of(node).flat_map(|id| model[id].terms()));
+        has_table[node.0] = model[node].is_random()
+            && model.is_finite(node)
+            && model[node].axes.is_empty()
+            && parents().iter().all(|parent| has_table[parent.0]);
+    }
+    fill(instance, &Vec::from_iter(model.node_ids().filter(|node| has_table[node.0])), &[]).map(drop)
 }
 
 /// The tables of these nodes and scores, whatever values the nodes have. None if one is too large.
