@@ -18,7 +18,7 @@ mod numeric {
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use numeric::batch::{self, Observations, Problem, Table, Workspace, padded};
+use numeric::batch::{self, Observations, Problem, Table, Targets, Workspace, padded};
 use numeric::gram::Gram;
 use numeric::peak;
 use numeric::random::{Rng, fill_normal, stream};
@@ -96,8 +96,15 @@ impl Side {
         let (shift, mut workspace, mut out) = (vec![0.0; dim], Workspace::default(), vec![0.0; blocks * dim]);
         move || {
             let Self { starts, ids, targets, .. } = self;
-            let parts =
-                &[Observations { starts, ids, targets, offsets: None, weights: None, scale: 1.5, table: &table }];
+            let parts = &[Observations {
+                starts,
+                ids,
+                targets: Targets::Plain(targets),
+                offsets: None,
+                weights: None,
+                scale: 1.5,
+                table: &table,
+            }];
             let problem = Problem { blocks, dim, precision: &precision, shift: &shift, extra: None, parts };
             batch::solve(&problem, Some(1), &mut workspace, black_box(&mut out)).expect("the prior is proper");
             ids.len() * (triangle(dim) + dim) + blocks * (dim.pow(3) / 6 + dim * dim)

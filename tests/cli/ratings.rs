@@ -71,3 +71,19 @@ fn the_mode_is_flat_in_every_spelling() {
         }
     }
 }
+
+#[test]
+fn a_tight_budget_codes_the_ratings_and_changes_no_draw() {
+    let cells = || (0..240_000_usize).map(|row| row * 7919 % (600 * 500));
+    let [user, film] = [|cell| cell / 500, |cell| cell % 500]
+        .map(|of: fn(usize) -> usize| Vec::from_iter(cells().map(|cell| of(cell) as f64)));
+    // Tenths have few levels, and the unrounded values too many to code.
+    for steps in [10.0, 1e9] {
+        let rating = Vec::from_iter(cells().map(|cell| ((cell as f64).sin() * steps).round() / steps));
+        let project =
+            Project::new(format!("{PRIORS}{LONG}observe R[n] ~ Normal(dot(U[i[n]], V[j[n]]), precision = 2)"))
+                .file("data.csv", table(&[("user", &user), ("film", &film), ("R", &rating)]));
+        let run = "run model.bn --data data.csv --seed 1 --chains 1 --warmup 2 --draws 4 --only V";
+        assert_eq!(project.json(&format!("{run} --memory 120MB"))["variables"], project.json(run)["variables"]);
+    }
+}

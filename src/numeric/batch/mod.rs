@@ -45,7 +45,7 @@ pub struct Observations<'a> {
     pub starts: &'a [u32],
     /// The row of `table` that is each observation's x.
     pub ids: &'a [u32],
-    pub targets: &'a [f64],
+    pub targets: Targets<'a>,
     /// By row of `table`: what adds to the target of each observation of it.
     pub offsets: Option<&'a [f64]>,
     /// An observation's w is its weight times `scale`. Neither may be negative.
@@ -53,6 +53,16 @@ pub struct Observations<'a> {
     pub scale: f64,
     /// Rows of [`padded`] length, with zeros in the padding.
     pub table: &'a [f64],
+}
+
+#[derive(Clone, Copy)]
+pub enum Targets<'a> {
+    Plain(&'a [f64]),
+    /// Each is one of a few `levels`, as a rating is, in a quarter of the memory.
+    Coded {
+        codes: &'a [u16],
+        levels: &'a [f64],
+    },
 }
 
 /// What one call leaves for the next. Keep one for each problem, because it remembers how the blocks were sorted.
@@ -108,7 +118,11 @@ pub fn solve(
 impl Observations<'_> {
     #[inline(always)]
     fn target(&self, at: usize) -> f64 {
-        self.offsets.map_or(self.targets[at], |offsets| self.targets[at] + offsets[self.ids[at] as usize])
+        let target = match self.targets {
+            Targets::Plain(targets) => targets[at],
+            Targets::Coded { codes, levels } => levels[usize::from(codes[at])],
+        };
+        self.offsets.map_or(target, |offsets| target + offsets[self.ids[at] as usize])
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Observations, Problem, Table, padded};
+use super::{Observations, Problem, Table, Targets, padded};
 use crate::numeric::simd::{Isa, MAX_LANES, Pack};
 
 /// Every tile passes over the same chunk of rows, whose values should stay in the first cache.
@@ -44,10 +44,10 @@ pub fn sum_moments<S: Isa>(simd: S, problem: &Problem, blocks: &[u32], weighted:
                         // Sorting scatters the blocks, so the processor cannot guess what is read next.
                         let next = blocks.get(lane + 1).filter(|_| start == end).map_or(start..end, |&b| part.of(b));
                         prefetch(simd, part, next.clone());
-                        let (ids, targets, table) = match (part.weights, part.offsets) {
-                            (None, None) => (&part.ids[span.clone()], &part.targets[span], part.table),
-                            (None, Some(_)) => (&part.ids[span.clone()], weighted.shift(part, span), part.table),
-                            (Some(weights), _) => weighted.copy(simd, part, weights, span, dim),
+                        let (ids, targets, table) = match (part.weights, part.offsets, part.targets) {
+                            (None, None, Targets::Plain(all)) => (&part.ids[span.clone()], &all[span], part.table),
+                            (None, ..) => (&part.ids[span.clone()], weighted.shift(part, span), part.table),
+                            (Some(weights), ..) => weighted.copy(simd, part, weights, span, dim),
                         };
                         let (coming, scale, out) = (&part.ids[next], part.scale, simd.as_packs(out));
                         if table.len() > CACHED_VALUES && dim > 2 * MAX_LANES {
@@ -68,8 +68,13 @@ pub fn sum_moments<S: Isa>(simd: S, problem: &Problem, blocks: &[u32], weighted:
 fn prefetch<S: Isa>(simd: S, part: &Observations, span: Range<usize>) {
     for at in (span.start..span.end.min(span.start + 64)).step_by(16) {
         simd.prefetch(part.ids.as_ptr().wrapping_add(at));
-        simd.prefetch(part.targets.as_ptr().wrapping_add(at));
-        simd.prefetch(part.targets.as_ptr().wrapping_add(at + 8));
+        match part.targets {
+            Targets::Plain(targets) => {
+                simd.prefetch(targets.as_ptr().wrapping_add(at));
+                simd.prefetch(targets.as_ptr().wrapping_add(at + 8));
+            }
+            Targets::Coded { codes, .. } => simd.prefetch(codes.as_ptr().wrapping_add(at)),
+        }
     }
 }
 
@@ -206,7 +211,7 @@ pub struct Weighted {
 }
 
 impl Weighted {
-    /// The targets alone, with their offsets.
+    /// The targets alone, decoded and with their offsets.
     #[inline(always)]
     fn shift(&mut self, part: &Observations, span: Range<usize>) -> &[f64] {
         let shifted = self.targets.first(span.len());

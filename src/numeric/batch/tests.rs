@@ -21,6 +21,8 @@ struct Part {
     starts: Vec<u32>,
     ids: Vec<u32>,
     targets: Vec<f64>,
+    /// If present, the places of the targets.
+    codes: Option<Vec<u16>>,
     offsets: Option<Vec<f64>>,
     weights: Option<Vec<f64>>,
     scale: f64,
@@ -51,6 +53,7 @@ impl Part {
             scale: rng.random_range(0.5..2.0),
             table: table(rng, rows, dim),
             offsets: rng.random_bool(0.5).then(|| normals(rng, rows)),
+            codes: rng.random_bool(0.3).then(|| (0..len).map(|_| rng.random_range(0..len.min(100) as u16)).collect()),
         }
     }
 }
@@ -77,10 +80,13 @@ impl Example {
         let parts: Vec<_> = self
             .parts
             .iter()
-            .map(|Part { starts, ids, targets, offsets, weights, scale, table }| Observations {
+            .map(|Part { starts, ids, targets, codes, offsets, weights, scale, table }| Observations {
                 starts,
                 ids,
-                targets,
+                targets: match codes {
+                    Some(codes) => Targets::Coded { codes, levels: targets },
+                    None => Targets::Plain(targets),
+                },
                 offsets: offsets.as_deref(),
                 weights: weights.as_deref(),
                 scale: *scale,
@@ -113,7 +119,7 @@ impl Example {
                 let weight = part.scale * part.weights.as_ref().map_or(1.0, |weights| weights[r]);
                 precision.ger(weight, &x, &x, 1.0);
                 let offset = part.offsets.as_ref().map_or(0.0, |offsets| offsets[part.ids[r] as usize]);
-                shift += weight * (part.targets[r] + offset) * x;
+                shift += weight * (part.targets[part.codes.as_ref().map_or(r, |codes| codes[r].into())] + offset) * x;
             }
         }
         let cholesky = precision.cholesky().unwrap();
@@ -173,7 +179,7 @@ fn complete_blocks_match_their_twin() {
         example.extra = None;
         let mut targets = vec![Table::default(); example.parts.len()];
         for (part, targets) in example.parts.iter_mut().zip(&mut targets) {
-            (part.offsets, part.weights) = (None, None);
+            (part.offsets, part.weights, part.codes) = (None, None, None);
             part.ids = (0..blocks * rows).map(|r| (r % rows) as u32).collect();
             interleave(&part.targets, rows, targets);
         }

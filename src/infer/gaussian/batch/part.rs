@@ -14,14 +14,17 @@ use crate::fault::Result;
 use crate::infer::gaussian::residuals::Split;
 use crate::infer::gaussian::{Roots, address};
 use crate::infer::site::Site;
+use crate::memory;
 use crate::model::{Index, Model, Term, Unary};
-use crate::numeric::batch::{self, Complete, Observations, padded, shifts};
+use crate::numeric::batch::{self, Complete, Observations, Targets, padded, shifts};
 use crate::numeric::vector::axpy;
 use design::Design;
 use grouping::Grouping;
 
 /// Up to so many targets, a copy of the data less its offsets is cheaper than a further pass in every sweep.
 const MOST_COPIED: usize = 1 << 24;
+/// With fewer bytes of the budget than this for each target, even a shorter copy is coded.
+const BUDGET_FOR_A_COPY: usize = 512;
 
 /// What the factors that treat all blocks alike add up to.
 #[derive(Clone)]
@@ -71,6 +74,8 @@ struct Shared {
 #[derive(Clone)]
 enum Series {
     Fixed(Arc<Vec<f64>>),
+    /// Only the targets of `Route::Rows` may be codes, for these levels.
+    Coded(Arc<(Vec<u16>, Vec<f64>)>),
     Live(Evaluator),
 }
 
@@ -153,6 +158,7 @@ impl Part {
         };
         let targets = match (grid.filter(|_| route.is_none() && is_tabular(&target)), &grouping) {
             (Some(grid), _) => Series::new(site, &grid, target),
+            (None, Some(grouping)) if route.is_some() => Series::compact(site, grouping, target),
             (None, Some(grouping)) => Series::sorted(site, grouping, target),
             (None, None) => Series::new(site, &cells, target),
         };
@@ -213,7 +219,7 @@ impl Part {
     pub fn observations(&self) -> Option<Observations<'_>> {
         let Route::Rows { starts, ids, weights, offsets } = &self.route else { return None };
         let (targets, [weights, offsets]) =
-            (self.targets.get(), [weights, offsets].map(|own| own.as_ref().map(Series::get)));
+            (self.targets.as_targets(), [weights, offsets].map(|own| own.as_ref().map(Series::get)));
         Some(Observations { starts, ids, targets, offsets, weights, scale: self.multiple, table: self.table.cells() })
     }
 
@@ -284,16 +290,25 @@ impl Series {
         if site.varies(&term) { Self::new(site, grouping.domain(), term) } else { Self::Fixed(grouping.values(&term)) }
     }
 
+    /// As `sorted`, but coded if a copy would be long.
+    fn compact(site: &Site, grouping: &Grouping, term: Term) -> Self {
+        let is_long = grouping.len() > memory::room(MOST_COPIED, BUDGET_FOR_A_COPY);
+        let is_copied = !site.varies(&term) && grouping.stored(&term).is_none();
+        let coded = (is_long && is_copied).then(|| grouping.coded(&term)).flatten();
+        coded.map_or_else(|| Self::sorted(site, grouping, term), |coded| Self::Coded(Arc::new(coded)))
+    }
+
     fn len(&self) -> usize {
         match self {
             Self::Fixed(values) => values.len(),
+            Self::Coded(coded) => coded.0.len(),
             Self::Live(evaluator) => evaluator.domain().len(),
         }
     }
 
     fn update(&mut self, values: &Values) -> bool {
         match self {
-            Self::Fixed(_) => false,
+            Self::Fixed(_) | Self::Coded(_) => false,
             Self::Live(evaluator) => evaluator.update(values),
         }
     }
@@ -301,7 +316,15 @@ impl Series {
     fn get(&self) -> &[f64] {
         match self {
             Self::Fixed(values) => values,
+            Self::Coded(_) => unreachable!("only the kernel reads codes"),
             Self::Live(evaluator) => evaluator.cached(),
+        }
+    }
+
+    fn as_targets(&self) -> Targets<'_> {
+        match self {
+            Self::Coded(coded) => Targets::Coded { codes: &coded.0, levels: &coded.1 },
+            _ => Targets::Plain(self.get()),
         }
     }
 }

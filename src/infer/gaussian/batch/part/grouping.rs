@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::super::{ABSENT, Shape};
 use crate::eval::Domain;
 use crate::infer::gaussian::address;
@@ -67,6 +69,20 @@ impl<'a> Grouping<'a> {
     /// A term that does not vary, on each cell.
     pub fn values(&self, term: &Term) -> Arc<Vec<f64>> {
         self.stored(term).cloned().unwrap_or_else(|| Arc::new(self.arrange(term, |_, value| value)))
+    }
+
+    /// The same as codes for its distinct values, and those. None if they are too many.
+    pub fn coded(&self, term: &Term) -> Option<(Vec<u16>, Vec<f64>)> {
+        let (mut levels, mut known, mut fits) = (Vec::new(), FxHashMap::default(), true);
+        let codes = self.arrange(term, |_, value| {
+            fits &= levels.len() <= usize::from(u16::MAX);
+            let add = || {
+                levels.push(value);
+                (levels.len() - 1) as u16
+            };
+            if fits { *known.entry(value.to_bits()).or_insert_with(add) } else { 0 }
+        });
+        fits.then_some((codes, levels))
     }
 
     /// The array of a node that already holds just that.
