@@ -1,5 +1,7 @@
 //! Gaussian blocks: nodes whose joint full conditional is Gaussian, and the axes along which it falls apart.
 
+use rustc_hash::FxHashMap;
+
 use super::facts::Facts;
 use super::form::{Affine, Forms};
 use super::gaussian::Gaussian;
@@ -16,6 +18,7 @@ pub struct Block {
     pub factors: Vec<Linear>,
     /// For each node, the places of the axes across which the block is independent. They run over the same plates.
     pub batch: Vec<Vec<usize>>,
+    places: FxHashMap<NodeId, usize>,
 }
 
 /// A Gaussian factor that is affine in a block.
@@ -30,15 +33,17 @@ pub struct Linear {
 impl Block {
     /// `factors` are all the active ones that declare or mention any of the nodes.
     pub(super) fn new(forms: &Forms, nodes: Vec<NodeId>, factors: &[FactorId]) -> Result<Self, Refusal> {
-        let mut linear = Vec::new();
-        for &id in factors {
-            Refusal::if_constrained(forms.model, &forms.model[id], &nodes)?;
-            if forms.model[id].family != Family::Flat {
-                linear.push(Linear::new(forms, id, &nodes)?);
-            }
-        }
-        let batch = independent_axes(forms, &nodes, &linear);
-        Ok(Self { nodes, factors: linear, batch })
+        let places: FxHashMap<NodeId, usize> = nodes.iter().copied().zip(0..).collect();
+        let linear =
+            factors.iter().filter_map(|&id| Linear::among(forms, id, |node| places.contains_key(&node)).transpose());
+        let factors = linear.collect::<Result<_, _>>()?;
+        let mut block = Self { nodes, factors, batch: Vec::new(), places };
+        block.batch = independent_axes(forms.model, &block);
+        Ok(block)
+    }
+
+    pub fn has(&self, node: NodeId) -> bool {
+        self.places.contains_key(&node)
     }
 
     pub fn is_batched(&self) -> bool {
@@ -47,7 +52,7 @@ impl Block {
 
     /// The places of a node's independent axes.
     pub fn batch_of(&self, node: NodeId) -> &[usize] {
-        self.nodes.iter().position(|&member| member == node).map_or(&[], |place| &self.batch[place])
+        self.places.get(&node).map_or(&[], |&place| &self.batch[place])
     }
 
     /// Whether its design matrix stays the same from one sweep to the next, up to a multiplier for each node.
@@ -60,6 +65,18 @@ impl Block {
 }
 
 impl Linear {
+    /// A factor as a block of these members sees it. None for a `Flat` prior.
+    pub(super) fn among(
+        forms: &Forms,
+        id: FactorId,
+        is_member: impl Fn(NodeId) -> bool,
+    ) -> Result<Option<Self>, Refusal> {
+        let (factor, mut nodes) = (&forms.model[id], forms.random_around(id));
+        nodes.retain(|&node| is_member(node));
+        Refusal::if_constrained(forms.model, factor, &nodes)?;
+        (factor.family != Family::Flat).then(|| Self::new(forms, id, &nodes)).transpose()
+    }
+
     pub fn new(forms: &Forms, id: FactorId, nodes: &[NodeId]) -> Result<Self, Refusal> {
         let factor = &forms.model[id];
         let (name, family) = (&forms.model[factor.node].name, with_article(factor.family));
@@ -93,7 +110,7 @@ impl Linear {
 
     /// Whether it declares a node of the block, and is not only its child.
     pub fn is_prior(&self, model: &Model, block: &Block) -> bool {
-        block.nodes.contains(&model[self.gaussian.factor].node)
+        block.has(model[self.gaussian.factor].node)
     }
 }
 
@@ -110,8 +127,8 @@ fn prior_in_place_of_link(child: &Factor, nodes: &[NodeId]) -> Option<&'static s
 }
 
 /// An axis is independent when, in every factor, all references to the block carry the same unreduced position on it.
-fn independent_axes(forms: &Forms, nodes: &[NodeId], factors: &[Linear]) -> Vec<Vec<usize>> {
-    let model = forms.model;
+fn independent_axes(model: &Model, block: &Block) -> Vec<Vec<usize>> {
+    let Block { nodes, factors, .. } = block;
     let mut batch = vec![Vec::new(); nodes.len()];
     let Some(&first) = nodes.first() else { return batch };
     let set = |index: &Index| model[index.plate].set;
@@ -124,8 +141,7 @@ fn independent_axes(forms: &Forms, nodes: &[NodeId], factors: &[Linear]) -> Vec<
         let separates = |linear: &Linear| {
             let mut shared: Option<&Term> = None;
             linear.residual.atoms.iter().all(|atom| {
-                let member = nodes.iter().position(|&node| node == atom.node).unwrap_or(0);
-                let position = &atom.at[places[member]];
+                let position = &atom.at[places[block.places[&atom.node]]];
                 let reduced = position.has_any(&atom.summed) || position.has_any(linear.gaussian.own().as_slice());
                 !reduced && *shared.get_or_insert(position) == position
             })

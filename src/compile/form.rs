@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Binary, Index, Kind, Model, NodeId, Reduction, Term, Unary};
+use crate::model::{Binary, FactorId, Index, Kind, Model, NodeId, Reduction, Term, Unary};
 
 /// A product of branches doubles the cases of a monomial, so their number is capped.
 pub(super) const MAX_CASES: usize = 256;
@@ -72,6 +72,11 @@ impl<'m> Forms<'m> {
         found.sort();
         found.dedup();
         found
+    }
+
+    /// The node that a factor declares, and the random nodes that it depends on.
+    pub fn random_around(&self, id: FactorId) -> Vec<NodeId> {
+        self.random_in(self.model[id].terms().chain([&self.model.element(self.model[id].node)]))
     }
 
     pub fn mentions(&self, term: &Term, targets: &[NodeId]) -> bool {

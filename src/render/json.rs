@@ -90,9 +90,9 @@ pub fn explain(
     working: bool,
     warnings: &[String],
 ) -> io::Result<()> {
-    let steps = plan.steps.iter().map(|each| {
+    let steps = plan.steps.iter().zip(explain::formulas(model, plan, notation)).map(|(each, formulas)| {
         let mut object = step(model, each);
-        object["formulas"] = explain::formulas(model, plan, each, notation).into();
+        object["formulas"] = formulas.into();
         object
     });
     document(out, |top| {

@@ -37,6 +37,39 @@ fn a_let_that_is_read_twice_is_worked_out_once() {
     assert_close(&result["variables"]["x0"]["mean"], 0.5, 1e-9);
 }
 
+/// A random walk with a statement for each step.
+fn walk(steps: usize, noise: &str, rest: &str) -> Project {
+    let statements = String::from_iter((1..=steps).map(|step| format!("x{step} ~ Normal(x{}, {noise})\n", step - 1)));
+    Project::new(format!("x0 ~ Normal(0, {noise})\n{statements}{rest}"))
+}
+
+#[test]
+fn thousands_of_statements_fit_in_a_small_budget() {
+    // Pinned at its end, the walk is a Brownian bridge.
+    let bridge = walk(2999, "sd = 1", "given x2999 = 30");
+    let result = bridge.json("run model.bn --memory 200MB");
+    assert_close(&result["variables"]["x999"]["mean"], 10.0, 1e-7);
+    assert_close(&result["variables"]["x999"]["sd"], (1000.0_f64 * 2000.0 / 3000.0).sqrt(), 1e-7);
+    let explained = bridge.bn("explain model.bn --memory 200MB").text();
+    assert!(explained.contains("0 elsewhere") && explained.len() < 3000 * 500, "{}", explained.len());
+
+    let free = walk(1999, "sd = 1", "t ~ Gamma(1, rate = 1)\nu ~ Exponential(rate = t)\nv ~ Normal(u, sd = 1)");
+    let result = free.json("run model.bn --draws 10");
+    assert_close(&result["variables"]["x1999"]["sd"], 2000.0_f64.sqrt(), 1e-7);
+}
+
+#[test]
+fn a_block_of_many_statements_keeps_its_digits() {
+    let result = walk(
+        20,
+        "sd = 1e-7",
+        "m ~ Normal(0, sd = 1)\nz ~ Normal(m + x20, sd = 1e-7)\nw ~ Normal(z, sd = 1)\ngiven w = 2",
+    )
+    .json("run model.bn");
+    assert_close(&result["variables"]["m"]["mean"], 1.0, 1e-9);
+    assert_close(&result["variables"]["z"]["sd"], 0.5_f64.sqrt(), 1e-9);
+}
+
 #[test]
 fn the_budget_covers_a_file_and_a_result() {
     let project = Project::new(MEAN).file("long.csv", format!("y\n{}", "1\n".repeat(3_000_000)));

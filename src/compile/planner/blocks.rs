@@ -1,5 +1,9 @@
 //! Which Gaussian nodes are drawn together, and which nodes are drawn with their children integrated out.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
 use super::Planner;
 use crate::compile::{Block, Linear, Noise, Sufficient, Update};
 use crate::model::{FactorId, NodeId, Term};
@@ -17,32 +21,46 @@ const MOST_FIXED_EFFECTS: f64 = 100.0;
 impl Planner<'_> {
     /// Joins the blocks of single nodes as far as that pays, and gives each with the cost of its dense elimination.
     pub(super) fn joined_blocks(&self, blocks: Vec<Block>) -> Vec<(Block, f64)> {
-        let blocks = self.joined(blocks, |a, b, joint| {
-            joint.is_batched() && [a, b].iter().all(|part| part.batch[0].len() == joint.batch[0].len())
-        });
-        let pieces: Vec<(NodeId, f64, bool)> =
-            blocks.iter().map(|block| (block.nodes[0], self.size(&block.nodes), self.is_dense(block))).collect();
+        let (batched, mut blocks): (Vec<Block>, Vec<Block>) = blocks.into_iter().partition(Block::is_batched);
+        blocks.extend(self.joined(batched, |a, b| {
+            self.union(a, b).filter(|joint| [a, b].iter().all(|part| part.batch[0].len() == joint.batch[0].len()))
+        }));
+        blocks.sort_by_key(|block| block.nodes[0]);
+        let pieces: FxHashMap<NodeId, (f64, bool)> =
+            blocks.iter().map(|block| (block.nodes[0], (self.size(&block.nodes), self.is_dense(block)))).collect();
         // All but the largest of the sparse pieces may fill in.
-        let cost = |joint: &Block| {
-            let own = || pieces.iter().filter(|(node, ..)| joint.nodes.contains(node));
-            let spared = own().filter(|(.., is_dense)| !is_dense).map(|&(_, size, _)| size).fold(0.0, f64::max);
-            (own().map(|&(_, size, _)| size).sum::<f64>() - spared).powi(3) / 3.0
+        let cost = |blocks: &[&Block]| {
+            let own = || blocks.iter().flat_map(|block| &block.nodes).filter_map(|node| pieces.get(node));
+            let spared = own().filter(|(_, is_dense)| !is_dense).map(|&(size, _)| size).fold(0.0, f64::max);
+            (own().map(|&(size, _)| size).sum::<f64>() - spared).powi(3) / 3.0
         };
         let fixed: Vec<Block> = blocks
             .iter()
             .filter(|block| !block.is_batched() && self.size(&block.nodes) <= MOST_FIXED_EFFECTS)
             .cloned()
             .collect();
-        let is_affordable =
-            |joint: &Block| cost(joint) <= JOINT_BLOCK_BUDGET && joint.has_known_design(self.forms, self.facts);
-        let blocks = self.joined(blocks, |a, b, joint| !a.is_batched() && !b.is_batched() || is_affordable(joint));
+        let affordable = |a: &Block, b: &Block| {
+            let joint = (cost(&[a, b]) <= JOINT_BLOCK_BUDGET).then(|| self.union(a, b))?;
+            joint.filter(|joint| joint.has_known_design(self.forms, self.facts))
+        };
+        let blocks = self.joined(blocks, affordable);
 
         // Crossed factors too large for one block are drawn one at a time, each together with the fixed effects. Alone,
         // a factor and the intercept would only trade small amounts.
-        let with_fixed = |block: Block| {
-            let grow = |block: Block, other: &Block| self.union(&block, other).filter(is_affordable).unwrap_or(block);
-            let block = fixed.iter().fold(block, grow);
-            let cost = cost(&block);
+        let places = places_of(&fixed);
+        let with_fixed = |mut block: Block| {
+            let beside = |nodes| self.neighbours(nodes).filter_map(|node| places.get(&node).copied());
+            let mut waiting: BTreeSet<usize> =
+                self.neighbours(&block.nodes).filter_map(|node| places.get(&node).copied()).collect();
+            while let Some(place) = waiting.pop_first() {
+                let other = &fixed[place];
+                let may_join = !block.has(other.nodes[0]) && self.stays_gaussian(|node| block.has(node), other);
+                if let Some(joint) = may_join.then(|| affordable(&block, other)).flatten() {
+                    waiting.extend(beside(&other.nodes).filter(|&later| later > place));
+                    block = joint;
+                }
+            }
+            let cost = cost(&[&block]);
             (block, cost)
         };
         blocks.into_iter().map(with_fixed).collect()
@@ -50,7 +68,11 @@ impl Planner<'_> {
 
     /// Those of the `candidates` that mix badly given the block, and can be drawn with it integrated out.
     pub(super) fn collapsible(&self, block: &Block, cost: f64, candidates: &[NodeId]) -> Vec<NodeId> {
-        let in_block = |id: &FactorId| block.factors.iter().any(|linear| linear.gaussian.factor == *id);
+        let in_block = |id: &FactorId| {
+            let place = block.factors.binary_search_by_key(id, |linear| linear.gaussian.factor);
+            place.ok().map(|place| &block.factors[place])
+        };
+        let own = |node: NodeId| self.touching[node.0].iter().filter_map(in_block);
         let in_noise = |linear: &Linear, node| self.forms.mentions(linear.gaussian.noise.term(), &[node]);
         let in_design = |linear: &Linear, node| {
             linear.residual.atoms.iter().flat_map(|atom| atom.terms()).any(|term| self.forms.mentions(term, &[node]))
@@ -59,32 +81,34 @@ impl Planner<'_> {
             linear.is_prior(self.model, block) && !self.facts.pinned[self.model[linear.gaussian.factor].node.0]
         };
         // With nearly an unknown for each observation, the noise of the observations is as entangled as a prior's.
-        let is_saturated =
-            |linear: &Linear| 4.0 * self.size(&block.nodes) >= self.facts.count(&linear.gaussian.scope());
+        let size = self.size(&block.nodes);
+        let is_saturated = |node| {
+            let noisy = own(node).filter(|linear| !is_prior(linear) && in_noise(linear, node));
+            let rows: f64 = noisy.map(|linear| self.facts.count(&linear.gaussian.scope())).sum();
+            rows > 0.0 && 4.0 * size >= rows
+        };
         let sufficient = |linear: &Linear| Sufficient::of(self.forms, self.facts, linear);
         // A scale that multiplies a standardised effect stands for the sd of that effect's prior.
         let multiplies = |linear: &Linear, node| {
             let has_it = |(member, multiplier): &(NodeId, Term)| {
-                block.nodes.contains(member)
-                    && !self.model[*member].axes.is_empty()
-                    && self.forms.mentions(multiplier, &[node])
+                block.has(*member) && !self.model[*member].axes.is_empty() && self.forms.mentions(multiplier, &[node])
             };
             sufficient(linear).is_some_and(|sufficient| sufficient.multipliers.iter().any(has_it))
         };
         let is_entangled = |&node: &NodeId| {
             let binds = |linear: &Linear| match is_prior(linear) {
                 true => in_noise(linear, node) || in_design(linear, node),
-                false => in_noise(linear, node) && is_saturated(linear) || multiplies(linear, node),
+                false => multiplies(linear, node),
             };
-            let stays_inside = self.touching[node.0].iter().all(|id| self.model[*id].node == node || in_block(id));
-            self.can_collapse(node) && stays_inside && block.factors.iter().any(binds)
+            let stays_inside =
+                self.touching[node.0].iter().all(|id| self.model[*id].node == node || in_block(id).is_some());
+            self.can_collapse(node) && stays_inside && (own(node).any(binds) || is_saturated(node))
         };
         let nodes: Vec<NodeId> = candidates.iter().copied().filter(is_entangled).collect();
 
         // A mean that moves with other unknowns would have to be summed over the data again at every point.
         let is_settled = block.factors.iter().all(|linear| {
-            let is_held =
-                |node: &NodeId| !self.facts.is_unknown(*node) || block.nodes.contains(node) || nodes.contains(node);
+            let is_held = |node: &NodeId| !self.facts.is_unknown(*node) || block.has(*node) || nodes.contains(node);
             self.forms.random_in([&linear.gaussian.mean]).iter().all(is_held) || sufficient(linear).is_some()
         });
         // A node that is more than a scale, such as a length scale, hardly moves at all otherwise.
@@ -112,31 +136,61 @@ impl Planner<'_> {
         self.model.factors_of(node).all(is_scalar) && self.size(&[node]) <= MOST_COLLAPSED && !self.is_scored(node)
     }
 
-    /// Joins blocks that share a factor and stay Gaussian together, wherever `pays` for the two and their union.
-    fn joined(&self, mut waiting: Vec<Block>, pays: impl Fn(&Block, &Block, &Block) -> bool) -> Vec<Block> {
-        let mut done = Vec::new();
-        while !waiting.is_empty() {
-            let mut block = waiting.remove(0);
-            let union =
-                |block: &Block, other: &Block| self.union(block, other).filter(|joint| pays(block, other, joint));
-            while let Some((place, joint)) =
-                waiting.iter().enumerate().find_map(|(place, other)| Some((place, union(&block, other)?)))
-            {
-                waiting.remove(place);
-                block = joint;
+    /// Joins blocks that share a factor and stay Gaussian together: always if neither is batched, and otherwise where
+    /// `join` gives their union.
+    fn joined(&self, blocks: Vec<Block>, join: impl Fn(&Block, &Block) -> Option<Block>) -> Vec<Block> {
+        let (places, mut is_taken, mut done) = (places_of(&blocks), vec![false; blocks.len()], Vec::new());
+        let beside = |place: usize| self.neighbours(&blocks[place].nodes).filter_map(|node| places.get(&node).copied());
+        for first in 0..blocks.len() {
+            if std::mem::replace(&mut is_taken[first], true) {
+                continue;
             }
-            done.push(block);
+            // The block lags behind its members until it is needed, since making it takes time for each of them.
+            let (mut block, mut declined) = (blocks[first].clone(), Vec::new());
+            let mut members: BTreeSet<NodeId> = block.nodes.iter().copied().collect();
+            let mut waiting: BTreeSet<usize> = beside(first).collect();
+            while let Some(place) = waiting.pop_first() {
+                let other = &blocks[place];
+                if is_taken[place] || !self.stays_gaussian(|node| members.contains(&node), other) {
+                    continue;
+                }
+                if block.is_batched() || other.is_batched() {
+                    block = self.caught_up(block, &members);
+                    let Some(joint) = join(&block, other) else {
+                        declined.push(place);
+                        continue;
+                    };
+                    if block.is_batched() && !joint.is_batched() {
+                        waiting.extend(declined.drain(..));
+                    }
+                    block = joint;
+                }
+                is_taken[place] = true;
+                members.extend(&other.nodes);
+                waiting.extend(beside(place));
+            }
+            done.push(self.caught_up(block, &members));
         }
         done
     }
 
-    /// None unless the blocks are apart, share a factor, and stay Gaussian together.
+    fn caught_up(&self, block: Block, members: &BTreeSet<NodeId>) -> Block {
+        if block.nodes.len() == members.len() {
+            return block;
+        }
+        self.block(members.iter().copied().collect()).expect("each member kept its factors Gaussian")
+    }
+
+    /// Whether a Gaussian block with these members can take in another.
+    fn stays_gaussian(&self, is_member: impl Fn(NodeId) -> bool, other: &Block) -> bool {
+        let is_joint = |node: NodeId| is_member(node) || other.has(node);
+        self.factors(&other.nodes).into_iter().all(|id| Linear::among(self.forms, id, is_joint).is_ok())
+    }
+
     fn union(&self, block: &Block, other: &Block) -> Option<Block> {
-        let factors = self.factors(&other.nodes);
-        let adjacent = self.factors(&block.nodes).iter().any(|id| factors.contains(id));
         let mut nodes = [&block.nodes[..], &other.nodes].concat();
         nodes.sort();
-        (adjacent && !block.nodes.contains(&other.nodes[0])).then(|| self.block(nodes).ok())?
+        self.block(nodes).ok()
     }
 
     /// Whether single rows tie all of an unbatched block together.
@@ -148,4 +202,9 @@ impl Planner<'_> {
         };
         !block.is_batched() && block.factors.iter().any(ties)
     }
+}
+
+/// By node: the place of its block.
+fn places_of(blocks: &[Block]) -> FxHashMap<NodeId, usize> {
+    blocks.iter().zip(0..).flat_map(|(block, place)| block.nodes.iter().map(move |&node| (node, place))).collect()
 }

@@ -2,10 +2,12 @@
 //! form and then a sweep.
 
 mod blocks;
+mod groups;
 mod sums;
 mod sweep;
 
 use petgraph::unionfind::UnionFind;
+use rustc_hash::FxHashSet;
 
 use super::block::{Block, Linear};
 use super::conjugacy::{Conjugate, Prior};
@@ -96,7 +98,7 @@ impl<'a> Planner<'a> {
         let model = forms.model;
         let (mut touching, mut unknowns) = (vec![Vec::new(); model.nodes.len()], Vec::new());
         for id in model.factor_ids() {
-            let mut nodes = forms.random_in(model[id].terms().chain([&model.element(model[id].node)]));
+            let mut nodes = forms.random_around(id);
             nodes.retain(|&node| facts.is_active(id) && facts.is_unknown(node));
             nodes.iter().for_each(|node| touching[node.0].push(id));
             unknowns.push(nodes);
@@ -179,10 +181,12 @@ impl<'a> Planner<'a> {
             .iter()
             .filter(|step| matches!(step.update, Update::Switched(..)))
             .flat_map(|step| step.update.nodes());
-        let mut mixed: Vec<NodeId> = switched.collect();
+        let mut mixed: FxHashSet<NodeId> = switched.collect();
         let mut gaussian = match steps.first() {
-            Some(Step { method: Method::ClosedForm, update: Update::Gaussian(block) }) => block.nodes.clone(),
-            _ => Vec::new(),
+            Some(Step { method: Method::ClosedForm, update: Update::Gaussian(block) }) => {
+                block.nodes.iter().copied().collect()
+            }
+            _ => FxHashSet::default(),
         };
         let is_barren =
             |node: NodeId| self.model[node].is_random() && !self.facts.is_unknown(node) && !self.facts.pinned[node.0];
@@ -198,12 +202,9 @@ impl<'a> Planner<'a> {
                 continue;
             }
             let is_linear = |id: FactorId| {
-                Linear::new(
-                    self.forms,
-                    id,
-                    &Vec::from_iter(mixed.iter().copied().filter(|&other| self.is_gaussian(other))),
-                )
-                .is_ok()
+                let mut nodes = self.forms.random_around(id);
+                nodes.retain(|&other| mixed.contains(&other) && self.is_gaussian(other));
+                Linear::new(self.forms, id, &nodes).is_ok()
             };
             let is_mixed =
                 !parents.is_empty() && parents.iter().all(|parent| is_summed(parent) || mixed.contains(parent));
@@ -212,23 +213,25 @@ impl<'a> Planner<'a> {
                 && self.is_gaussian(node)
                 && self.model.factors_of(node).all(is_linear)
             {
-                mixed.push(node);
+                mixed.insert(node);
                 steps.push(Step { method: Method::JunctionTree, update: Update::Barren(node) });
                 continue;
             }
-            gaussian.push(node);
+            gaussian.insert(node);
             let carries = |id: FactorId| {
                 let factor = &self.model[id];
                 let known = |parent: &NodeId| {
                     gaussian.contains(parent) || !(self.facts.is_unknown(*parent) || is_barren(*parent))
                 };
+                let mut nodes = self.forms.random_around(id);
+                nodes.retain(|other| gaussian.contains(other));
                 self.forms.random_in(factor.terms()).iter().all(known)
                     && Refusal::if_constrained(self.model, factor, &[node]).is_ok()
-                    && Linear::new(self.forms, id, &gaussian).is_ok()
+                    && Linear::new(self.forms, id, &nodes).is_ok()
             };
             let exact = goal == Goal::Posterior && self.model.factors_of(node).all(carries);
             if !exact {
-                gaussian.pop();
+                gaussian.remove(&node);
             }
             steps.push(Step {
                 method: if exact { Method::ClosedForm } else { Method::Forward },
@@ -312,6 +315,11 @@ impl<'a> Planner<'a> {
         factors.sort();
         factors.dedup();
         factors
+    }
+
+    /// The unknowns that share a factor with these, some of them more than once.
+    fn neighbours(&self, nodes: &[NodeId]) -> impl Iterator<Item = NodeId> {
+        self.factors(nodes).into_iter().flat_map(|id| &self.unknowns[id.0]).copied()
     }
 
     fn size(&self, nodes: &[NodeId]) -> f64 {

@@ -1,13 +1,12 @@
 //! The steps of a Markov chain, or of a search for the mode: conjugate wherever they can be, and general for the rest.
 
 use super::Planner;
+use super::groups::MOST_ABSORBED;
 use crate::compile::{Block, Cost, Discrete, Gaussian, General, Goal, Method, Plan, Separation, Step, Update};
 use crate::distribution::Family;
 use crate::fault::Fault;
-use crate::model::{FactorId, NodeId, Term};
+use crate::model::{FactorId, NodeId};
 
-/// A conjugate node with more elements than this, and than the nodes that it is entangled with, stays out of their NUTS step.
-const MOST_ABSORBED: f64 = 500.0;
 /// The most elements under hidden labels for which several starts are tried.
 const MOST_SOUGHT: f64 = 2000.0;
 
@@ -114,7 +113,7 @@ impl Planner<'_> {
             collapsed.push(gibbs(update));
         }
         steps.append(&mut collapsed);
-        let mut groups = self.entangled_groups(part, &continuous);
+        let mut groups = self.entangled_groups(&continuous);
         let is_covered = groups.iter().any(|group| multiplied.iter().all(|node| group.contains(node)));
         groups.extend((multiplied.len() > 1 && !is_covered).then_some(multiplied));
         let is_inside =
@@ -154,83 +153,6 @@ impl Planner<'_> {
             self.joined_blocks(blocks).into_iter().map(|(block, _)| Update::Gaussian(block)).chain(conjugates);
         let modes = updates.map(|update| Step { method: Method::ConditionalMode, update });
         modes.chain((!refused.is_empty()).then(|| by_gradient(&refused))).collect()
-    }
-
-    /// Sorts continuous nodes with no conjugate update into sets that move together. A set also takes in the conjugate
-    /// nodes that would otherwise hold it back, and those keep their Gibbs steps as well.
-    fn entangled_groups(&self, part: &[NodeId], refused: &[NodeId]) -> Vec<Vec<NodeId>> {
-        let mut groups: Vec<Vec<NodeId>> = Vec::new();
-        let (scales, others): (Vec<NodeId>, Vec<NodeId>) =
-            refused.iter().partition(|&&node| self.is_only_a_scale(node));
-        for seed in others {
-            if groups.iter().any(|group| group.contains(&seed)) {
-                continue;
-            }
-            let mut group = vec![seed];
-            let joins = |node: NodeId, group: &[NodeId]| match refused.contains(&node) {
-                true => self.shares_a_term(node, group),
-                false => {
-                    !self.model.is_discrete(node)
-                        && self.size(&[node]) <= self.size(group).max(MOST_ABSORBED)
-                        && self.holds_back(node, group)
-                }
-            };
-            while let Some(&node) = part.iter().find(|&&node| !group.contains(&node) && joins(node, &group)) {
-                group.push(node);
-            }
-            group.sort();
-            groups.retain(|earlier| !earlier.iter().all(|node| group.contains(node)));
-            groups.push(group);
-        }
-        let alone: Vec<NodeId> =
-            scales.into_iter().filter(|node| !groups.iter().any(|group| group.contains(node))).collect();
-        groups.extend(alone.into_iter().map(|node| vec![node]));
-        groups
-    }
-
-    /// Gaussian scalars that multiply one another lie on a curved ridge, along which Gibbs steps only creep.
-    fn multiplied_scalars<'b>(&self, blocks: impl Iterator<Item = &'b Block>) -> Vec<NodeId> {
-        let small: Vec<&Block> =
-            blocks.filter(|block| block.nodes.iter().all(|&node| self.model[node].axes.is_empty())).collect();
-        let all: Vec<NodeId> = small.iter().flat_map(|block| &block.nodes).copied().collect();
-        let is_multiplied = |block: &&&Block| {
-            block
-                .factors
-                .iter()
-                .flat_map(|linear| &linear.mean.atoms)
-                .any(|atom| self.forms.mentions(&atom.coefficient, &all))
-        };
-        let mut nodes: Vec<NodeId> =
-            small.iter().filter(is_multiplied).flat_map(|block| &block.nodes).copied().collect();
-        nodes.sort();
-        nodes.dedup();
-        nodes
-    }
-
-    fn shares_a_term(&self, node: NodeId, group: &[NodeId]) -> bool {
-        let in_score = |term: &Term| self.forms.mentions(term, &[node]) && self.forms.mentions(term, group);
-        self.touching[node.0].iter().any(|id| self.unknowns[id.0].iter().any(|other| group.contains(other)))
-            || self.model.scores.iter().any(|score| in_score(&score.term))
-    }
-
-    /// A node trades off against those that share a residual with it, or any other child if it is a scalar. The parents
-    /// of an array make a funnel with it.
-    fn holds_back(&self, node: NodeId, group: &[NodeId]) -> bool {
-        self.touching[node.0].iter().any(|&id| {
-            let child = self.model[id].node;
-            let shares =
-                |residual: Term| self.forms.mentions(&residual, &[node]) && self.forms.mentions(&residual, group);
-            let is_parent = child != node
-                && group.contains(&child)
-                && !self.model[child].axes.is_empty()
-                && !self.facts.pinned[child.0];
-            let is_partner = || {
-                child != node
-                    && self.model[node].axes.is_empty()
-                    && self.model[id].terms().any(|term| self.forms.mentions(term, group))
-            };
-            is_parent || Gaussian::of(self.model, id).map_or_else(is_partner, |gaussian| shares(gaussian.residual()))
-        })
     }
 
     /// Whether a node does nothing but multiply the noise of Gaussians.

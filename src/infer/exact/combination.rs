@@ -61,7 +61,9 @@ impl<'a> View<'a> {
     /// None if the term is not affine in the solved unknowns, or depends on others.
     pub fn linear(&self, domain: &Domain, term: &Term) -> Option<Combinations> {
         let instance = self.site.instance;
-        let affine = instance.forms.affine(term, &self.columns.nodes(), domain.indices()).ok()?;
+        let mut solved = instance.forms.random_in([term]);
+        solved.retain(|&node| self.columns.has(node));
+        let affine = instance.forms.affine(term, &solved, domain.indices()).ok()?;
         let known = affine.atoms.iter().flat_map(|atom| atom.terms()).chain([&affine.offset]);
         self.unknowns_in(known).is_empty().then(|| {
             let design = Design::new(

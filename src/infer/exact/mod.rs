@@ -69,7 +69,13 @@ impl Solution {
     /// Leaves the sum over the discrete nodes for `finish`, so that `sum_out` can do it beside a wider one.
     pub fn begin(site: &Site, plan: &Plan) -> Result<Self> {
         let (mut values, mut store) = (site.scanned()?, Store::default());
-        let (mut parts, mut nodes, mut firsts) = (Vec::new(), Vec::<NodeId>::new(), Vec::new());
+        let (mut parts, mut nodes, mut firsts, mut len) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let mut add = |part: Part, own: &[NodeId]| {
+            parts.push(part);
+            firsts.push(len);
+            nodes.extend_from_slice(own);
+            len += own.iter().map(|&node| site.scope.unknown.count(node)).sum::<usize>();
+        };
         let steps = || plan.steps.iter().filter(|step| step.method == Method::ClosedForm);
         // Nodes on different branches of an argument are solved apart, but the argument is checked whole.
         for step in steps() {
@@ -84,9 +90,7 @@ impl Solution {
                 Update::Scaled(block, conjugate) => (Some(block), Some(conjugate)),
                 _ => continue,
             };
-            parts.push(Part::solve(site, block, conjugate, &mut values, &mut store)?);
-            firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
-            nodes.extend(step.update.nodes());
+            add(Part::solve(site, block, conjugate, &mut values, &mut store)?, &step.update.nodes());
         }
         let (mut summed, mut log_summed) = (Vec::new(), Some(0.0));
         for step in &plan.steps {
@@ -94,15 +98,12 @@ impl Solution {
             let mut system = System::new(site, block, Purpose::Answers, &mut Store::default())?;
             let switches = Switches::new(site, sum, &mut system, &mut values)?;
             (summed, log_summed) = (vec![sum.clone()], Some(switches.log_total));
-            parts.push(Part { system: Some(system), switches: Some(switches), ..Part::default() });
-            firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
-            nodes.extend(&block.nodes);
+            add(Part { system: Some(system), switches: Some(switches), ..Part::default() }, &block.nodes);
         }
         let sum = plan.sums.last().filter(|sum| plan.goal == Goal::Posterior && plan.is_alone(sum)).cloned();
         if let Some(sum) = &sum {
             summed.push(sum.clone());
-            parts.push(Part::default());
-            firsts.push(nodes.iter().map(|&node| site.scope.unknown.count(node)).sum());
+            add(Part::default(), &[]);
         }
         let (columns, mut centre) = (Arc::new(Columns::new(site, &nodes)), Vec::new());
         columns.gather(&values, &mut centre);

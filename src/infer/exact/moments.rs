@@ -28,7 +28,12 @@ impl Solution {
         let location = self.location(combination);
         let (mut shares, mut named) = (Vec::new(), Vec::new());
         let (mut mean, mut variance) = (Some(location), Some(0.0));
-        for part in 0..self.parts.len() {
+        let mut reached = None;
+        for &(column, _) in &combination.entries {
+            let part = self.part_of(column as usize);
+            if reached.replace(part) == Some(part) {
+                continue;
+            }
             let Split { gaussian, conjugate } = self.split(combination, part);
             if let Some(system) = self.parts[part].system.as_mut().filter(|_| !gaussian.is_empty()) {
                 let variance = system.variance(&gaussian, &mut self.inverses[part]);

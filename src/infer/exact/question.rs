@@ -15,10 +15,45 @@ use crate::infer::predict::Evidence;
 use crate::infer::site::Site;
 use crate::model::{NodeId, ValueType};
 
+/// More nodes than this that need further unknowns are first tried all at once.
+const MOST_ASKED_APART: usize = 8;
+
 impl Solution {
     /// If not, nothing has an answer.
     pub fn has_formulas(&self) -> bool {
         self.is_whole || !self.parts.is_empty()
+    }
+
+    /// As `answers` without evidence, except that no node costs another its answers. Each question takes a pass over the
+    /// model, so they share one where they can.
+    pub fn answers_apart(&mut self, instance: &Instance, asked: &[&Elements]) -> Result<Vec<Vec<Option<Answer>>>> {
+        let (model, solved, evidence) = (instance.model, &instance.scope.unknown, Evidence::default());
+        let is_settled = |node| !instance.is_open(&model.element(node)) || solved.count(node) == instance.len(node);
+        let is_settled: Vec<bool> = model.node_ids().map(is_settled).collect();
+        let needs_nothing = |&place: &usize| {
+            let Elements { node, domain } = asked[place];
+            let terms = model.factors_of(*node).flat_map(|id| model[id].terms()).chain(model[*node].body());
+            model[*node].is_random() && (0..domain.len()).all(|row| solved.has(*node, domain.element(row)))
+                || instance.forms.random_in(terms).iter().all(|parent| is_settled[parent.0])
+        };
+        let (near, far): (Vec<usize>, Vec<usize>) = (0..asked.len()).partition(needs_nothing);
+        let mut all = vec![Vec::new(); asked.len()];
+        let mut ask = |places: &[usize], all: &mut [Vec<_>]| {
+            let found = self.answers(instance, &Vec::from_iter(places.iter().map(|&place| asked[place])), &evidence);
+            found.map(|found| places.iter().zip(found).for_each(|(&place, answers)| all[place] = answers))
+        };
+        ask(&near, &mut all)?;
+        if far.len() > MOST_ASKED_APART {
+            // A fault that is one node's own shows itself again below.
+            _ = ask(&far, &mut all);
+        }
+        let has_law = |answer: &Option<Answer>| answer.as_ref().is_some_and(|answer| answer.law.is_some());
+        for place in far {
+            if all[place].is_empty() || !all[place].iter().all(has_law) {
+                ask(&[place], &mut all)?;
+            }
+        }
+        Ok(all)
     }
 
     /// By node, the answer for each element that has one. `instance` has the unknowns that were solved for.

@@ -50,8 +50,20 @@ impl Columns {
         Self { members, places, len }
     }
 
+    /// The columns of some of its nodes, which are sorted, numbered afresh. None if they are all of them.
+    pub fn part(&self, nodes: &[NodeId]) -> Option<Self> {
+        let members = nodes.iter().filter_map(|&node| self.member(node));
+        let elements = |member: &Member| member.elements.iter().map(|&element| element as usize).collect();
+        (nodes.len() < self.members.len())
+            .then(|| Self::of_elements(members.map(|member| (member.node, member.of_element.len(), elements(member)))))
+    }
+
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    pub fn has(&self, node: NodeId) -> bool {
+        self.places.contains_key(&node)
     }
 
     pub fn nodes(&self) -> Vec<NodeId> {

@@ -9,21 +9,36 @@ use super::design::Rows;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
 use super::section::{Change, Section};
+use super::solver::Addend;
 use super::squares::{Squares, Store, check_width};
 use super::system::Purpose;
 use crate::compile::{Linear, Sufficient};
 use crate::eval::{Evaluator, Values};
 use crate::fault::Result;
 use crate::infer::site::Site;
-use crate::model::Model;
+use crate::model::{Model, NodeId};
 use crate::numeric::qr::StreamedQr;
+use crate::numeric::random::{Rng, fill_normal};
+use crate::numeric::vector::axpy;
 
 #[derive(Clone)]
 pub struct Factor {
     pub scale: Evaluator,
     /// The scale that the solver holds.
     pub held: f64,
+    /// Over the columns of its own nodes alone, so that a block of many statements costs no more than their sum.
     source: Source,
+    width: usize,
+    /// Absent if its columns are those of the block.
+    placement: Option<Placement>,
+}
+
+/// Where a factor's columns lie among those of its block.
+#[derive(Clone)]
+struct Placement {
+    columns: Arc<Vec<u32>>,
+    /// Those of the quadratic.
+    entries: Arc<Vec<(u32, u32)>>,
 }
 
 #[derive(Clone)]
@@ -43,12 +58,26 @@ impl Factor {
     pub fn new(
         site: &Site,
         linear: &Linear,
-        columns: &Arc<Columns>,
+        block: &Arc<Columns>,
         purpose: Purpose,
         store: &mut Store,
     ) -> Result<Self> {
         let (id, Split { scale, rest }) = (linear.gaussian.factor, Split::of(site, &linear.gaussian.noise));
-        let with = |source| Ok(Self { scale: site.context().scalar(&scale), held: f64::NAN, source });
+        let mut nodes: Vec<NodeId> = linear.residual.atoms.iter().map(|atom| atom.node).collect();
+        nodes.sort();
+        nodes.dedup();
+        let own = block.part(&nodes).map(Arc::new);
+        let columns = own.as_ref().unwrap_or(block);
+        let placement = own.is_some().then(|| Placement {
+            columns: Arc::new(nodes.iter().flat_map(|&node| block.range(node)).map(|column| column as u32).collect()),
+            entries: Arc::default(),
+        });
+        let with = |source| {
+            let scale = site.context().scalar(&scale);
+            let mut factor = Self { scale, held: f64::NAN, source, width: columns.len(), placement };
+            factor.place_entries();
+            Ok(factor)
+        };
         if Squares::applies(site, linear) {
             let squares = Arc::new(Squares::new(site, linear, columns)?);
             store.insert(id, squares.clone());
@@ -84,17 +113,56 @@ impl Factor {
                 quadratic.accumulate_shift(model, values, residuals).map(|()| Change::Shift)
             }
             Source::Live { residuals, quadratic, .. } => {
-                quadratic.accumulate(model, values, residuals).map(|()| Change::Matrix)
+                quadratic.accumulate(model, values, residuals)?;
+                self.place_entries();
+                Ok(Change::Matrix)
             }
         }
     }
 
-    pub fn quadratic(&self) -> &Quadratic {
-        match &self.source {
-            Source::Fixed(squares, _) => &squares.quadratic,
-            Source::Section(_, section) => &section.quadratic,
-            Source::Live { quadratic, .. } => quadratic,
+    /// Catches up with the quadratic, whose list only ever grows.
+    fn place_entries(&mut self) {
+        let Some(Placement { columns, entries }) = &mut self.placement else { return };
+        let new = &self.source.quadratic().entries[entries.len()..];
+        if !new.is_empty() {
+            Arc::make_mut(entries).extend(new.iter().map(|&(i, j)| (columns[i as usize], columns[j as usize])));
         }
+    }
+
+    /// What it adds to the precision of the block.
+    pub fn addend(&self) -> Addend<'_> {
+        let Quadratic { entries, values, .. } = self.source.quadratic();
+        let entries = self.placement.as_ref().map_or(entries, |placement| &placement.entries);
+        Addend { scale: self.held, entries, values }
+    }
+
+    pub fn add_shift(&self, total: &mut [f64]) {
+        self.add(self.held, &self.source.quadratic().shift, total);
+    }
+
+    /// Adds to the block's shift what standard normal noise on every row's target would.
+    pub fn add_noise(&self, model: &Model, values: &Values, rng: &mut Rng, total: &mut [f64]) -> Result<()> {
+        let (mut noise, mut shift) = (Vec::new(), vec![0.0; self.width]);
+        self.residuals().each(model, values, |rows| {
+            noise.resize(rows.len, 0.0);
+            fill_normal(rng, &mut noise);
+            rows.add_transposed(&noise, &mut shift);
+        })?;
+        self.add(self.held.sqrt(), &shift, total);
+        Ok(())
+    }
+
+    fn add(&self, multiple: f64, own: &[f64], total: &mut [f64]) {
+        match &self.placement {
+            None => axpy(multiple, own, total),
+            Some(Placement { columns, .. }) => {
+                columns.iter().zip(own).for_each(|(&column, value)| total[column as usize] += multiple * value);
+            }
+        }
+    }
+
+    pub fn constant(&self) -> f64 {
+        self.source.quadratic().constant
     }
 
     /// The number of rows, and the size of the terms in the quadratic's constant. None if the rows are summed afresh.
@@ -106,15 +174,27 @@ impl Factor {
         }
     }
 
-    pub fn residuals(&self) -> Residuals {
+    fn residuals(&self) -> Residuals {
         match &self.source {
             Source::Fixed(squares, _) => squares.residuals.clone(),
             Source::Section(residuals, _) | Source::Live { residuals, .. } => (**residuals).clone(),
         }
     }
 
-    /// The R of its rows at unit scale, with their targets as a last column.
-    pub fn triangle(&mut self, model: &Model, values: &Values, order: usize) -> Result<DMatrix<f64>> {
+    /// The R of its rows, over the `order` columns of the block and then the targets.
+    pub fn upper(&mut self, model: &Model, values: &Values, order: usize) -> Result<DMatrix<f64>> {
+        let own = self.triangle(model, values)? * self.held.sqrt();
+        let Some(Placement { columns, .. }) = &self.placement else { return Ok(own) };
+        let mut upper = DMatrix::zeros(own.nrows(), order + 1);
+        for (from, to) in own.column_iter().zip(columns.iter().map(|&column| column as usize).chain([order])) {
+            upper.set_column(to, &from);
+        }
+        Ok(upper)
+    }
+
+    /// The same at unit scale, over its own columns.
+    fn triangle(&mut self, model: &Model, values: &Values) -> Result<DMatrix<f64>> {
+        let order = self.width;
         Ok(match &mut self.source {
             Source::Fixed(_, Some(upper)) => upper.clone(),
             Source::Fixed(squares, kept) => {
@@ -124,6 +204,16 @@ impl Factor {
                 triangle(model, values, residuals, order)?
             }
         })
+    }
+}
+
+impl Source {
+    fn quadratic(&self) -> &Quadratic {
+        match self {
+            Self::Fixed(squares, _) => &squares.quadratic,
+            Self::Section(_, section) => &section.quadratic,
+            Self::Live { quadratic, .. } => quadratic,
+        }
     }
 }
 

@@ -50,7 +50,7 @@ impl Section {
         let (whole, columns) = (&reader.squares.quadratic, &reader.squares.columns);
         let (mut own, mut versions) = (vec![NO_COLUMN; columns.len()], Vec::new());
         for node in columns.nodes() {
-            match block.nodes().contains(&node) {
+            match block.has(node) {
                 true => own[columns.range(node)].iter_mut().zip(block.range(node)).for_each(|(to, at)| *to = at as u32),
                 false => versions.push((node, 0)),
             }

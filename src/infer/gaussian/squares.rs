@@ -70,7 +70,7 @@ impl Squares {
         !linear.residual.atoms.iter().flat_map(|atom| atom.terms()).chain([rest.term()]).any(|term| site.varies(term))
     }
 
-    /// For a factor that `applies`, over the columns of its block.
+    /// For a factor that `applies`, over the columns of its nodes.
     pub fn new(site: &Site, linear: &Linear, columns: &Arc<Columns>) -> Result<Self> {
         let squares = Self::unsummed(site, Sufficient::plain(linear, &columns.nodes()), columns.clone());
         check_width(site, linear, &squares.residuals)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::columns::Columns;
 use super::factor::Factor;
 use super::section::Change;
-use super::solver::{Addend, Inverse, Solver};
+use super::solver::{Inverse, Solver};
 use super::squares::Store;
 use crate::compile::Block;
 use crate::eval::Values;
@@ -15,7 +15,6 @@ use crate::infer::site::Site;
 use crate::model::NodeId;
 use crate::numeric::qr::StreamedQr;
 use crate::numeric::random::{Rng, fill_normal, stream};
-use crate::numeric::vector::axpy;
 
 /// Below this ratio of singular values, with the columns scaled, a posterior counts as improper.
 const IMPROPER: f64 = 1e-13;
@@ -108,7 +107,8 @@ impl System {
         self.refresh(site, values)?;
         self.x.clone_from(&self.begun);
         if let (Some(Solver::Iterative(_)), Some(rng)) = (&self.solver, &mut rng) {
-            self.perturb(site, values, rng)?;
+            // Noise on every row's target makes the mean a draw.
+            self.factors.iter().try_for_each(|factor| factor.add_noise(site.model, values, rng, &mut self.x))?;
         }
         if self.solver.as_mut().is_some_and(|solver| !solver.finish(&mut self.x, rng, &mut self.noise)) {
             return Err(self.improper_along(site, &self.x));
@@ -130,7 +130,7 @@ impl System {
         let (mut total, mut size) = (0.0, 0.0);
         for factor in &self.factors {
             let (count, own_size) = factor.count_and_size().unwrap_or_default();
-            total += count * factor.held.ln() - factor.held * factor.quadratic().constant;
+            total += count * factor.held.ln() - factor.held * factor.constant();
             size += factor.held * own_size;
         }
         let is_accurate = !self.uses_qr && size < MOST_CANCELLED * self.weakest_share;
@@ -150,19 +150,6 @@ impl System {
 
     pub fn covariances(&mut self, forms: &[&[(u32, f64)]]) -> Vec<f64> {
         self.solver.as_mut().map_or_else(Vec::new, |solver| solver.covariances(self.columns.len(), forms))
-    }
-
-    /// Adds standard normal noise to every row's target, which makes the mean a draw.
-    fn perturb(&mut self, site: &Site, values: &Values, rng: &mut Rng) -> Result<()> {
-        for factor in &self.factors {
-            factor.residuals().each(site.model, values, |rows| {
-                self.noise.resize(rows.len, 0.0);
-                fill_normal(rng, &mut self.noise);
-                self.noise.iter_mut().for_each(|noise| *noise *= factor.held.sqrt());
-                rows.add_transposed(&self.noise, &mut self.x);
-            })?;
-        }
-        Ok(())
     }
 
     fn refresh(&mut self, site: &Site, values: &Values) -> Result<()> {
@@ -187,7 +174,7 @@ impl System {
             Some(solver) if !self.uses_qr => {
                 self.begun.clear();
                 self.begun.resize(self.columns.len(), 0.0);
-                self.factors.iter().for_each(|factor| axpy(factor.held, &factor.quadratic().shift, &mut self.begun));
+                self.factors.iter().for_each(|factor| factor.add_shift(&mut self.begun));
                 solver.begin(&mut self.begun);
             }
             _ => self.factor_by_qr(site, values)?,
@@ -198,13 +185,7 @@ impl System {
     /// False if the matrix is too ill-conditioned for Cholesky.
     fn factor(&mut self, site: &Site, values: &Values, is_first: bool) -> Result<bool> {
         let (order, factors) = (self.columns.len(), &self.factors);
-        let addends = || {
-            factors.iter().map(|factor| Addend {
-                scale: factor.held,
-                entries: &factor.quadratic().entries,
-                values: &factor.quadratic().values,
-            })
-        };
+        let addends = || factors.iter().map(Factor::addend);
         let n_entries = addends().map(|addend| addend.entries.len()).sum();
         let most_fill = match self.purpose {
             Purpose::Draws => ALWAYS_AFFORDABLE.max(FILL_FOR_DRAWS * n_entries),
@@ -244,8 +225,9 @@ impl System {
         let order = self.columns.len();
         let mut total = StreamedQr::new(order + 1);
         for factor in &mut self.factors {
-            let mut upper = factor.triangle(site.model, values, order)? * factor.held.sqrt();
-            total.add(upper.as_mut_slice(), order + 1, order + 1);
+            let mut upper = factor.upper(site.model, values, order)?;
+            let rows = upper.nrows();
+            total.add(upper.as_mut_slice(), rows, rows);
         }
         let upper = total.upper();
         if !upper.iter().all(|entry| entry.is_finite()) {

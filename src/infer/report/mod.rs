@@ -15,7 +15,6 @@ use super::bind::{Instance, Request, name_of};
 use super::elements::Elements;
 use super::exact::{Answer, Solution, Summed};
 use super::forward::Pick;
-use super::predict::Evidence;
 use super::site::Site;
 use crate::compile::Plan;
 use crate::eval::{Domain, Values};
@@ -128,17 +127,9 @@ impl Report {
         let larger = nodes.filter(|&node| has_formulas || instance.model.is_finite(node));
         check_size(instance, &Vec::from_iter(larger), SUMMARY_BYTES)?;
         let mut summed = solution.sum_out(instance, &asked, is_filtered)?;
-        // Those that need nothing further share one pass over the model.
-        let is_solved = |Elements { node, domain }: &Elements| {
-            instance.model[*node].is_random()
-                && (0..domain.len()).all(|row| instance.scope.unknown.has(*node, domain.element(row)))
-        };
-        let (solved, slots): (Vec<&Elements>, Vec<_>) = asked
-            .into_iter()
-            .zip(&mut summed)
-            .filter(|(elements, found)| found.is_none() && has_formulas && is_solved(elements))
-            .unzip();
-        for (slot, answers) in slots.into_iter().zip(solution.answers(instance, &solved, &Evidence::default())?) {
+        let (rest, slots): (Vec<&Elements>, Vec<_>) =
+            asked.into_iter().zip(&mut summed).filter(|(_, found)| found.is_none() && has_formulas).unzip();
+        for (slot, answers) in slots.into_iter().zip(solution.answers_apart(instance, &rest)?) {
             *slot = Some(Summed::Answers(answers));
         }
         for (Subject { elements, known, summed }, found) in self.subjects.iter_mut().zip(summed) {
@@ -155,8 +146,7 @@ impl Report {
                     probs.chunks(instance.states(elements.node).1).map(|probs| Some(Answer::of_counts(probs))).collect()
                 }
                 Some(Summed::Answers(answers)) => answers,
-                None if !has_formulas => continue,
-                None => solution.answers(instance, &[elements], &Evidence::default())?.remove(0),
+                None => continue,
             };
             *known = answers
                 .into_iter()

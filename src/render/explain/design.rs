@@ -1,11 +1,18 @@
 //! The normal equations of a Gaussian block. A factor with residual `±(X θ − t)` and precision `P` adds `Xᵀ P X` to the
 //! block's precision and `Xᵀ P t` to its shift, and each is written in the shortest form that its atoms allow.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
 use super::sheet::{Rows, Sheet};
 use crate::compile::{Atom, Block, Linear, Noise};
 use crate::distribution::MatrixSpread;
 use crate::model::{Index, Model, NodeId, Term};
-use crate::render::math::{Expr, Glyph, spare_name};
+use crate::render::math::{Expr, Fence, Glyph, phrase, spare_name};
+
+/// A row with more zeros than this names its entries in place of listing them all.
+const MOST_ZEROS: usize = 8;
 
 /// `precision · mean = shift`.
 #[derive(Clone)]
@@ -33,9 +40,12 @@ impl Equations {
                 || design.is_prior && design.atoms.iter().all(|atom| atom.node == design.atoms[0].node)
         };
         let (apart, joint): (Vec<_>, Vec<_>) = designs.iter().partition(is_apart);
+        let mut by_node: FxHashMap<NodeId, Vec<&Design>> = FxHashMap::default();
+        for (design, atom) in apart.into_iter().filter_map(|design| Some((design, design.atoms.first()?))) {
+            by_node.entry(atom.node).or_default().push(design);
+        }
         let alone = |&node: &NodeId| {
-            let mut own: Vec<_> =
-                apart.iter().filter(|design| design.atoms.iter().any(|atom| atom.node == node)).collect();
+            let mut own = by_node.remove(&node).unwrap_or_default();
             own.sort_by_key(|design| !design.is_prior);
             own.into_iter().map(|design| design.equations(sheet, &[node])).fold(Self::NONE, Self::plus)
         };
@@ -229,8 +239,14 @@ impl<'m> Design<'m> {
                 }
             }
         };
-        let of_member = |&node: &NodeId| self.atoms.iter().filter(|atom| atom.node == node).map(&mut entry).sum();
-        let row = Expr::tuple(members.iter().map(of_member).collect());
+        let mut of_member = |node: NodeId| self.atoms.iter().filter(|atom| atom.node == node).map(&mut entry).sum();
+        let row = if members.len() > self.atoms.len() + MOST_ZEROS {
+            let nodes = BTreeSet::from_iter(self.atoms.iter().map(|atom| atom.node));
+            let entries = nodes.into_iter().map(|node| phrase("{} at {}", [of_member(node), scope.node(node)]));
+            Expr::Fenced(Fence::Round, entries.chain([phrase("0 elsewhere", [])]).collect())
+        } else {
+            Expr::tuple(members.iter().map(|&node| of_member(node)).collect())
+        };
         if let Expr::Name(_) | Expr::Element(..) = row {
             return row;
         }
@@ -259,7 +275,7 @@ impl<'m> Design<'m> {
 
 /// The name of the unit vectors.
 pub fn unit_symbol(model: &Model) -> Expr {
-    Expr::Name(spare_name(model, &[], &["e", "δ"]))
+    Expr::Name(spare_name(model, &["e", "δ"]))
 }
 
 /// The precision of a vector, whichever way the model gave it.

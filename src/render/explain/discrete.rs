@@ -39,7 +39,7 @@ pub fn derive(setting: &Setting, sum: &Discrete) -> Derivation {
         (_, false) => say("A junction tree would be too large, so each element is drawn given its Markov blanket."),
     });
     if let Some(tree) = &sum.elimination {
-        let symbols = [["m", "μ"], ["ψ", "f"]].map(|wishes| Expr::Name(spare_name(model, &[], &wishes)));
+        let symbols = [["m", "μ"], ["ψ", "f"]].map(|wishes| Expr::Name(spare_name(model, &wishes)));
         derivation.results.extend((0..tree.first.len()).map(|step| message(tree, step, &symbols)));
         let mut order: Vec<Expr> = tree.first.iter().map(|bucket| name(&bucket.clique[0])).collect();
         order.extend(

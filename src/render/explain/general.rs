@@ -43,8 +43,7 @@ pub fn derive(setting: &Setting, general: &General) -> Derivation {
         ));
     }
     if sum.scores.iter().any(|&place| model.field_of(place).is_some()) {
-        parameters
-            .push(Formula::continued(Glyph::TIMES, Expr::Number(1.0) / Expr::Name(spare_name(model, &[], &["Z"]))));
+        parameters.push(Formula::continued(Glyph::TIMES, Expr::Number(1.0) / Expr::Name(spare_name(model, &["Z"]))));
         remarks.push(phrase(
             "A junction tree gives the normaliser, and the slopes of its logarithm are expected counts.",
             [],

@@ -21,7 +21,7 @@ pub fn factorisation(model: &Model) -> Vec<Formula> {
     let exp = |scores: &[usize]| {
         Expr::Call("exp", vec![scores.iter().map(|&place| total(model, &model.scores[place])).sum()])
     };
-    let normaliser = Expr::Name(spare_name(model, &[], &["Z"]));
+    let normaliser = Expr::Name(spare_name(model, &["Z"]));
     let fields = model.fields.iter().map(|field| exp(&field.scores) / normaliser.clone());
     let others = bare
         .chain(fields)

@@ -14,11 +14,13 @@ mod sheet;
 #[cfg(test)]
 mod tests;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 pub use super::math::Notation;
 use super::math::{Expr, Formula, Glyph, Page, Scope, phrase, table};
 use crate::compile::{Forms, Goal, Method, Plan, Prior, Step, Update};
 use crate::distribution::Family;
-use crate::model::{Model, NodeId};
+use crate::model::{FactorId, Model, NodeId};
 
 /// The joint distribution, the conjugate pairs and each update. `steps` adds the working behind each.
 pub fn explain(model: &Model, plan: &Plan, notation: Notation, steps: bool) -> String {
@@ -31,10 +33,10 @@ pub fn html(model: &Model, plan: &Plan, steps: bool) -> String {
 }
 
 fn page(model: &Model, plan: &Plan, steps: bool) -> Page {
-    let mut page = Page::default();
+    let (mut page, surroundings) = (Page::default(), Surroundings::new(model, plan));
     page.heading("Joint distribution");
     page.formulas(1, joint::factorisation(model));
-    page.formulas(1, joint::links(&Forms::new(model)));
+    page.formulas(1, joint::links(&surroundings.forms));
 
     let pairs = reasons::pairs(model, plan);
     if !pairs.is_empty() {
@@ -49,7 +51,7 @@ fn page(model: &Model, plan: &Plan, steps: bool) -> Page {
 
     let mut title = "";
     for (place, step) in plan.steps.iter().enumerate() {
-        let setting = Setting::new(model, plan, step, steps);
+        let setting = surroundings.setting(step, steps);
         if title != setting.title() {
             title = setting.title();
             page.heading(title);
@@ -70,11 +72,15 @@ fn page(model: &Model, plan: &Plan, steps: bool) -> Page {
     page
 }
 
-/// The formulas of one step, a line each.
-pub fn formulas(model: &Model, plan: &Plan, step: &Step, notation: Notation) -> Vec<String> {
-    let Derivation { head, parameters, results, mut definitions, .. } = Setting::new(model, plan, step, false).derive();
-    let groups = [vec![head], parameters, results].into_iter();
-    groups.flat_map(|group| defined(group, &mut definitions)).map(|formula| formula.print(notation)).collect()
+/// The formulas of each step, a line each.
+pub fn formulas(model: &Model, plan: &Plan, notation: Notation) -> Vec<Vec<String>> {
+    let surroundings = Surroundings::new(model, plan);
+    let of_step = |step: &Step| {
+        let Derivation { head, parameters, results, mut definitions, .. } = surroundings.setting(step, false).derive();
+        let groups = [vec![head], parameters, results].into_iter();
+        groups.flat_map(|group| defined(group, &mut definitions)).map(|formula| formula.print(notation)).collect()
+    };
+    plan.steps.iter().map(of_step).collect()
 }
 
 /// The joint factorisation alone.
@@ -86,8 +92,9 @@ pub fn joint(model: &Model, notation: Notation) -> String {
 
 /// A short line for each step, with the methods in a column.
 pub fn brief(model: &Model, plan: &Plan) -> Vec<String> {
+    let surroundings = Surroundings::new(model, plan);
     let row = |step: &Step| {
-        let setting = Setting::new(model, plan, step, false);
+        let setting = surroundings.setting(step, false);
         let mut head = setting.headline(&setting.derive());
         let method = head.note.take().map_or_else(String::new, |note| note.print(Notation::Text));
         match &head.left {
@@ -101,14 +108,21 @@ pub fn brief(model: &Model, plan: &Plan) -> Vec<String> {
 
 /// The formulas, and then those of the `waiting` definitions that they call for.
 fn defined(mut formulas: Vec<Formula>, waiting: &mut Vec<Formula>) -> Vec<Formula> {
-    let defines = |definition: &Formula, part: &Expr| definition.left.as_ref().is_some_and(|left| left.stem() == part);
-    loop {
-        let mut parts = formulas.iter().flat_map(Formula::parts);
-        let next = parts.find_map(|part| waiting.iter().position(|definition| defines(definition, part)));
-        drop(parts);
-        let Some(place) = next else { return formulas };
-        formulas.push(waiting.remove(place));
+    let mut by_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+    for (place, definition) in waiting.iter().enumerate() {
+        if let Some(Expr::Name(name)) = definition.left.as_ref().map(Expr::stem) {
+            by_name.entry(name.clone()).or_default().push(place);
+        }
     }
+    let (mut unused, mut next) = (Vec::from_iter(waiting.drain(..).map(Some)), 0);
+    while let Some(formula) = formulas.get(next) {
+        let called = |part: &Expr| if let Expr::Name(name) = part { by_name.remove(name) } else { None };
+        let places = Vec::from_iter(formula.parts().filter_map(called).flatten());
+        formulas.extend(places.into_iter().filter_map(|place| unused[place].take()));
+        next += 1;
+    }
+    waiting.extend(unused.into_iter().flatten());
+    formulas
 }
 
 /// One step, worked out.
@@ -135,20 +149,40 @@ struct Working {
     collected: Vec<Expr>,
 }
 
+/// What the steps of a plan share.
+struct Surroundings<'a> {
+    plan: &'a Plan,
+    forms: Forms<'a>,
+    /// By node: the active factors that declare or mention it.
+    touching: Vec<Vec<FactorId>>,
+}
+
 /// A step, and what it needs to know of its surroundings.
 struct Setting<'a> {
     model: &'a Model,
     plan: &'a Plan,
     step: &'a Step,
-    forms: Forms<'a>,
+    forms: &'a Forms<'a>,
+    touching: &'a [Vec<FactorId>],
     shows_working: bool,
 }
 
-impl<'a> Setting<'a> {
-    fn new(model: &'a Model, plan: &'a Plan, step: &'a Step, shows_working: bool) -> Self {
-        Self { model, plan, step, forms: Forms::new(model), shows_working }
+impl<'a> Surroundings<'a> {
+    fn new(model: &'a Model, plan: &'a Plan) -> Self {
+        let (forms, mut touching) = (Forms::new(model), vec![Vec::new(); model.nodes.len()]);
+        for id in model.factor_ids().filter(|&id| plan.facts.is_active(id)) {
+            forms.random_around(id).into_iter().for_each(|node| touching[node.0].push(id));
+        }
+        Self { plan, forms, touching }
     }
 
+    fn setting(&'a self, step: &'a Step, shows_working: bool) -> Setting<'a> {
+        let Self { plan, forms, touching } = self;
+        Setting { model: forms.model, plan, step, forms, touching, shows_working }
+    }
+}
+
+impl Setting<'_> {
     fn derive(&self) -> Derivation {
         match &self.step.update {
             Update::Gaussian(block) => gaussian::derive(self, block),
@@ -188,7 +222,7 @@ impl<'a> Setting<'a> {
             let line = |right: Expr| Formula::equation(left.clone(), right + Expr::Glyph(Glyph::CONSTANT));
             if is_first {
                 page.prose(2, phrase(&format!("1. Write the {whole}."), []));
-                page.formulas(depth, [joint::log_joint(&self.forms, self.plan)]);
+                page.formulas(depth, [joint::log_joint(self.forms, self.plan)]);
             } else {
                 page.prose(2, phrase(&format!("1. Start from the same {whole}."), []));
             }
@@ -266,11 +300,9 @@ impl<'a> Setting<'a> {
 
     /// The random nodes that share an active factor with the step's own.
     fn blanket(&self) -> Vec<Expr> {
-        let (model, own) = (self.model, self.step.update.nodes());
-        let factors = model.factor_ids().filter(|&id| self.plan.facts.is_active(id)).map(|id| &model[id]);
-        let members = factors.map(|factor| self.forms.random_in(factor.terms().chain([&model.element(factor.node)])));
-        let mut nodes: Vec<NodeId> =
-            members.filter(|nodes| nodes.iter().any(|node| own.contains(node))).flatten().collect();
+        let (model, own) = (self.model, FxHashSet::from_iter(self.step.update.nodes()));
+        let factors = FxHashSet::from_iter(own.iter().flat_map(|node| &self.touching[node.0]));
+        let mut nodes: Vec<NodeId> = factors.into_iter().flat_map(|&id| self.forms.random_around(id)).collect();
         // An unknown on another branch of a child has no bearing on a closed form.
         nodes.retain(|&node| self.step.method != Method::ClosedForm || !self.plan.facts.is_unknown(node));
         nodes.retain(|node| !own.contains(node));
@@ -285,11 +317,11 @@ impl<'a> Setting<'a> {
 
     /// The data, if this step alone gives their probability.
     fn evidence(&self) -> Option<Vec<Expr>> {
-        let (facts, own) = (&self.plan.facts, self.step.update.nodes());
+        let (facts, own) = (&self.plan.facts, FxHashSet::from_iter(self.step.update.nodes()));
         let is_covered = |node: NodeId| own.contains(&node) && !facts.pinned[node.0] && self.has_proper_prior(node);
-        let data: Vec<NodeId> = self.model.node_ids().filter(|node| facts.pinned[node.0]).collect();
-        let is_whole = self.model.node_ids().all(|node| !facts.is_unknown(node) || is_covered(node));
-        (self.is_exact() && is_whole).then(|| Scope::new(self.model).nodes(&data))
+        let data = || Vec::from_iter(self.model.node_ids().filter(|node| facts.pinned[node.0]));
+        let is_whole = || self.model.node_ids().all(|node| !facts.is_unknown(node) || is_covered(node));
+        (self.is_exact() && is_whole()).then(|| Scope::new(self.model).nodes(&data()))
     }
 
     /// Bayes' rule, solved for the evidence.

@@ -1,5 +1,7 @@
 //! The words around the formulas: why each pair is conjugate, and what the plan drops, assumes and watches.
 
+use rustc_hash::FxHashSet;
+
 use super::design::unit_symbol;
 use crate::compile::{Block, Conjugate, Goal, Linear, Method, Plan, Prior, Step, Update};
 use crate::distribution::Family;
@@ -8,7 +10,7 @@ use crate::render::math::{Expr, Fence, Formula, Glyph, Page, Scope, glyph, phras
 
 /// A line for each parent and child that the plan treats as conjugate.
 pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
-    let mut pairs: Vec<Formula> = Vec::new();
+    let (mut pairs, mut seen) = (Vec::new(), FxHashSet::default());
     for step in &plan.steps {
         let found = match &step.update {
             Update::Gaussian(block) | Update::Switched(_, block) => linear_pairs(model, plan, block),
@@ -18,11 +20,8 @@ pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
             }
             Update::Discrete(_) | Update::General(_) | Update::Barren(_) => Vec::new(),
         };
-        for pair in found {
-            if !pairs.iter().any(|known| (&known.left, &known.right) == (&pair.left, &pair.right)) {
-                pairs.push(pair);
-            }
-        }
+        let ends = |pair: &Formula| (pair.left.as_ref().map(Expr::key), pair.right.key());
+        pairs.extend(found.into_iter().filter(|pair| seen.insert(ends(pair))));
     }
     pairs
 }

@@ -1,8 +1,10 @@
 //! The sheet that one update is worked on: the symbols invented for it, and sums over the rows that reach one element.
 
+use rustc_hash::FxHashMap;
+
 use crate::compile::Facts;
 use crate::model::{FactorId, Index, Kind, Model, PlateFn, Term};
-use crate::render::math::{Domain, Expr, Fence, Formula, Glyph, Scope, phrase, spare_name};
+use crate::render::math::{Domain, Expr, Fence, Formula, Glyph, Scope, Taken, phrase};
 
 /// The copy that an update's own indices take. No term has it, so nothing can capture them.
 const FOCUS: u32 = 1 << 20;
@@ -13,7 +15,9 @@ pub struct Sheet<'m> {
     /// The indices across which the update is independent. The formulas are for one value of them.
     pub focus: Vec<Index>,
     pub definitions: Vec<Formula>,
-    taken: Vec<String>,
+    /// By value and subscripts: the symbol.
+    defined: FxHashMap<[String; 2], Expr>,
+    taken: Taken,
 }
 
 /// The draws of one factor that bear on the element in focus.
@@ -30,7 +34,14 @@ pub struct Rows<'m> {
 
 impl<'m> Sheet<'m> {
     pub fn new(model: &'m Model, facts: &'m Facts) -> Self {
-        Self { model, facts, focus: Vec::new(), definitions: Vec::new(), taken: Vec::new() }
+        Self {
+            model,
+            facts,
+            focus: Vec::new(),
+            definitions: Vec::new(),
+            defined: FxHashMap::default(),
+            taken: Taken::default(),
+        }
     }
 
     pub fn focus_on(&mut self, axes: impl IntoIterator<Item = Index>) {
@@ -42,30 +53,26 @@ impl<'m> Sheet<'m> {
     }
 
     pub fn symbol(&mut self, wishes: &[&str]) -> Expr {
-        let name = spare_name(self.model, &self.taken, wishes);
-        self.taken.push(name.clone());
-        Expr::Name(name)
+        Expr::Name(self.taken.take(self.model, wishes))
     }
 
     /// Two symbols that go together.
     pub fn pair(&mut self, wishes: &[[&str; 2]]) -> [Expr; 2] {
-        let is_free = |wish: &&str| spare_name(self.model, &self.taken, &[wish]) == *wish;
+        let is_free = |wish: &&str| self.taken.is_free(self.model, wish);
         let pair = wishes.iter().find(|pair| pair.iter().all(is_free)).unwrap_or(&wishes[0]);
         pair.map(|wish| self.symbol(&[wish]))
     }
 
     /// A symbol for `value`, which is its element `at`. The same value gets the same symbol.
     pub fn define(&mut self, wishes: &[&str], at: Vec<Expr>, value: Expr, note: Option<Expr>) -> Expr {
-        let alike = Vec::from_iter(self.definitions.iter().filter(|known| known.right == value));
-        let known = self.taken.iter().map(|name| Expr::name(name)).find(|symbol| {
-            let left = Some(symbol.clone().at(at.clone()));
-            alike.iter().any(|known| known.left == left)
-        });
-        known.unwrap_or_else(|| {
-            let symbol = self.symbol(wishes);
-            self.definitions.push(Formula { note, ..Formula::equation(symbol.clone().at(at), value) });
-            symbol
-        })
+        let key = [&value, &Expr::tuple(at.clone())].map(Expr::key);
+        if let Some(symbol) = self.defined.get(&key) {
+            return symbol.clone();
+        }
+        let symbol = self.symbol(wishes);
+        self.defined.insert(key, symbol.clone());
+        self.definitions.push(Formula { note, ..Formula::equation(symbol.clone().at(at), value) });
+        symbol
     }
 
     /// The vector or matrix that a term gives along `axes`, under a new name if it has no short form.

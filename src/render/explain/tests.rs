@@ -42,7 +42,7 @@ fn posterior(text: &str) -> String {
 
 fn first_step(text: &str) -> Vec<String> {
     let (model, plan) = planned(text, Goal::Posterior);
-    formulas(&model, &plan, &plan.steps[0], Notation::Text)
+    formulas(&model, &plan, Notation::Text).remove(0)
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use rustc_hash::FxHashMap;
+
 use super::print::signed;
 use crate::model::Term;
 
@@ -135,6 +137,11 @@ impl Expr {
         }
     }
 
+    /// Stands for it in a hash table, which its numbers keep it out of.
+    pub fn key(&self) -> String {
+        format!("{self:?}")
+    }
+
     /// The array that this is an element of, or else itself.
     pub fn stem(&self) -> &Self {
         if let Self::Element(array, _) = self { array } else { self }
@@ -242,10 +249,11 @@ impl Expr {
 
     /// A sum of matrices, with the multiples of each gathered: `(a + b)·M`.
     pub fn gathered(self) -> Self {
-        let mut gathered: Vec<(Expr, Expr)> = Vec::new();
+        let (mut gathered, mut places) = (Vec::<(Expr, Expr)>::new(), FxHashMap::default());
         for (scalar, array) in self.terms().into_iter().map(Self::split_scalar) {
-            match gathered.iter_mut().find(|known| known.1 == array) {
-                Some(known) => known.0 = known.0.clone() + scalar,
+            let place = *places.entry(array.key()).or_insert(gathered.len());
+            match gathered.get_mut(place) {
+                Some(known) => known.0 = std::mem::replace(&mut known.0, Self::ZERO) + scalar,
                 None => gathered.push((scalar, array)),
             }
         }
@@ -379,7 +387,8 @@ impl Neg for Expr {
 impl Add for Expr {
     type Output = Expr;
     fn add(self, other: Expr) -> Expr {
-        let mut terms = [self.terms(), other.terms()].concat();
+        let mut terms = self.terms();
+        terms.extend(other.terms());
         if terms.len() > 1 { Self::Sum(terms) } else { terms.pop().unwrap_or(Self::ZERO) }
     }
 }

@@ -8,7 +8,7 @@ mod print;
 mod scope;
 
 pub use expr::{Domain, Expr, Fence, Glyph, glyph, phrase};
-pub use names::{latex_name, latex_words, spare_name, symbol};
+pub use names::{Taken, latex_name, latex_words, spare_name, symbol};
 pub use page::{Formula, Page, table};
 pub use scope::Scope;
 

@@ -1,5 +1,7 @@
 //! Names and words in LaTeX, and names for symbols of our own that no reader could take for the model's.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::model::Model;
 use crate::render::terminal::printable;
 
@@ -43,16 +45,55 @@ const GREEK: [(char, &str); 35] = [
 
 const SUBSCRIPTS: [char; 10] = ['₀', '₁', '₂', '₃', '₄', '₅', '₆', '₇', '₈', '₉'];
 
-/// The first of `wishes` that is free, or else the first of them with a number. `Lambda` in a model rules out Λ.
-pub fn spare_name(model: &Model, taken: &[String], wishes: &[&str]) -> String {
-    let declared = model.nodes.iter().map(|node| &node.name).chain(model.plates.iter().map(|plate| &plate.name));
-    let used: rustc_hash::FxHashSet<String> = declared.chain(taken).map(|name| latex_name(name)).collect();
-    let numbered = (1..=used.len() + 1).map(|number| {
-        let digits = number.to_string().into_bytes().into_iter().map(|digit| SUBSCRIPTS[usize::from(digit - b'0')]);
-        wishes[0].chars().chain(digits).collect()
-    });
-    let mut names = wishes.iter().map(|wish| wish.to_string()).chain(numbered);
-    names.find(|name| !used.contains(&latex_name(name))).expect("there are more candidates than names in use")
+/// The names given out so far, as they are typeset.
+#[derive(Default)]
+pub struct Taken {
+    names: FxHashSet<String>,
+    /// By stem: the last number that it was given.
+    numbers: FxHashMap<String, usize>,
+}
+
+impl Taken {
+    /// `Lambda` in a model rules out Λ.
+    pub fn is_free(&self, model: &Model, name: &str) -> bool {
+        let typeset = latex_name(name);
+        let is_declared =
+            |name: &String| model.find(name).is_some() || model.plates.iter().any(|plate| plate.name == *name);
+        !self.names.contains(&typeset)
+            && !spellings(name).iter().any(|other| is_declared(other) && latex_name(other) == typeset)
+    }
+
+    /// The first of `wishes` that is free, or else the first of them with a number.
+    pub fn take(&mut self, model: &Model, wishes: &[&str]) -> String {
+        let mut name = wishes.iter().find(|wish| self.is_free(model, wish)).unwrap_or(&wishes[0]).to_string();
+        while !self.is_free(model, &name) {
+            let number = self.numbers.entry(wishes[0].into()).or_default();
+            *number += 1;
+            name = wishes[0].to_owned() + &lowered(&number.to_string());
+        }
+        self.names.insert(latex_name(&name));
+        name
+    }
+}
+
+/// A name that need only differ from the model's.
+pub fn spare_name(model: &Model, wishes: &[&str]) -> String {
+    Taken::default().take(model, wishes)
+}
+
+/// The ways in which a model might write a symbol.
+fn spellings(name: &str) -> Vec<String> {
+    let [stem, subscript] = symbol(name);
+    let spelled = GREEK.iter().find(|known| known.0.to_string() == stem).map(|known| known.1);
+    let tails = [lowered(&subscript), subscript];
+    let joined = |stem: &str| {
+        tails.iter().flat_map(|tail| [format!("{stem}{tail}"), format!("{stem}_{tail}")]).collect::<Vec<_>>()
+    };
+    spelled.into_iter().chain([stem.as_str()]).flat_map(joined).collect()
+}
+
+fn lowered(digits: &str) -> String {
+    digits.chars().map(|c| c.to_digit(10).map_or(c, |digit| SUBSCRIPTS[digit as usize])).collect()
 }
 
 /// The letter and the subscript of a name: `alpha_u` is α with a subscript, and so is `alpha0`. Any other is one word.

@@ -1,5 +1,7 @@
 //! Headings, sentences and formulas laid out on a page: aligned and folded as text, or in `align*` as LaTeX.
 
+use std::collections::BTreeMap;
+
 use unicode_width::UnicodeWidthStr;
 
 use super::Notation;
@@ -225,15 +227,16 @@ fn text_lines(formulas: &[(usize, Formula)]) -> Vec<(String, Option<String>)> {
             .filter(|&width| width <= SHORT_LEFT)
             .max()
     };
-    let (mut lines, mut margin) = (Vec::new(), 0);
+    let (mut lines, mut margin, mut short_widths) = (Vec::new(), 0, BTreeMap::new());
     for (depth, formula) in formulas {
         let (mut formula, mut left) = (formula.clone(), left_of(formula));
-        if let Some(long) = left.take_if(|left| left.width() > LONG_LEFT && formula.relation == Glyph::EQUALS) {
+        let longest = if formula.relation == Glyph::EQUALS { LONG_LEFT } else { WIDTH * 3 / 4 };
+        if let Some(long) = left.take_if(|left| left.width() > longest) {
             lines.extend(fold(indent(*depth) + &long, 2 * depth + 4, &[", "]).into_iter().map(|text| (text, None)));
             (formula.left, margin) = (None, 2 * depth + 2);
         } else if let Some(left) = &left {
-            margin =
-                2 * depth + left.width().max(short_width(*depth).filter(|_| is_definition(&formula)).unwrap_or(0)) + 1;
+            let short = *short_widths.entry(*depth).or_insert_with(|| short_width(*depth));
+            margin = 2 * depth + left.width().max(short.filter(|_| is_definition(&formula)).unwrap_or(0)) + 1;
         }
         for line in formula.broken(WIDTH.saturating_sub(margin + 2) + left.map_or(0, |left| left.width()) + 3) {
             let noted = Some(line.conditions()).filter(|domains| domains.len() == 1).map(|domains| domains[0]);
@@ -278,7 +281,8 @@ fn with_notes(lines: Vec<(String, Option<String>)>) -> Vec<String> {
 /// Breaks a long line at the space in one of `joints`, as far out of brackets and as late as it can.
 fn fold(mut line: String, hang: usize, joints: &[&str]) -> Vec<String> {
     let mut lines = Vec::new();
-    while line.width() > WIDTH {
+    // No more than the start of a long line need be measured.
+    while line[..line.floor_char_boundary(8 * WIDTH)].width() > WIDTH {
         let (mut depth, mut best) = (0, None);
         for (place, c) in line.char_indices().take(WIDTH) {
             depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
@@ -292,7 +296,7 @@ fn fold(mut line: String, hang: usize, joints: &[&str]) -> Vec<String> {
         }
         let Some((_, space)) = best else { break };
         lines.push(line[..space].to_string());
-        line = " ".repeat(hang) + &line[space + 1..];
+        line.replace_range(..=space, &" ".repeat(hang));
     }
     lines.push(line);
     lines

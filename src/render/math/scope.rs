@@ -62,7 +62,7 @@ impl<'m> Scope<'m> {
     }
 
     pub fn identity(&self) -> Expr {
-        Expr::Name(spare_name(self.model, &[], &["I", "Id"]))
+        Expr::Name(spare_name(self.model, &["I", "Id"]))
     }
 
     pub fn domain(&self, indices: &[Index], guard: Option<&Term>) -> Domain {
