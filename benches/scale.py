@@ -44,6 +44,11 @@ def series_growth(model: str, data: Callable[[Path, int], Path], bn: Bn, folder:
     return f"100,000 steps {_shown(small)}; 1,000,000 {_shown(large)}: {large.seconds / small.seconds:.1f}x"
 
 
+def statements_growth(bn: Bn, folder: Path) -> str:
+    small, large = (_fastest(bn, synthetic.written_walk(folder, steps), "--threads", 2) for steps in (10**3, 10**4))
+    return f"1,000 statements {_shown(small)}; 10,000 {_shown(large)}: {large.seconds / small.seconds:.1f}x"
+
+
 def crossed_growth(bn: Bn, folder: Path) -> str:
     def milliseconds(levels: int) -> float:
         chain = "--chains", 1, "--threads", 1, "--warmup", 100, "--draws", 1000
@@ -81,6 +86,7 @@ JOBS: dict[str, Callable[[Bn, Path], str]] = {
     "growth-bpmf": bpmf_growth,
     "growth-local-level": partial(series_growth, "local-level.bn", synthetic.random_walk),
     "growth-hmm": partial(series_growth, "hmm.bn", synthetic.hidden_chain),
+    "growth-statements": statements_growth,
     "growth-crossed": crossed_growth,
     "threads-one-chain": partial(threads, chains=1),
     "threads-four-chains": partial(threads, chains=4),
@@ -102,7 +108,7 @@ def _sweep(bn: Bn, folder: Path, rows: int, chains: int, threads: int, model: st
     return (long.seconds - short.seconds) / (further * chains)
 
 
-def _fastest(bn: Bn, model: str, *arguments: object) -> Usage:
+def _fastest(bn: Bn, model: str | Path, *arguments: object) -> Usage:
     return min((bn.measure(model, *arguments) for _ in range(3)), key=lambda usage: usage.seconds)
 
 

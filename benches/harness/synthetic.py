@@ -52,6 +52,14 @@ def random_walk(folder: Path, steps: int) -> Path:
     return _table(folder / f"walk-{steps}.csv", {"y": 4}, chunks)
 
 
+def written_walk(folder: Path, steps: int) -> Path:
+    """A model with a statement for each step of a random walk, whose end is given."""
+    statements = (f"x{step} ~ Normal(x{step - 1}, sd = 1)" for step in range(1, steps + 1))
+    path = folder / f"walk-{steps}.bn"
+    path.write_text("\n".join(["x0 ~ Normal(0, sd = 1)", *statements, f"given x{steps} = 3"]))
+    return path.resolve()
+
+
 def hidden_chain(folder: Path, steps: int) -> Path:
     """Emissions of `models/hmm.bn`."""
 

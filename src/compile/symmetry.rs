@@ -1,6 +1,6 @@
 //! Nodes that the data identify only through their product, as the factors of a matrix are.
 
-use super::block::Block;
+use super::block::{Block, Linear};
 use super::facts::Facts;
 use super::form::Forms;
 use super::plan::{Step, Update};
@@ -29,22 +29,23 @@ pub(super) fn rotations(forms: &Forms, facts: &Facts, steps: &[Step]) -> Vec<Rot
             _ => None,
         })
         .collect();
-    // Every use of a node in the mean of another node.
-    let uses = |node: NodeId| {
-        let children = blocks.iter().flat_map(|block| &block.factors);
-        let children = children.filter(move |linear| model[linear.gaussian.factor].node != node);
-        children.flat_map(move |linear| {
-            linear.mean.atoms.iter().filter(move |atom| atom.node == node).map(|atom| (linear.gaussian.factor, atom))
-        })
-    };
+    // By node: every use of it in the mean of another node, and the means of its own statements.
+    let (mut uses, mut means) = (vec![Vec::new(); model.nodes.len()], vec![Vec::new(); model.nodes.len()]);
+    for Linear { gaussian, mean, .. } in blocks.iter().flat_map(|block| &block.factors) {
+        let own = model[gaussian.factor].node;
+        mean.atoms
+            .iter()
+            .filter(|atom| atom.node != own)
+            .for_each(|atom| uses[atom.node.0].push((gaussian.factor, atom)));
+        means[own.0].push(&gaussian.mean);
+    }
+    let uses = |node: NodeId| uses[node.0].iter().copied();
     // A node is anchored by a value of its own, or by any use that is not a product with another loose node.
     let mut loose: Vec<NodeId> = blocks.iter().flat_map(|block| &block.nodes).copied().collect();
     // A product with no sum can only change sign, which a prior mean other than zero settles.
     let has_side = |node: NodeId| {
-        let priors =
-            blocks.iter().flat_map(|block| &block.factors).filter(|linear| model[linear.gaussian.factor].node == node);
         let is_known = |mean: &Term| !forms.random_in([mean]).into_iter().any(|parent| facts.is_unknown(parent));
-        priors.map(|linear| &linear.gaussian.mean).any(|mean| is_known(mean) && model.constant(mean) != Some(0.0))
+        means[node.0].iter().any(|mean| is_known(mean) && model.constant(mean) != Some(0.0))
     };
     loose.retain(|&node| {
         !facts.pinned[node.0] && (!has_side(node) || uses(node).any(|(_, atom)| !atom.summed.is_empty()))

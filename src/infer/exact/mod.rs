@@ -33,6 +33,8 @@ pub struct Solution {
     /// Each Gaussian at its mean, and each scale at its pivot.
     pub values: Values,
     is_whole: bool,
+    /// By node: it is barren, and has no closed form to add to this one.
+    is_drawn: Vec<bool>,
     goal: Goal,
     /// The discrete nodes that are independent of all others, and the terms that they or a block's switches are in.
     sum: Option<Discrete>,
@@ -108,8 +110,12 @@ impl Solution {
         let (columns, mut centre) = (Arc::new(Columns::new(site, &nodes)), Vec::new());
         columns.gather(&values, &mut centre);
         let inverses = parts.iter().map(|_| Inverse::default()).collect();
+        let mut is_drawn = vec![false; site.model.nodes.len()];
+        let forward = plan.steps.iter().filter(|step| step.method == Method::Forward);
+        forward.flat_map(|step| step.update.nodes()).for_each(|node| is_drawn[node.0] = true);
         Ok(Self {
             parts,
+            is_drawn,
             values,
             is_whole: plan.is_exact(),
             goal: plan.goal,

@@ -30,28 +30,42 @@ impl Solution {
         let (model, solved, evidence) = (instance.model, &instance.scope.unknown, Evidence::default());
         let is_settled = |node| !instance.is_open(&model.element(node)) || solved.count(node) == instance.len(node);
         let is_settled: Vec<bool> = model.node_ids().map(is_settled).collect();
+        let parents = |place: usize| {
+            let node = asked[place].node;
+            instance.forms.random_in(model.factors_of(node).flat_map(|id| model[id].terms()).chain(model[node].body()))
+        };
         let needs_nothing = |&place: &usize| {
             let Elements { node, domain } = asked[place];
-            let terms = model.factors_of(*node).flat_map(|id| model[id].terms()).chain(model[*node].body());
             model[*node].is_random() && (0..domain.len()).all(|row| solved.has(*node, domain.element(row)))
-                || instance.forms.random_in(terms).iter().all(|parent| is_settled[parent.0])
+                || parents(place).iter().all(|parent| is_settled[parent.0])
         };
         let (near, far): (Vec<usize>, Vec<usize>) = (0..asked.len()).partition(needs_nothing);
+        let is_carried = |&place: &usize| !parents(place).iter().any(|parent| self.is_drawn[parent.0]);
+        let carried = Vec::from_iter(far.iter().copied().filter(is_carried));
+
         let mut all = vec![Vec::new(); asked.len()];
         let mut ask = |places: &[usize], all: &mut [Vec<_>]| {
             let found = self.answers(instance, &Vec::from_iter(places.iter().map(|&place| asked[place])), &evidence);
             found.map(|found| places.iter().zip(found).for_each(|(&place, answers)| all[place] = answers))
         };
         ask(&near, &mut all)?;
-        if far.len() > MOST_ASKED_APART {
+        if carried.len() > MOST_ASKED_APART {
             // A fault that is one node's own shows itself again below.
-            _ = ask(&far, &mut all);
+            _ = ask(&carried, &mut all);
         }
         let has_law = |answer: &Option<Answer>| answer.as_ref().is_some_and(|answer| answer.law.is_some());
-        for place in far {
-            if all[place].is_empty() || !all[place].iter().all(has_law) {
-                ask(&[place], &mut all)?;
+        // A barren node with no formula leaves none for those below it.
+        let (mut is_lost, mut far) = (vec![false; model.nodes.len()], far.into_iter().peekable());
+        for place in 0..asked.len() {
+            let node = asked[place].node;
+            if far.next_if_eq(&place).is_some() && (all[place].is_empty() || !all[place].iter().all(has_law)) {
+                match parents(place).iter().any(|parent| is_lost[parent.0]) {
+                    true => all[place] = vec![None; asked[place].len()],
+                    false => ask(&[place], &mut all)?,
+                }
             }
+            is_lost[node.0] =
+                !is_settled[node.0] && model[node].axes.is_empty() && all[place].iter().all(Option::is_none);
         }
         Ok(all)
     }
