@@ -127,7 +127,7 @@ pub fn main() -> ExitCode {
     let faults = match execute(&command, &mut source) {
         Ok(()) => return ExitCode::SUCCESS,
         // The reader has seen all that it wants, as in `bn run … | head`.
-        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+        Err(Failure::Output(error)) if streams::is_closed(&error) => return ExitCode::SUCCESS,
         Err(Failure::Output(error)) => vec![Fault::new(format!("cannot write the result: {error}"))],
         Err(Failure::Faults(faults)) => faults,
         Err(Failure::Interrupted(fault)) => {

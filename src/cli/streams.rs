@@ -26,6 +26,14 @@ pub fn print_text(lay_out: impl FnOnce(Terminal) -> String) -> io::Result<()> {
     print(|out| out.write_all(text.as_bytes()))
 }
 
+/// Whether the reader of the output has gone. The CSV writer wraps that error in its own.
+pub fn is_closed(error: &io::Error) -> bool {
+    match error.get_ref().and_then(|inner| inner.downcast_ref::<csv::Error>()).map(csv::Error::kind) {
+        Some(csv::ErrorKind::Io(inner)) => is_closed(inner),
+        _ => error.kind() == io::ErrorKind::BrokenPipe,
+    }
+}
+
 pub fn report(faults: &[Fault], source: &Source) {
     let terminal = terminal(io::stderr().is_terminal());
     to_stderr(&render::fault::faults(faults, &source.name, &source.text, terminal));

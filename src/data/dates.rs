@@ -67,7 +67,13 @@ fn check_strays(plate: &str, labels: &[&String], orders: &[DateOrder]) -> Result
     let is_date = |label: &&&String| {
         label.contains(|c: char| c.is_ascii_digit()) && ORDERS.iter().any(|&order| moment(label, order).is_some())
     };
-    if 2 * labels.iter().take(SAMPLE).filter(is_date).count() <= labels.len().min(SAMPLE) {
+    // In another language only a few months have names that we know, but each label has its year and one word.
+    let is_alike = |label: &&String| {
+        let runs = |is_in: fn(char) -> bool| label.split(move |c| !is_in(c)).filter(|run| !run.is_empty());
+        runs(char::is_alphabetic).count() == 1 && runs(|c| c.is_ascii_digit()).any(|run| run.len() == 4)
+    };
+    let (sample, dates) = (&labels[..labels.len().min(SAMPLE)], labels.iter().take(SAMPLE).filter(is_date).count());
+    if 2 * dates <= sample.len() && !(dates > 0 && sample.iter().all(is_alike)) {
         return Ok(());
     }
     let strays = |&order: &DateOrder| Vec::from_iter(labels.iter().filter(|label| moment(label, order).is_none()));
@@ -79,7 +85,7 @@ fn check_strays(plate: &str, labels: &[&String], orders: &[DateOrder]) -> Result
         "when read as the others are".to_owned()
     };
     Err(Fault::new(format!("the labels of `{plate}` look like dates, but {} is none {how}", quoted(stray)))
-        .help("correct it, or pass `--dates text` to sort them as text"))
+        .help("correct it, with any month as a number, or pass `--dates text` to sort them as text"))
 }
 
 fn option(order: DateOrder) -> String {
@@ -100,6 +106,12 @@ fn moment(label: &str, order: DateOrder) -> Option<Moment> {
             (Ok(number), ..) => numbers.push((number, run.len())),
             (_, Ok(name), _) if month.is_none() => month = Some(name.number_from_month()),
             (.., "sept") if month.is_none() => month = Some(9),
+            (.., word)
+                if month.is_none()
+                    && let Some(number) = hungarian_month(word) =>
+            {
+                month = Some(number)
+            }
             _ if run.parse::<Weekday>().is_ok() => {}
             (.., "am" | "pm") => is_late = Some(run == "pm"),
             (.., "t" | "z" | "utc" | "st" | "nd" | "rd" | "th" | "年" | "月" | "日") => {}
@@ -136,6 +148,14 @@ fn moment(label: &str, order: DateOrder) -> Option<Moment> {
         *hour = *hour % 12 + 12 * u32::from(is_late);
     }
     is_sound.then_some((NaiveDate::from_ymd_opt(year, month, day)?, time))
+}
+
+/// In full, or cut short as Excel writes it.
+fn hungarian_month(word: &str) -> Option<u32> {
+    const NAMES: &str =
+        "január február március április május június július augusztus szeptember október november december";
+    let is_it = |name: &str| word.chars().count() >= 3 && name.starts_with(word);
+    NAMES.split(' ').zip(1..).find(|pair| is_it(pair.0)).map(|pair| pair.1)
 }
 
 /// A date alone if the time is midnight.

@@ -8,7 +8,7 @@ use super::supply::Contents;
 use super::table::{self, Claim, Offer};
 use super::{Input, Options, all, quoted, some_of};
 use crate::fault::{Fault, listed, nearest};
-use crate::model::NodeId;
+use crate::model::{Model, NodeId};
 
 /// A file that is open, and what it has for the model.
 enum Candidate<'a> {
@@ -44,6 +44,9 @@ fn read_chosen(
 ) -> Result<Vec<Contents>, Vec<Fault>> {
     let chosen = all(names.nodes().map(|node| Ok((node, choose(names, &candidates, node)?))))?;
     let mut files = Vec::new();
+    if names.purpose == Purpose::Fit {
+        warnings.extend(candidates.iter().flat_map(|candidate| unobserved(names.model, candidate)));
+    }
     for (at, mut candidate) in candidates.into_iter().enumerate() {
         if candidate.keep(|node| chosen.contains(&(node, Some(at)))) {
             files.push(candidate.read(names, warnings)?);
@@ -52,6 +55,23 @@ fn read_chosen(
         }
     }
     Ok(files)
+}
+
+/// A random node that nothing reads, with a column of its name, most likely lacks its `observe`.
+fn unobserved(model: &Model, candidate: &Candidate) -> Vec<String> {
+    let is_idle = |&node: &NodeId| {
+        model[node].is_random()
+            && !model[node].is_observed()
+            && !model.givens.iter().any(|given| given.node == node)
+            && !model.fields.iter().any(|field| field.nodes.contains(&node))
+            && !model.node_ids().any(|other| other != node && model.parents(other).any(|parent| parent == node))
+            && !model.scores.iter().any(|score| score.term.nodes().contains(&node))
+    };
+    let warning = |node: NodeId| {
+        let (name, file) = (&model[node].name, candidate.name());
+        format!("`{name}` is not observed, so the `{name}` in {file} is ignored; to fit to it, write `observe {name}…`")
+    };
+    candidate.columns().into_iter().filter_map(|column| model.find(column)).filter(is_idle).map(warning).collect()
 }
 
 /// Reads whatever one file has.
@@ -178,8 +198,14 @@ fn not_found(names: &Names, candidates: &[Candidate], id: NodeId) -> Fault {
             "the only column is {}; if it is not commas, semicolons or tabs that separate the cells, pass `--separator`",
             quoted(present[0])
         ),
+        None if present.iter().any(|cell| cell.contains(['"', '|'])) => format!(
+            "the data has {}; if it is not commas, semicolons or tabs that separate the cells, pass `--separator`",
+            some_of(&present)
+        ),
         None => format!("the data has {}; choose with `--column {name}=COLUMN`", some_of(&present)),
     };
+    let has_sheets = candidates.iter().any(|candidate| candidate.name().to_lowercase().ends_with(".xlsx"));
+    let help = if has_sheets { format!("only the first sheet of a workbook is read: {help}") } else { help };
     Fault::new(message).at(node.span, "needs values").help(help)
 }
 

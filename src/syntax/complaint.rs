@@ -67,12 +67,17 @@ fn foreign_statement(tokens: &[Token], stop: usize) -> Option<Fault> {
         let help = format!("apply its inverse on the right: `let {} = {}(…)`", text(2), inverse.1);
         fault("a link function cannot stand on the left", first.span, &help)
     } else if text(stop) == "="
-        && !is_opener(first.text)
+        && (!is_opener(first.text) || first.text == "observe")
         && let Some(family) = [stop + 1, stop + 3].into_iter().find(|&at| {
             text(at).starts_with(char::is_uppercase) && text(at + 1) == "(" && (at == stop + 1 || text(at - 1) == ".")
         })
     {
-        fault("a random node is declared with `~`", tokens[stop].span, &format!("write `{name} ~ {}(…)`", text(family)))
+        let left = if first.text == "observe" {
+            format!("observe {}", String::from_iter((1..stop).map(text)))
+        } else {
+            name.to_owned()
+        };
+        fault("a random node is declared with `~`", tokens[stop].span, &format!("write `{left} ~ {}(…)`", text(family)))
     } else if text(stop) == "<" && text(stop + 1) == "-" {
         let span = Span { end: tokens[stop + 1].span.end, ..tokens[stop].span };
         fault(
@@ -127,6 +132,7 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
     let text = |place: Option<usize>| place.and_then(|place| tokens.get(place)).map_or("", |token| token.text);
     let (before, found, after) = (text(stop.checked_sub(1)), text(Some(stop)), text(Some(stop + 1)));
     let has = |text: &str| tokens[..stop].iter().any(|token| token.text == text);
+    let is_followed_by = |text: &str| tokens[stop..].iter().any(|token| token.text == text);
     let is_operand =
         |place: usize| tokens.get(place).is_some_and(|token| [Rule::word, Rule::number].contains(&token.rule));
     Some(match (before, found) {
@@ -137,7 +143,7 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
         (_, "//" | "/*") => "a comment starts with `#`",
         (_, "%" | "@") => "a product of vectors is `dot(a, b)`, and a remainder `a - b * floor(a / b)`",
         (_, "$") => "a column goes by its own name: declare `data x[n]`, and write `x[n]`",
-        (_, "if") if stop > 1 && !has("censored") && has("=") && !has("~") => {
+        (_, "if") if stop > 1 && !has("censored") && (has("=") && !has("~") || is_followed_by("else")) => {
             "the condition comes first: `if condition then a else b`"
         }
         ("np" | "math" | "pm" | "pt" | "jnp" | "torch" | "dist", ".") => {
@@ -189,6 +195,9 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
             "an index on the left is a plate or a label: shift those on the right, as in `y[t] ~ Normal(y[t - 1], …)`"
         }
         _ if stop > 0 && tokens[stop - 1].rule == Rule::number && (is_operand(stop) || found == "(") => {
+            "a product needs its `*`, and a list its commas"
+        }
+        _ if stop > 2 && (has("=") || has("~")) && is_operand(stop) && (is_operand(stop - 1) || before == "]") => {
             "a product needs its `*`, and a list its commas"
         }
         _ => return None,

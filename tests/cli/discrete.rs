@@ -218,3 +218,12 @@ fn check_passes_a_table_below_a_continuous_node() {
     let model = "p ~ Beta(1, 1)\nk ~ Binomial(10, p)\nb ~ Bernoulli(k / 10)\nc ~ Bernoulli(logit = p)\ngiven k = 3";
     assert!(Project::new(model).bn("check model.bn").text().contains("model.bn"));
 }
+
+#[test]
+fn an_argument_may_be_out_of_range_in_a_state_that_cannot_occur() {
+    let model = |most: usize| Project::new(format!("a ~ Binomial(5, 0.5) within (1, {most})\nb ~ Bernoulli(a / 3)"));
+    // The states 1, 2 and 3 have the weights 5, 10 and 10.
+    assert_close(&model(3).json("run model.bn")["variables"]["b"]["probs"]["1"], 55.0 / 75.0, 1e-12);
+    assert_close(&model(3).json("run model.bn --given b=1")["variables"]["a"]["mean"], 135.0 / 55.0, 1e-12);
+    model(4).bn("check model.bn").fails(1, &["`a` is 4"]);
+}

@@ -53,7 +53,11 @@ fn thousands_of_statements_fit_in_a_small_budget() {
     let explained = bridge.bn("explain model.bn --memory 200MB").text();
     assert!(explained.contains("0 elsewhere") && explained.len() < 3000 * 500, "{}", explained.len());
 
-    let free = walk(1999, "sd = 1", "t ~ Gamma(1, rate = 1)\nu ~ Exponential(rate = t)\nv ~ Normal(u, sd = 1)");
+    let free = walk(
+        1999,
+        "sd = 1",
+        "t ~ Gamma(1, rate = 1)\nu ~ Exponential(rate = t)\nv ~ Normal(u + exp(x0), sd = 1)\nw ~ Normal(v, sd = 1)",
+    );
     let result = free.json("run model.bn --draws 10");
     assert_close(&result["variables"]["x1999"]["sd"], 2000.0_f64.sqrt(), 1e-7);
 }
@@ -98,6 +102,11 @@ fn a_closed_pipe_is_no_fault_and_the_run_is_saved() {
     drop(child.stdout.take());
     assert_eq!(child.wait().unwrap().code(), Some(0));
     assert_close(&project.json("summary fit")["variables"]["x[7]"]["sd"], 1.0, 1e-12);
+
+    let mut export = command(project.folder.path(), "export fit");
+    let mut child = export.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    drop(child.stdout.take());
+    assert_eq!(child.wait().unwrap().code(), Some(0));
 }
 
 #[test]

@@ -55,6 +55,13 @@ const MISTAKES: &[&str] = &[
     "plate k = 2\nw(k) ~ Normal(0, sd = 1)",
     "a ~ Gamma(1, rate = 1)\nlet b = ln(a)",
     "source 'a.csv'",
+    "plate n\nobserve y[n] = Normal(0, sd = 1)",
+    "a ~ Normal(0, sd = 1)\nb ~ Normal(1 if a > 0 else 0, sd = 1)",
+    "plate n\ndata x[n]\nb ~ Flat()\nobserve y[n] ~ Normal(1 + b x[n], sd = 1)",
+    "a ~ Normal(0, sd = 1)\nlet b = e ^ a",
+    "plate n\ndata x[n]\nobserve y[n] ~ Normal(x[i], sd = 1)",
+    "plate n\ndata g[n]\nu[g] ~ Normal(0, sd = 1)",
+    "plate n\nplate j\ndata g[n]: j\na ~ Flat()\nobserve y[n] ~ Normal(if g[n] == a then a else 0, sd = 1)",
 ];
 
 #[test]
@@ -65,4 +72,14 @@ fn each_message_says_how_to_write_it_here() {
         outcome.stderr
     };
     insta::assert_snapshot!(Vec::from_iter(MISTAKES.iter().map(message)).join("\n"));
+}
+
+#[test]
+fn a_forgotten_observe_is_pointed_out() {
+    let run = |response: &str| {
+        let model = format!("plate n\ndata x[n]\na ~ Normal(0, sd = 1)\n{response} ~ Normal(a * x[n], sd = 1)");
+        Project::new(model).file("d.csv", "x,y,a\n1,2,0\n2,5,0\n").bn("run model.bn --data d.csv").stderr
+    };
+    super::assert_mentions(&run("y[n]"), &["`y` is not observed", "observe y"]);
+    assert_eq!(run("observe y[n]"), "");
 }

@@ -103,8 +103,10 @@ fn with_stand_in(mut rest: &[u8], separator: &[u8]) -> Vec<u8> {
 
 /// A fault for a line that `as_text` refused.
 pub fn not_text(file: &str, line: usize) -> Fault {
-    Fault::new(format!("{file}, line {line}: this is not UTF-8 text"))
-        .help("name the file's encoding, as in `--encoding windows-1252` or `--encoding utf-16le`")
+    Fault::new(format!("{file}, line {line}: this is not UTF-8 text")).help(
+        "name the file's encoding, as in `--encoding windows-1252` or `--encoding utf-16le`; xlsx, Parquet and gzip \
+         are read only from files whose names end that way",
+    )
 }
 
 /// The block as text, or else how many lines come before the first that is not.

@@ -176,7 +176,11 @@ pub fn binary(value: f64) -> Result<f64, Flaw> {
 impl Flaw {
     pub fn fault(self, place: &str, cell: &str) -> Fault {
         let (what, help) = match self {
-            Self::NotNumber => ("is not a number", "write a plain number, or leave the cell empty or `NA`".into()),
+            Self::NotNumber => (
+                "is not a number",
+                "write a plain number, or leave the cell empty or `NA`; labels need a type, as in `data g[n]: group`"
+                    .into(),
+            ),
             Self::NotFinite => ("is not a finite number", "write `NA` if the value is missing".into()),
             Self::NotBinary => ("is neither 0 nor 1", "write 0 or 1, true or false, yes or no".into()),
             Self::Marks(mark) => {

@@ -16,6 +16,8 @@ fn dates_sort_by_the_calendar() {
         ["2/1/2024", "12/31/2023", "1/15/2024"],
         ["1.2.2024", "31.12.2023", "15.1.2024"],
         ["2024. 02. 01.", "2023. 12. 31.", "2024. 01. 15."],
+        ["2024. ápr. 3.", "2024. jan. 5.", "2024. febr. 1."],
+        ["2024. október 3.", "2024. március 5.", "2024. szeptember 1."],
         ["2024年2月1日", "2023年12月31日", "2024年1月15日"],
         ["1 Feb 2024", "31 Dec 2023", "15 Jan 2024"],
         ["February 1, 2024", "December 31, 2023", "January 15, 2024"],
@@ -47,6 +49,7 @@ fn labels_that_are_not_all_dates_sort_as_text() {
 #[test]
 fn a_slip_among_dates_is_named() {
     model(SERIES).csv(days(&["30/1/2024", "1/2/2024", "30/2/2024"])).fails(&["`30/2/2024` is none"]);
+    model(SERIES).csv(days(&["3 mars 2024", "1 oct. 2024", "5 mai 2024"])).fails(&["`3 mars 2024` is none"]);
     model(SERIES).csv(days(&["31/1/2024", "31/01/2024"])).fails(&["one date"]);
     let stated = model(SERIES).csv(days(&["30/1/2024"])).with(|options| options.dates = Some(DateOrder::Mdy));
     stated.fails(&["`30/1/2024` is none under `--dates mdy`"]);

@@ -1,5 +1,7 @@
 //! A factor graph whose factors are views into one array of log values, so that many can share a table.
 
+use rustc_hash::FxHashSet;
+
 use crate::structure::Lists;
 
 /// The innermost cells of a walk, whose offsets are listed once.
@@ -119,6 +121,28 @@ impl FactorGraph {
     pub fn view(&self, factor: usize) -> Vec<usize> {
         let steps = self.scopes[factor].iter().zip(&self.strides[factor]);
         offsets(self.offsets[factor], steps.map(|(&variable, &stride)| (self.size(variable), stride as usize)))
+    }
+
+    /// A factor and the place in its view of a cell that is NaN, unless a variable's own factors rule that cell out.
+    pub fn first_spoilt(&self, logs: &[f64]) -> Option<(usize, usize)> {
+        let mut impossible = FxHashSet::default();
+        for (factor, scope) in self.scopes.iter().enumerate().filter(|(_, scope)| scope.len() == 1) {
+            let states = self.view(factor).into_iter().enumerate().filter(|&(_, cell)| logs[cell] == f64::NEG_INFINITY);
+            impossible.extend(states.map(|(state, _)| (scope[0], state)));
+        }
+        let is_possible = |factor: usize, mut place: usize| {
+            self.scopes[factor].iter().rev().all(|&variable| {
+                let state = place % self.size(variable);
+                place /= self.size(variable);
+                !impossible.contains(&(variable, state))
+            })
+        };
+        (0..self.len()).find_map(|factor| {
+            let mut cells = self.view(factor).into_iter().enumerate();
+            cells
+                .find(|&(place, cell)| logs[cell].is_nan() && is_possible(factor, place))
+                .map(|(place, _)| (factor, place))
+        })
     }
 }
 

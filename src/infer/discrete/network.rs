@@ -103,10 +103,7 @@ impl Network {
     pub fn update(&mut self, site: &Site, values: &Values) -> Result<()> {
         self.enter(values);
         if self.fill(values, &[]) {
-            let graph = self.layout.graph();
-            let spoilt =
-                |factor: usize| Some((factor, graph.view(factor).iter().position(|&cell| self.logs[cell].is_nan())?));
-            if let Some((factor, place)) = (0..graph.len()).find_map(spoilt) {
+            if let Some((factor, place)) = self.layout.graph().first_spoilt(&self.logs) {
                 return Err(self.explain(site, values, factor, place));
             }
             self.clear_spoilt();

@@ -3,7 +3,7 @@
 use super::value::Value;
 use super::{Checker, all};
 use crate::fault::{Fault, Span, listed, nearest};
-use crate::model::{Binary, Extent, Kind, Labels, PlateId, Term, ValueType};
+use crate::model::{Binary, Extent, Kind, Labels, NodeId, PlateId, Term, ValueType};
 use crate::syntax::ast::{Expr, ExprKind, Word};
 
 /// The labels that an expression is expected to give, and which literals spell them besides quoted text.
@@ -145,6 +145,16 @@ impl Checker<'_> {
             return Some(vec![self.beside(&right, left, equality)?, right]);
         }
         let sides = all([self.lower(left), self.lower(right)])?;
+        for (labels, other) in [(&sides[0], right), (&sides[1], left)] {
+            if let ExprKind::Name(name) = &other.kind
+                && equality
+                && labels.plate().is_some()
+                && self.node(name).is_some_and(|node| self.is_continuous(node))
+            {
+                let fault = Fault::new(format!("`{name}` is continuous, so a label never equals it"));
+                return self.fail(fault.at(other.span, "a node").help(format!("a label goes in quotes: `\"{name}\"`")));
+            }
+        }
         match sides[0].plate().zip(sides[1].plate()) {
             // Two indices compare as positions, as in `time > lag`. The values of nodes compare as labels.
             Some((a, b)) if !self.same_set(a, b) && !sides.iter().all(is_index) => {
@@ -159,6 +169,14 @@ impl Checker<'_> {
             }
             _ => Some(sides),
         }
+    }
+
+    /// As far as the statements that have been read can tell.
+    fn is_continuous(&self, node: NodeId) -> bool {
+        self.model[node].is_random()
+            && !self.model[node].is_observed()
+            && self.model.factors_of(node).next().is_some()
+            && !self.model.is_discrete(node)
     }
 
     /// A number is a label if the plate's written labels include it, or beside a node whose labels may be numbers.

@@ -229,11 +229,18 @@ impl<'a> Checker<'a> {
         let name = word.text.as_str();
         match self.plates.get(name) {
             Some(&plate) => Some(plate),
-            None if self.nodes.contains_key(name) && !self.silenced.contains(name) => self.fail(
-                Fault::new(format!("`{name}` is a node, not a plate"))
-                    .at(word.span, "expected a plate")
-                    .help(format!("to count up to a constant, declare `plate k = {name}` and write `k` here")),
-            ),
+            None if let Some(node) = self.node(name).filter(|_| !self.silenced.contains(name)) => {
+                let help = match self.model[node].axes.is_empty() {
+                    true => format!("to count up to a constant, declare `plate k = {name}` and write `k` here"),
+                    false => format!(
+                        "to run over its labels, declare `plate k` and `{}: k`, and write `k` here",
+                        self.declared(node)
+                    ),
+                };
+                self.fail(
+                    Fault::new(format!("`{name}` is a node, not a plate")).at(word.span, "expected a plate").help(help),
+                )
+            }
             None => self.unknown(word, "a plate", format!("declare it with `plate {name}`")),
         }
     }

@@ -44,6 +44,8 @@ impl Checker<'_> {
         let help = match name {
             _ if owner.is_some() => format!("a label in an expression goes in quotes: `\"{name}\"`"),
             "pi" | "PI" => "3.14159… is written `π`".to_owned(),
+            "e" => "a power of e is written `exp(x)`".to_owned(),
+            "i" | "j" => format!("an index is the name of a plate: use the one on the left, or declare `plate {name}`"),
             "Inf" | "INF" | "infinity" | "Infinity" => "infinity is written `inf`".to_owned(),
             _ => {
                 format!("declare it: `data {name}` for an input, `const {name} = …`, or `{name} ~ …` for a random node")
