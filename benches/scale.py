@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from harness import options, synthetic
 from harness.process import Bn, Failure, Usage
@@ -65,8 +66,10 @@ def crossed_growth(bn: Bn, folder: Path) -> str:
 
 
 def threads(bn: Bn, folder: Path, chains: int) -> str:
-    one, two = (_sweep(bn, folder, 10**6, chains, count) for count in (1, 2))
-    return f"a sweep of 1,000,000 ratings: one thread {1e3 * one:.0f} ms, two {1e3 * two:.0f} ms: {one / two:.2f}x"
+    """The means of many turns each, since a shared host changes speed from one second to the next."""
+    turns = [[_sweep(bn, folder, 10**6, chains, count, tries=1) for count in (1, 2)] for _ in range(30)]
+    one, two = (1e3 * fmean(times) for times in zip(*turns, strict=True))
+    return f"a sweep of 1,000,000 ratings: one thread {one:.0f} ms, two {two:.0f} ms: {one / two:.2f}x"
 
 
 def spellings(bn: Bn, folder: Path) -> str:
@@ -100,16 +103,18 @@ def _ratings(folder: Path, rows: int) -> tuple[Path, Path]:
     return synthetic.ratings(folder, rows, round(480_000 * share), round(18_000 * share**0.5), held=rows // 100)
 
 
-def _sweep(bn: Bn, folder: Path, rows: int, chains: int, threads: int, model: str = "bpmf.bn") -> float:
+def _sweep(bn: Bn, folder: Path, rows: int, chains: int, threads: int, model: str = "bpmf.bn", tries: int = 3) -> float:
     """The seconds for one sweep of one chain, from two runs that differ only in their length."""
     common = "--data", _ratings(folder, rows)[0], *RANK, "--only", "mu_u", "--chains", chains, "--threads", threads
     further = max(10, 40_000_000 // (rows * chains))
-    short, long = (_fastest(bn, model, *common, "--draws", 1, "--warmup", warmup) for warmup in (0, further))
+    short, long = (
+        _fastest(bn, model, *common, "--draws", 1, "--warmup", warmup, tries=tries) for warmup in (0, further)
+    )
     return (long.seconds - short.seconds) / (further * chains)
 
 
-def _fastest(bn: Bn, model: str | Path, *arguments: object) -> Usage:
-    return min((bn.measure(model, *arguments) for _ in range(3)), key=lambda usage: usage.seconds)
+def _fastest(bn: Bn, model: str | Path, *arguments: object, tries: int = 3) -> Usage:
+    return min((bn.measure(model, *arguments) for _ in range(tries)), key=lambda usage: usage.seconds)
 
 
 def _shown(usage: Usage) -> str:
