@@ -74,6 +74,12 @@ impl<'m> Forms<'m> {
         found
     }
 
+    /// The random nodes that the statements of a node read.
+    pub fn random_parents(&self, node: NodeId) -> Vec<NodeId> {
+        let model = self.model;
+        self.random_in(model.factors_of(node).flat_map(|id| model[id].terms()).chain(model[node].body()))
+    }
+
     /// The node that a factor declares, and the random nodes that it depends on.
     pub fn random_around(&self, id: FactorId) -> Vec<NodeId> {
         self.random_in(self.model[id].terms().chain([&self.model.element(self.model[id].node)]))

@@ -82,7 +82,7 @@ fn add_with_ancestors(forms: &Forms, facts: &Facts, node: NodeId, summed: &[Plat
         return;
     }
     nodes.push(node);
-    for parent in forms.random_in(model.factors_of(node).flat_map(|id| model[id].terms())) {
+    for parent in forms.random_parents(node) {
         if facts.is_unknown(parent) && model[parent].axes.iter().any(|axis| summed.contains(&model[axis.plate].set)) {
             add_with_ancestors(forms, facts, parent, summed, nodes);
         }

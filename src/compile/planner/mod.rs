@@ -193,7 +193,7 @@ impl<'a> Planner<'a> {
         let mut in_sum = vec![false; self.model.nodes.len()];
         sum.nodes.iter().for_each(|node| in_sum[node.0] = true);
         for node in self.model.order.iter().flat_map(|group| &group.nodes).copied().filter(|&node| is_barren(node)) {
-            let mut parents = self.forms.random_in(self.model.factors_of(node).flat_map(|id| self.model[id].terms()));
+            let mut parents = self.forms.random_parents(node);
             parents.retain(|&parent| parent != node && (self.facts.is_unknown(parent) || is_barren(parent)));
             let is_summed = |parent: &NodeId| in_sum[parent.0];
             if goal == Goal::Posterior && self.model.is_finite(node) && parents.iter().all(is_summed) {
@@ -223,11 +223,8 @@ impl<'a> Planner<'a> {
                 let known = |parent: &NodeId| {
                     gaussian.contains(parent) || !(self.facts.is_unknown(*parent) || is_barren(*parent))
                 };
-                let mut nodes = self.forms.random_around(id);
-                nodes.retain(|other| gaussian.contains(other));
                 self.forms.random_in(factor.terms()).iter().all(known)
-                    && Refusal::if_constrained(self.model, factor, &[node]).is_ok()
-                    && Linear::new(self.forms, id, &nodes).is_ok()
+                    && matches!(Linear::among(self.forms, id, |other| gaussian.contains(&other)), Ok(Some(_)))
             };
             let exact = goal == Goal::Posterior && self.model.factors_of(node).all(carries);
             if !exact {

@@ -132,11 +132,10 @@ pub fn check_tables(instance: &Instance) -> Result<()> {
     let model = instance.model;
     let mut has_table = vec![false; model.nodes.len()];
     for &node in model.order.iter().flat_map(|group| &group.nodes) {
-        let parents = || instance.forms.random_in(model.factors_of(node).flat_map(|id| model[id].terms()));
         has_table[node.0] = model[node].is_random()
             && model.is_finite(node)
             && model[node].axes.is_empty()
-            && parents().iter().all(|parent| has_table[parent.0]);
+            && instance.forms.random_parents(node).iter().all(|parent| has_table[parent.0]);
     }
     fill(instance, &Vec::from_iter(model.node_ids().filter(|node| has_table[node.0])), &[]).map(drop)
 }

@@ -30,10 +30,7 @@ impl Solution {
         let (model, solved, evidence) = (instance.model, &instance.scope.unknown, Evidence::default());
         let is_settled = |node| !instance.is_open(&model.element(node)) || solved.count(node) == instance.len(node);
         let is_settled: Vec<bool> = model.node_ids().map(is_settled).collect();
-        let parents = |place: usize| {
-            let node = asked[place].node;
-            instance.forms.random_in(model.factors_of(node).flat_map(|id| model[id].terms()).chain(model[node].body()))
-        };
+        let parents = |place: usize| instance.forms.random_parents(asked[place].node);
         let needs_nothing = |&place: &usize| {
             let Elements { node, domain } = asked[place];
             model[*node].is_random() && (0..domain.len()).all(|row| solved.has(*node, domain.element(row)))
