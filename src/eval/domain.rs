@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Values;
 use crate::model::{Array, Index};
+use crate::numeric::simd::vectorize;
 
 type Column = Arc<Vec<u32>>;
 
@@ -93,10 +94,11 @@ impl Domain {
     }
 
     pub fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
-        if (0..self.len).all(&mut keep) {
-            return self.clone();
-        }
-        let rows = Vec::from_iter((0..self.len as u32).filter(|&row| keep(row as usize)));
+        let Some(dropped) = (0..self.len).find(|&row| !keep(row)) else { return self.clone() };
+        let mut rows = Vec::with_capacity(self.len);
+        rows.extend(0..dropped as u32);
+        rows.extend((dropped as u32 + 1..self.len as u32).filter(|&row| keep(row as usize)));
+        rows.shrink_to_fit();
         match self.is_grid() && self.indices.len() == 1 {
             true => Self { len: rows.len(), list: Some(vec![Arc::new(rows)]), ..self.clone() },
             false => self.select(&rows),
@@ -167,10 +169,61 @@ impl Domain {
         );
     }
 
+    /// Writes each row's position, from 1, on the index at `axis`.
+    pub(super) fn write_positions(&self, axis: usize, rows: Range<usize>, out: &mut [f64]) {
+        let Some(columns) = &self.list else {
+            return self.write_runs(
+                axis,
+                rows,
+                out,
+                #[inline(always)]
+                |out, first, is_counting| match is_counting {
+                    true => {
+                        out.iter_mut().enumerate().for_each(|(at, out)| *out = f64::from((first + at) as u32) + 1.0)
+                    }
+                    false => out.fill(first as f64 + 1.0),
+                },
+            );
+        };
+        vectorize(
+            #[inline(always)]
+            || out.iter_mut().zip(&columns[axis][rows]).for_each(|(out, &at)| *out = f64::from(at) + 1.0),
+        );
+    }
+
+    /// For a grid: has `write` fill in the runs of a column that depends on the index at `axis` alone. Such a column
+    /// repeats itself, so all but its first period is copied.
+    #[inline(always)]
+    pub(super) fn write_runs(
+        &self,
+        axis: usize,
+        rows: Range<usize>,
+        out: &mut [f64],
+        write: impl Fn(&mut [f64], usize, bool),
+    ) {
+        let mut done = rows.len().min(self.stride(axis) * self.sizes[axis]);
+        vectorize(
+            #[inline(always)]
+            || {
+                self.runs(
+                    axis,
+                    rows.start..rows.start + done,
+                    #[inline(always)]
+                    |places, first, is_counting| write(&mut out[places], first, is_counting),
+                );
+            },
+        );
+        while done < rows.len() {
+            let more = done.min(rows.len() - done);
+            out.copy_within(..more, done);
+            done += more;
+        }
+    }
+
     /// For a grid: visits each run of places in the range, with its first position on the index at `axis`, and whether
     /// that counts up along the run or stays.
     #[inline(always)]
-    pub(super) fn runs(&self, axis: usize, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, usize, bool)) {
+    fn runs(&self, axis: usize, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, usize, bool)) {
         let (stride, size) = (self.stride(axis), self.sizes[axis]);
         let (mut position, mut left) = (rows.start / stride % size, stride - rows.start % stride);
         let mut first = 0;

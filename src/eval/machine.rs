@@ -141,7 +141,7 @@ impl Machine<'_> {
             Op::Counter(to, counter) => registers[to.id * CHUNK] = (counters[*counter] + 1) as f64,
             Op::Position(to, axis) => {
                 let out = self.split(registers, *to).1;
-                self.code.domain.positions(*axis, self.rows.clone(), |row, at| out[row] = f64::from(at as u32) + 1.0);
+                self.code.domain.write_positions(*axis, self.rows.clone(), out);
             }
             Op::Offsets { to, axes, computed } => {
                 let out = &mut offsets[to.id * CHUNK..][..if to.column { self.rows.len() } else { 1 }];
@@ -255,14 +255,17 @@ impl Machine<'_> {
         if !domain.is_grid() {
             return domain.positions(axis, self.rows.clone(), |row, position| out[row] = at(position));
         }
-        domain.runs(axis, self.rows.clone(), |places, first, is_counting| {
-            let out = &mut out[places];
-            match array.get(first..first + out.len()) {
-                _ if !is_counting => out.fill(at(first)),
+        domain.write_runs(
+            axis,
+            self.rows.clone(),
+            out,
+            #[inline(always)]
+            |out, first, is_counting| match array.get(first..first + out.len()) {
+                _ if !is_counting => fill(out, at(first)),
                 Some(run) if stride == 1 => out.copy_from_slice(run),
                 _ => out.iter_mut().zip(first..).for_each(|(out, position)| *out = at(position)),
-            }
-        });
+            },
+        );
     }
 
     fn source<'s>(&'s self, source: &'s Source) -> &'s [f64] {
@@ -298,6 +301,16 @@ fn place(position: f64, size: usize) -> Option<usize> {
     let whole = position as u32;
     let place = (whole as usize).wrapping_sub(1);
     (f64::from(whole) == position && place < size).then_some(place)
+}
+
+/// In whole cache lines where it can, since a vectorised loop over a short run is mostly its remainder.
+#[inline(always)]
+fn fill(out: &mut [f64], value: f64) {
+    match out.last_chunk_mut::<8>() {
+        Some(last) => *last = [value; 8],
+        None => return out.fill(value),
+    }
+    out.as_chunks_mut::<8>().0.fill([value; 8]);
 }
 
 fn spread(from: &[f64], out: &mut [f64]) {

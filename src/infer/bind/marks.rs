@@ -20,11 +20,21 @@ impl Marks {
     }
 
     pub fn count(&self, node: NodeId) -> usize {
-        self.0[node.0].iter().filter(|&&marked| marked).count()
+        // Sums of a byte's width vectorise best.
+        let count = |flags: &[bool]| usize::from(flags.iter().map(|&marked| u8::from(marked)).sum::<u8>());
+        self.0[node.0].chunks(192).map(count).sum()
     }
 
     pub fn elements(&self, node: NodeId) -> impl Iterator<Item = usize> {
         self.0[node.0].iter().enumerate().filter(|&(_, &marked)| marked).map(|(element, _)| element)
+    }
+
+    /// The same elements, at once.
+    pub fn listed(&self, node: NodeId) -> Vec<u32> {
+        match self.count(node) {
+            all if all == self.0[node.0].len() => (0..all as u32).collect(),
+            _ => self.elements(node).map(|element| element as u32).collect(),
+        }
     }
 
     /// Marks one of a node's `len` elements, and tells whether that is news.

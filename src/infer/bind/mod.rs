@@ -188,7 +188,11 @@ impl<'m> Instance<'m> {
                 };
                 let whole = observed && !self.holes[node.0] && !self.supplied.any(node);
                 let grid = Domain::grid(&statement.indices, &self.values);
-                if whole { grid } else { grid.filter(|row| (row * width..(row + 1) * width).any(counts)) }
+                match width {
+                    _ if whole => grid,
+                    1 => grid.filter(counts),
+                    _ => grid.filter(|row| (row * width..(row + 1) * width).any(counts)),
+                }
             }
         };
         statement.guard.as_ref().map_or_else(|| domain.clone(), |guard| self.narrowed(&domain, guard))

@@ -14,8 +14,17 @@ pub struct Recursion {
     statements: Vec<Statement>,
     /// By vertex, once they have been needed.
     parents: OnceLock<Lists<u32>>,
-    /// By vertex: more than that of any of its parents.
-    levels: Vec<u32>,
+    levels: Levels,
+}
+
+/// That of each vertex is more than that of any of its parents.
+enum Levels {
+    Listed(Vec<u32>),
+    /// The position on a plate of so many steps, with `each` vertices in a row at one position.
+    Steps {
+        each: usize,
+        steps: usize,
+    },
 }
 
 struct Member {
@@ -43,16 +52,18 @@ impl Recursion {
             members.push(Member { node: of_node[0].node, first: count, width });
             count += instance.len(of_node[0].node) / width;
         }
-        let mut recursion = Self { members, statements, parents: OnceLock::new(), levels: Vec::new() };
+        let mut recursion = Self { members, statements, parents: OnceLock::new(), levels: Levels::Listed(Vec::new()) };
         recursion.levels = match recursion.steps(instance) {
             Some(levels) => levels,
-            None => find_levels(recursion.parents(instance)).map_err(|circle| recursion.circular(instance, &circle))?,
+            None => Levels::Listed(
+                find_levels(recursion.parents(instance)).map_err(|circle| recursion.circular(instance, &circle))?,
+            ),
         };
         Ok(Some(recursion))
     }
 
     /// The position on a plate, if a lone node reads itself only some steps back along it, and so makes no circle.
-    fn steps(&self, instance: &Instance) -> Option<Vec<u32>> {
+    fn steps(&self, instance: &Instance) -> Option<Levels> {
         let [Member { node, width, .. }] = self.members[..] else { return None };
         let (axes, values) = (&instance.model[node].axes, &instance.values);
         let is_earlier = |position: &Term, statement: &Statement, axis: usize| {
@@ -73,12 +84,15 @@ impl Recursion {
         // Separate sequences are better taken side by side.
         let axis = (0..axes.len()).filter(|&axis| values.axis(axes[axis].plate).starts.is_none()).find(steps_along)?;
         let each = Some(values.count(&axes[axis + 1..]) / width).filter(|&each| each > 0)?;
-        let levels = (0..values.size(axes[axis]) as u32).flat_map(|level| std::iter::repeat_n(level, each));
-        Some(Vec::from_iter(levels).repeat(values.count(&axes[..axis])))
+        Some(Levels::Steps { each, steps: values.size(axes[axis]) })
     }
 
     pub fn level(&self, node: NodeId, element: usize) -> u32 {
-        self.member(node).map_or(0, |member| self.levels[member.vertex(element) as usize])
+        let vertex = self.member(node).map(|member| member.vertex(element) as usize);
+        vertex.map_or(0, |vertex| match self.levels {
+            Levels::Listed(ref levels) => levels[vertex],
+            Levels::Steps { each, steps } => (vertex / each % steps) as u32,
+        })
     }
 
     /// Marks every element with no value on which a marked or an observed one depends.
@@ -89,8 +103,8 @@ impl Recursion {
         if self.members.iter().all(|member| marks.count(member.node) == instance.len(member.node)) {
             return;
         }
-        let mut reached = vec![false; self.levels.len()];
-        let mut pending: Vec<u32> = (0..self.levels.len() as u32).collect();
+        let mut reached = vec![false; self.len(instance)];
+        let mut pending: Vec<u32> = (0..reached.len() as u32).collect();
         pending.retain(|&vertex| {
             let (node, mut elements) = self.draw(vertex);
             elements.any(|element| {
@@ -151,9 +165,13 @@ impl Recursion {
             self.statements.iter().for_each(|statement| self.add_edges(instance, statement, &mut edges));
             edges.sort_unstable();
             edges.dedup();
-            let count = self.members.iter().map(|member| instance.len(member.node) / member.width).sum();
-            Lists::grouped(count, edges.iter().copied())
+            Lists::grouped(self.len(instance), edges.iter().copied())
         })
+    }
+
+    /// How many vertices there are.
+    fn len(&self, instance: &Instance) -> usize {
+        self.members.iter().map(|member| instance.len(member.node) / member.width).sum()
     }
 
     fn member(&self, node: NodeId) -> Option<&Member> {

@@ -51,29 +51,17 @@ impl Route<'_> {
 }
 
 impl FactorGraph {
-    pub fn reserve(&mut self, factors: usize, variables_of_each: usize) {
-        self.scopes.reserve(factors, factors * variables_of_each);
-        self.strides.reserve(factors, factors * variables_of_each);
-        self.offsets.reserve(factors);
-    }
-
     /// A variable may be listed twice.
     #[inline(always)]
     pub fn push(&mut self, offset: usize, terms: &mut Vec<(u32, u32)>) {
-        let mut place = 1;
-        while place < terms.len() {
-            match terms[..place].iter().position(|known| known.0 == terms[place].0) {
-                Some(known) => terms[known].1 += terms.remove(place).1,
-                None => place += 1,
-            }
-        }
+        merge_repeats(terms);
         self.scopes.push(terms.iter().map(|term| term.0));
         self.strides.push(terms.iter().map(|term| term.1));
         self.offsets.push(offset);
     }
 
     /// A factor for each offset. Each term has a variable for each factor, and a stride; a factor's are distinct.
-    pub fn extend<'v>(&mut self, offsets: &[usize], terms: impl ExactSizeIterator<Item = (&'v [u32], u32)>) {
+    pub fn extend<'v>(&mut self, offsets: &[u32], terms: impl ExactSizeIterator<Item = (&'v [u32], u32)>) {
         let width = terms.len();
         let [scopes, strides] =
             [&mut self.scopes, &mut self.strides].map(|lists| lists.push_even(offsets.len(), width));
@@ -81,7 +69,7 @@ impl FactorGraph {
             scopes.chunks_exact_mut(width).zip(variables).for_each(|(scope, &variable)| scope[place] = variable);
             strides.chunks_exact_mut(width).for_each(|strides| strides[place] = stride);
         }
-        self.offsets.extend_from_slice(offsets);
+        self.offsets.extend(offsets.iter().map(|&offset| offset as usize));
     }
 
     pub fn len(&self) -> usize {
@@ -143,6 +131,18 @@ impl FactorGraph {
                 .find(|&(place, cell)| logs[cell].is_nan() && is_possible(factor, place))
                 .map(|(place, _)| (factor, place))
         })
+    }
+}
+
+/// Lists each variable once, with the sum of its strides.
+#[inline(always)]
+pub fn merge_repeats(terms: &mut Vec<(u32, u32)>) {
+    let mut place = 1;
+    while place < terms.len() {
+        match terms[..place].iter().position(|known| known.0 == terms[place].0) {
+            Some(known) => terms[known].1 += terms.remove(place).1,
+            None => place += 1,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use super::bands::{Band, Bands};
 use super::graph::FactorGraph;
 use super::stencil::{Counters, Cutout};
 use super::summation::Scheme;
@@ -29,6 +30,8 @@ pub struct Layout {
     pub sheets: Vec<Sheet>,
     counters: Counters,
     pub n_logs: usize,
+    /// Of all the variables together.
+    n_states: usize,
     pub scheme: Arc<Scheme>,
     /// The sum of the fields' terms over all values of their nodes.
     pub normaliser: Option<Arc<Scheme>>,
@@ -105,15 +108,17 @@ impl Layout {
         let fields = model.fields.iter().filter(|field| field.scores.iter().any(|score| brief.scores.contains(score)));
         let members: Vec<NodeId> =
             fields.flat_map(|field| &field.nodes).copied().filter(|_| brief.is_normalised).collect();
-        let whole = |&node: &NodeId| (node, site.instance.len(node), (0..site.instance.len(node)).collect());
+        let whole = |&node: &NodeId| (node, site.instance.len(node), (0..site.instance.len(node) as u32).collect());
         let (variables, free) = (Columns::new(site, brief.nodes), Columns::of_elements(members.iter().map(whole)));
         let [mut graph, mut free_graph] = [&variables, &free].map(|columns| {
-            let of_node = |node| std::iter::repeat_n(site.instance.states(node).1 as u32, columns.range(node).len());
-            let sizes = columns.nodes().into_iter().flat_map(of_node);
-            FactorGraph { sizes: sizes.collect(), ..FactorGraph::default() }
+            let mut sizes = Vec::new();
+            for node in columns.nodes() {
+                sizes.resize(columns.range(node).end, site.instance.states(node).1 as u32);
+            }
+            Bands { sizes, bands: Vec::new() }
         });
 
-        let (mut counters, mut sheets, mut n_logs) = (Counters::default(), Vec::new(), 0_usize);
+        let (mut counters, mut sheets, mut n_logs, mut n_factors) = (Counters::default(), Vec::new(), 0_usize, 0);
         let mut is_target = vec![false; model.nodes.len()];
         brief.nodes.iter().chain(&members).for_each(|node| is_target[node.0] = true);
         for (source, draft) in drafts(site, brief) {
@@ -135,36 +140,39 @@ impl Layout {
                 let logs = n_logs
                     ..Some(n_logs.saturating_add(base.len().saturating_mul(stencil.cells())))
                         .filter(|&end| end <= most_cells())?;
-                let (first, views) = (
-                    graph.len(),
-                    Views { site, stencil: &stencil, shared: shared.as_deref(), is_target: &is_target, first: n_logs },
-                );
-                views.add_to(&mut graph, |node| variables.of(node));
+                let (shared, first) = (shared.as_deref(), n_logs as u32);
+                let views = Views { site, stencil: &stencil, shared, is_target: &is_target, first };
+                graph.bands.push(views.band(|node| variables.of(node)).into());
                 if let Some(field) = own_field {
-                    views.add_to(&mut free_graph, |node| if field.nodes.contains(&node) { free.of(node) } else { &[] });
+                    let band = views.band(|node| if field.nodes.contains(&node) { free.of(node) } else { &[] });
+                    free_graph.bands.push(band.into());
                 }
                 let axes = &stencil.slots[..stencil.slots.len() - usize::from(ends_with_own)];
                 let domain = axes.iter().fold(base, |domain, slot| domain.times(slot.index, slot.size));
                 let draft = Draft { domain, density: draft.density.clone(), operands: stencil.operands };
-                n_logs = logs.end;
-                sheets.push(Sheet { source, rows: stencil.rows, factors: first..graph.len(), logs, draft });
+                let factors = n_factors..n_factors + stencil.rows.len();
+                (n_logs, n_factors) = (logs.end, factors.end);
+                sheets.push(Sheet { source, rows: stencil.rows, factors, logs, draft });
             }
         }
 
-        let asked: Vec<u32> = brief.joint.iter().map(|&(node, element)| variables.of(node)[element]).collect();
-        let joint = n_logs..Some(n_logs.saturating_add(graph.cells(&asked))).filter(|&end| end <= most_cells())?;
-        graph.push(
-            n_logs,
-            &mut asked.iter().map(|&variable| (variable, graph.stride_in(&asked, variable) as u32)).collect(),
-        );
+        let (mut asked, mut cells) = (Vec::new(), 1_usize);
+        for &(node, element) in brief.joint.iter().rev() {
+            asked.insert(0, (variables.of(node)[element], cells as u32));
+            cells = cells.saturating_mul(site.instance.states(node).1);
+        }
+        let joint = n_logs..Some(n_logs.saturating_add(cells)).filter(|&end| end <= most_cells())?;
+        graph.bands.push(Band::single(n_logs as u32, &asked).into());
+        let n_states = graph.sizes.iter().map(|&size| size as usize).sum();
         let is_late = |variable: u32| brief.late.contains(&variables.element(variable as usize).0);
-        let scheme = Scheme::new(graph.into(), (!brief.late.is_empty()).then_some(&is_late));
-        let normaliser = (!members.is_empty()).then(|| Scheme::new(free_graph.into(), None));
-        Some(Self { scheme, variables, sheets, counters, n_logs: joint.end, normaliser, joint })
+        let scheme = Scheme::new(graph);
+        let scheme = if brief.late.is_empty() { scheme } else { scheme.maximised(&is_late) };
+        let normaliser = (!members.is_empty()).then(|| Scheme::new(free_graph));
+        Some(Self { scheme, variables, sheets, counters, n_logs: joint.end, n_states, normaliser, joint })
     }
 
     pub fn graph(&self) -> &FactorGraph {
-        &self.scheme.graph
+        self.scheme.graph()
     }
 
     /// False if a field is too wide.
@@ -173,11 +181,11 @@ impl Layout {
     }
 
     pub fn cost(&self) -> Cost {
-        let states: usize = self.graph().sizes.iter().map(|&size| size as usize).sum();
+        let factors = self.sheets.last().map_or(0, |sheet| sheet.factors.end);
         match self.scheme.cells() {
             None => Cost::TooWide,
-            Some(cells) if cells + self.n_logs + 20 * self.graph().len() <= SLIGHT => Cost::Slight,
-            Some(cells) if cells <= MODERATE.max(CELLS_FOR_A_STATE * states) => Cost::Moderate,
+            Some(cells) if cells + self.n_logs + 20 * factors <= SLIGHT => Cost::Slight,
+            Some(cells) if cells <= MODERATE.max(CELLS_FOR_A_STATE * self.n_states) => Cost::Moderate,
             Some(_) => Cost::Heavy,
         }
     }

@@ -1,11 +1,15 @@
 //! The tables of a directed network from rows of data: by counting, and by expectation-maximisation where cells are missing.
 
+use std::mem::replace;
+use std::sync::Arc;
+
 use rand::RngExt;
 
-use super::graph::FactorGraph;
+use super::bands::{Band, Bands};
 use super::summation::{Scheme, Summation};
 use crate::fault::{Fault, Result};
-use crate::model::network::Network;
+use crate::infer::gaussian::NO_COLUMN;
+use crate::model::network::{Network, Table};
 use crate::numeric::random::stream;
 
 const MOST_ITERATIONS: usize = 5_000;
@@ -26,30 +30,32 @@ pub fn learn(network: &mut Network, columns: &[&[f64]], prior: f64, seed: u64) -
     let sizes: Vec<usize> = network.variables.iter().map(|variable| variable.labels.len()).collect();
     let mut firsts = vec![0];
     network.tables.iter().for_each(|table| firsts.push(firsts[firsts.len() - 1] + table.values.len()));
-    let (mut graph, mut seen) = (FactorGraph::default(), vec![0.0; firsts[firsts.len() - 1]]);
-    let (mut variables, mut terms) = (vec![0; columns.len()], Vec::new());
+    let (mut missing, mut seen) = (Vec::new(), vec![0.0; firsts[firsts.len() - 1]]);
+    let band = |table: &Table| {
+        let strides = table.scope.iter().rev().scan(1, |next, &column| Some(replace(next, *next * sizes[column])));
+        Band::new(strides.map(|stride| stride as u32))
+    };
+    let (mut bands, mut variables) = (Vec::from_iter(network.tables.iter().map(band)), vec![0; columns.len()]);
     for row in 0..columns.first().map_or(0, |column| column.len()) {
-        for column in (0..columns.len()).filter(|&column| columns[column][row].is_nan()) {
-            variables[column] = graph.sizes.len() as u32;
-            graph.sizes.push(sizes[column] as u32);
+        for (column, variable) in variables.iter_mut().enumerate() {
+            *variable = if columns[column][row].is_nan() { missing.len() as u32 } else { NO_COLUMN };
+            missing.extend((*variable != NO_COLUMN).then_some(sizes[column] as u32));
         }
-        for (table, &first) in network.tables.iter().zip(&firsts) {
-            let (mut offset, mut stride) = (first, 1);
-            terms.clear();
-            for &column in table.scope.iter().rev() {
-                match columns[column][row] {
-                    value if value.is_nan() => terms.push((variables[column], stride as u32)),
-                    value => offset += stride * (value as usize - 1),
-                }
-                stride *= sizes[column];
+        for ((table, band), first) in network.tables.iter().zip(&mut bands).zip(&firsts) {
+            let scope = || table.scope.iter().rev().copied();
+            let known = scope().zip(&band.slots).filter(|&(column, _)| variables[column] == NO_COLUMN);
+            let steps = known.map(|(column, slot)| slot.stride as usize * (columns[column][row] as usize - 1));
+            let offset = first + steps.sum::<usize>();
+            match scope().all(|column| variables[column] == NO_COLUMN) {
+                true => seen[offset] += 1.0,
+                false => band.push(offset as u32, scope().map(|column| variables[column])),
             }
-            if terms.is_empty() { seen[offset] += 1.0 } else { graph.push(offset, &mut terms) }
         }
     }
-    let missing = graph.sizes.len();
+    let (missing, graph) = (missing.len(), Bands { sizes: missing, bands: bands.into_iter().map(Arc::new).collect() });
     let too_wide =
         || Fault::new("the missing cells are too many to sum over").help("drop the rows with the most missing cells");
-    let mut summation = Summation::new(&Scheme::new(graph.into(), None)).ok_or_else(too_wide)?;
+    let mut summation = Summation::new(&Scheme::new(graph)).ok_or_else(too_wide)?;
 
     let widths: Vec<usize> =
         network.tables.iter().map(|table| table.scope.last().map_or(1, |&own| sizes[own])).collect();

@@ -4,9 +4,9 @@
 //! factor with a view into that table (`layout`). A chain thus has one transition matrix, however long it is. A `Network`
 //! fills the tables from the other nodes, and sums over the factors (`summation`).
 
+mod bands;
 mod chains;
 mod filter;
-mod fold;
 mod graph;
 mod junction;
 mod layout;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::filter::filter;
 use super::layout::{Layout, Sheet, Source};
 use super::sites::Sites;
-use super::summation::{Scheme, Summation};
+use super::summation::Summation;
 use super::table::Table;
 use super::tree::NONE;
 use crate::compile::{Discrete, Forms};
@@ -33,8 +33,9 @@ pub struct Network {
     pub counts: Vec<f64>,
     engine: Engine,
     normaliser: Option<Summation>,
-    /// By variable: its value in state 0, and its state.
-    least: Arc<Vec<f64>>,
+    /// By node: how many variables it has, and their value in state 0.
+    least: Vec<(usize, f64)>,
+    /// By variable.
     states: Vec<u32>,
 }
 
@@ -87,9 +88,8 @@ impl Network {
             None => Engine::Sites(Sites::new(layout.graph())),
         };
         let normaliser = layout.normaliser.as_ref().and_then(Summation::new);
-        let of_node =
-            |node: NodeId| std::iter::repeat_n(site.instance.states(node).0, layout.variables.range(node).len());
-        let least = Arc::new(layout.variables.nodes().into_iter().flat_map(of_node).collect());
+        let of_node = |node: NodeId| (layout.variables.range(node).len(), site.instance.states(node).0);
+        let least = layout.variables.nodes().into_iter().map(of_node).collect();
         let (logs, states) = (vec![0.0; layout.n_logs], vec![0; layout.variables.len()]);
         Ok(Self { layout, tables, logs, spared_at: None, counts: Vec::new(), engine, normaliser, least, states })
     }
@@ -204,7 +204,7 @@ impl Network {
         if let Engine::Sites(sites) = &mut self.engine {
             let mut x = Vec::new();
             self.layout.variables.gather(values, &mut x);
-            self.states = x.iter().zip(self.least.iter()).map(|(x, least)| (x - least) as u32).collect();
+            self.states = x.iter().zip(each(&self.least)).map(|(x, least)| (x - least) as u32).collect();
             if is_start && !sites.repair(self.layout.graph(), &self.logs, &mut self.states, rng) {
                 return Err(self.impossible(site, values));
             }
@@ -217,7 +217,7 @@ impl Network {
     /// By variable: the states that are jointly most probable under these tables, with those not `late` summed out.
     pub fn decode(&self, logs: &[f64], is_late: &dyn Fn(u32) -> bool) -> Option<Vec<u32>> {
         let (mut summation, mut states) =
-            (Summation::new(&Scheme::new(self.layout.scheme.graph.clone(), Some(is_late)))?, self.states.clone());
+            (Summation::new(&self.layout.scheme.maximised(is_late))?, self.states.clone());
         summation.collect(logs);
         summation.choose(logs, None, &mut states);
         Some(states)
@@ -273,7 +273,7 @@ impl Network {
 
     fn scatter(&self, values: &mut Values) {
         let x: Vec<f64> =
-            self.states.iter().zip(self.least.iter()).map(|(&state, least)| f64::from(state) + least).collect();
+            self.states.iter().zip(each(&self.least)).map(|(&state, least)| f64::from(state) + least).collect();
         self.layout.variables.scatter(&x, values);
     }
 
@@ -293,7 +293,7 @@ impl Network {
         let Some(sheet) = self.layout.sheet_of(factor) else { return self.impossible(site, &values) };
         for &variable in graph.scopes[factor].iter().rev() {
             let (node, element) = self.layout.variables.element(variable as usize);
-            let value = (place % graph.size(variable)) as f64 + self.least[variable as usize];
+            let value = (place % graph.size(variable)) as f64 + site.instance.states(node).0;
             (values.get_mut(node)[element], place) = (value, place / graph.size(variable));
             if !matches!(sheet.source, Source::Factor(id) if site.model[id].node == node && site.model[node].axes.is_empty())
             {
@@ -343,6 +343,11 @@ impl Network {
             _ => site.impossible("no values of the unknowns were found to fit it"),
         }
     }
+}
+
+/// Repeats each value as often as its count says.
+fn each(runs: &[(usize, f64)]) -> impl Iterator<Item = f64> {
+    runs.iter().flat_map(|&(count, value)| std::iter::repeat_n(value, count))
 }
 
 pub fn too_wide(site: &Site, sum: &Discrete) -> Fault {

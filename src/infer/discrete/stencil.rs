@@ -48,13 +48,17 @@ pub struct Cutout<'a> {
 
 enum Stop {
     /// The rows differ on this condition, which decides what they read.
-    Split(Vec<bool>),
+    Split(Term, Vec<bool>),
     TooLarge,
 }
+
+/// Some rows of a statement, with the conditions that they were split on and the side that they took.
+type Case = (Domain, Vec<(Term, bool)>);
 
 struct Rewriter<'a, 'b> {
     cutout: &'a mut Cutout<'b>,
     rows: &'a Domain,
+    sides: &'a [(Term, bool)],
     may_split: bool,
     with_keys: bool,
     slots: Vec<Slot>,
@@ -64,17 +68,17 @@ struct Rewriter<'a, 'b> {
 impl Cutout<'_> {
     /// None if a table would be too large, or the elements are read through a recursion.
     pub fn stencils(&mut self, draft: &Draft) -> Option<Vec<Stencil>> {
-        let (mut pending, mut found) = (vec![draft.domain.clone()], Vec::new());
-        while let Some(rows) = pending.pop() {
+        let (mut pending, mut found) = (vec![(draft.domain.clone(), Vec::new())], Vec::new());
+        while let Some(case) = pending.pop() {
             let may_split = pending.len() + found.len() < MOST_CASES;
-            match self.rewrite(draft, &rows, may_split, false) {
+            match self.rewrite(draft, &case, may_split, false) {
                 Err(Stop::TooLarge) => return None,
-                Err(Stop::Split(holds)) => {
-                    pending.extend([false, true].map(|side| rows.filter(|row| holds[row] == side)))
-                }
+                Err(Stop::Split(condition, holds)) => pending.extend([false, true].map(|side| {
+                    (case.0.filter(|row| holds[row] == side), [&case.1[..], &[(condition.clone(), side)]].concat())
+                })),
                 Ok(plain) => {
-                    let keyed = (self.may_share && rows.len() > 1)
-                        .then(|| self.rewrite(draft, &rows, may_split, true).ok())
+                    let keyed = (self.may_share && case.0.len() > 1)
+                        .then(|| self.rewrite(draft, &case, may_split, true).ok())
                         .flatten();
                     found.push(
                         keyed.filter(|keyed| keyed.table_len(self.site) < plain.table_len(self.site)).unwrap_or(plain),
@@ -85,10 +89,16 @@ impl Cutout<'_> {
         Some(found)
     }
 
-    fn rewrite(&mut self, draft: &Draft, rows: &Domain, may_split: bool, with_keys: bool) -> Result<Stencil, Stop> {
+    fn rewrite(
+        &mut self,
+        draft: &Draft,
+        (rows, sides): &Case,
+        may_split: bool,
+        with_keys: bool,
+    ) -> Result<Stencil, Stop> {
         let ends_with_own = self.ends_with_own;
         let mut rewriter =
-            Rewriter { cutout: self, rows, may_split, with_keys, slots: Vec::new(), done: FxHashMap::default() };
+            Rewriter { cutout: self, rows, sides, may_split, with_keys, slots: Vec::new(), done: FxHashMap::default() };
         let mut operands = draft.operands.clone();
         for (term, _) in operands.iter_mut().skip(usize::from(ends_with_own)) {
             *term = rewriter.rewrite(term)?;
@@ -212,18 +222,15 @@ impl Rewriter<'_, '_> {
 
     /// The branch that all the rows take.
     fn side(&self, condition: &Term) -> Result<Option<bool>, Stop> {
-        let holds: Vec<bool> = self
-            .cutout
-            .site
-            .instance
-            .context()
-            .evaluate(self.rows, condition)
-            .iter()
-            .map(|&holds| holds != 0.0)
-            .collect();
-        match holds.iter().all(|&other| other == holds[0]) {
+        if let Some((_, side)) = self.sides.iter().find(|(known, _)| known == condition) {
+            return Ok(Some(*side));
+        }
+        let (instance, mut holds) = (self.cutout.site.instance, Vec::with_capacity(self.rows.len()));
+        let mut evaluator = instance.context().compile(self.rows, [condition.clone()]);
+        evaluator.each(&instance.values, |chunk| holds.extend(chunk.column(0).iter().map(|&holds| holds != 0.0)));
+        match holds.iter().fold(true, |all, &other| all & (other == holds[0])) {
             true => Ok(holds.first().copied()),
-            false if self.may_split => Err(Stop::Split(holds)),
+            false if self.may_split => Err(Stop::Split(condition.clone(), holds)),
             false => Ok(None),
         }
     }

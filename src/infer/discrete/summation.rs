@@ -2,9 +2,10 @@
 //! and otherwise by a junction tree in logarithms.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::chains::{Chains, Passes};
+use super::bands::Bands;
+use super::chains::{Chains, Emissions, Passes};
 use super::graph::FactorGraph;
 use super::junction::Junction;
 use super::propagation::Propagation;
@@ -13,10 +14,10 @@ use crate::numeric::random::Rng;
 
 /// How a graph is summed. No table is allocated.
 pub struct Scheme {
-    pub graph: Arc<FactorGraph>,
-    chains: Option<Arc<Chains>>,
-    /// Chains seldom need theirs.
+    /// Chains seldom need their graph or their tree.
+    graph: LazyLock<Arc<FactorGraph>, Box<dyn FnOnce() -> Arc<FactorGraph> + Send>>,
     tree: OnceLock<Option<Arc<Tree>>>,
+    chains: Option<Arc<Chains>>,
 }
 
 #[derive(Clone)]
@@ -40,16 +41,25 @@ enum Stage {
 }
 
 impl Scheme {
-    /// The variables that are late are maximised over, not summed.
-    pub fn new(graph: Arc<FactorGraph>, is_late: Option<&dyn Fn(u32) -> bool>) -> Arc<Self> {
-        let chains = is_late.is_none().then(|| Chains::of(&graph)).flatten().map(Arc::new);
-        let tree = is_late.map_or_else(OnceLock::new, |is_late| Tree::new(graph.clone(), is_late).map(Arc::new).into());
-        Arc::new(Self { graph, chains, tree })
+    pub fn new(bands: Bands) -> Arc<Self> {
+        let chains = Chains::of(&bands).map(Arc::new);
+        Arc::new(Self { graph: LazyLock::new(Box::new(|| bands.into_graph().into())), tree: OnceLock::new(), chains })
+    }
+
+    /// The same graph, where the variables that are late are maximised over and not summed.
+    pub fn maximised(&self, is_late: &dyn Fn(u32) -> bool) -> Arc<Self> {
+        let graph = self.graph().clone();
+        let tree = Tree::new(graph.clone(), is_late).map(Arc::new).into();
+        Arc::new(Self { graph: LazyLock::new(Box::new(|| graph)), tree, chains: None })
+    }
+
+    pub fn graph(&self) -> &Arc<FactorGraph> {
+        &self.graph
     }
 
     /// None if it would be too large.
     pub fn tree(&self) -> Option<&Arc<Tree>> {
-        self.tree.get_or_init(|| Tree::new(self.graph.clone(), &|_| false).map(Arc::new)).as_ref()
+        self.tree.get_or_init(|| Tree::new(self.graph().clone(), &|_| false).map(Arc::new)).as_ref()
     }
 
     /// The work of one pass. None if the graph is too wide to sum.
@@ -80,7 +90,7 @@ impl Summation {
 
     /// The logarithm of the sum over all states, or of the greatest term in the variables that are late.
     pub fn collect(&mut self, logs: &[f64]) -> f64 {
-        if let Some(total) = self.passes.as_mut().and_then(|passes| passes.collect(logs, 0..0)) {
+        if let Some(total) = self.passes.as_mut().and_then(|passes| passes.collect(logs, None)) {
             self.stage = Stage::Filtered;
             return total;
         }
@@ -93,16 +103,16 @@ impl Summation {
         self.junction.as_mut().map_or(f64::NAN, |junction| junction.collect(logs))
     }
 
-    /// Whether these cells are a factor for each variable in turn, so that `collect_from` can take them.
-    pub fn can_start_from(&self, cells: &Range<usize>) -> bool {
-        self.scheme.chains.as_ref().is_some_and(|chains| chains.can_start_from(cells))
+    /// The band of the chains that has a factor for each variable in turn on these cells, for `collect_from`.
+    pub fn band_on(&self, cells: &Range<usize>) -> Option<usize> {
+        self.scheme.chains.as_ref()?.band_on(cells)
     }
 
-    /// As `collect`, where `logs` lacks some `cells`, which come `apart`. None if the passes give up.
-    pub fn collect_from(&mut self, logs: &[f64], apart: Vec<f64>, cells: Range<usize>) -> Option<f64> {
+    /// As `collect`, where `logs` lacks the emissions, whose cells lie `apart`. None if the passes give up.
+    pub fn collect_from(&mut self, logs: &[f64], apart: Vec<f64>, emissions: Emissions) -> Option<f64> {
         let passes = self.passes.as_mut()?;
         (passes.beliefs, self.stage) = (apart, Stage::Filtered);
-        passes.collect(logs, cells)
+        passes.collect(logs, Some(emissions))
     }
 
     /// Whether the marginals can be found with no table.

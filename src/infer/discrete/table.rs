@@ -26,9 +26,17 @@ enum Kind {
     /// The one operand holds vectors of this length.
     Labels(Link, usize),
     Density(Family, Density),
-    /// Numbers with no slopes, whose operands are worked out a chunk at a time.
-    Streamed(Family, Density, Box<Evaluator>),
+    Streamed(Box<Stream>),
     Probe(Family),
+}
+
+/// Numbers with no slopes, whose operands are worked out a chunk at a time.
+#[derive(Clone)]
+pub struct Stream {
+    family: Family,
+    density: Density,
+    evaluator: Evaluator,
+    operands: Vec<Operand>,
 }
 
 impl Table {
@@ -54,12 +62,9 @@ impl Table {
                 ..Operand::default()
             };
             let evaluator = workshop.constants(&draft.domain, draft.operands.iter().map(|(term, _)| term.clone()));
-            let kind = Kind::Streamed(*family, density.clone(), evaluator.into());
-            return Ok(Self {
-                kind,
-                inputs: Vec::new(),
-                operands: draft.operands.iter().enumerate().map(operand).collect(),
-            });
+            let operands = draft.operands.iter().enumerate().map(operand).collect();
+            let stream = Stream { family: *family, density: density.clone(), evaluator, operands };
+            return Ok(Self { kind: Kind::Streamed(stream.into()), inputs: Vec::new(), operands: Vec::new() });
         }
         // Each row's slope takes a weight of its own, so an operand with slopes cannot be shared.
         let compile = |(place, (term, inner)): (usize, &(Term, Vec<Index>))| match place == 0 || workshop.depends(term)
@@ -82,7 +87,7 @@ impl Table {
     /// A cell whose arguments are out of range is NaN. Tells whether there may be one.
     pub fn fill(&mut self, values: &Values, x: &[f64], logs: &mut [f64]) -> bool {
         self.inputs.iter_mut().zip(&mut self.operands).for_each(|(input, operand)| input.forward(values, x, operand));
-        let first = &self.operands[0].values;
+        let first = self.operands.first().map_or(&[][..], |first| &first.values);
         match &mut self.kind {
             Kind::Probe(_) => logs.fill(0.0),
             Kind::Score => logs
@@ -107,34 +112,23 @@ impl Table {
                 }
             }
             Kind::Density(family, density) => return weigh(*family, density, &self.operands, logs),
-            Kind::Streamed(family, density, evaluator) => {
-                let stream = |density: &mut Density,
-                              evaluator: &mut Evaluator,
-                              operands: &mut [Operand],
-                              first: usize,
-                              logs: &mut [f64]| {
-                    let mut is_spoilt = false;
-                    evaluator.each_in(values, first..first + logs.len(), |chunk| {
-                        for (place, operand) in operands.iter_mut().enumerate() {
-                            let len = if operand.is_shared { 1 } else { chunk.len() };
-                            chunk.column(place)[..len].clone_into(&mut operand.values);
-                        }
-                        is_spoilt |=
-                            weigh(*family, density, operands, &mut logs[chunk.rows.start - first..][..chunk.len()]);
-                    });
-                    is_spoilt
-                };
-                if logs.len() <= SPAN {
-                    return stream(density, evaluator, &mut self.operands, 0, logs);
-                }
-                evaluator.refresh(values);
-                let spans = logs.par_chunks_mut(SPAN).enumerate().map(|(place, logs)| {
-                    stream(&mut density.clone(), &mut evaluator.clone(), &mut self.operands.clone(), place * SPAN, logs)
-                });
-                return spans.reduce(|| false, |a, b| a | b);
+            Kind::Streamed(stream) if logs.len() <= SPAN => return stream.write(values, 0, logs),
+            Kind::Streamed(stream) => {
+                stream.evaluator.refresh(values);
+                let spans = logs.par_chunks_mut(SPAN).enumerate();
+                return spans
+                    .map(|(at, logs)| stream.clone().write(values, at * SPAN, logs))
+                    .reduce(|| false, |a, b| a | b);
             }
         }
         vector::sum(logs).is_nan()
+    }
+
+    /// What fills any cells of the table, if they can be had apart from the others.
+    pub fn stream(&mut self, values: &Values) -> Option<Stream> {
+        let Kind::Streamed(stream) = &mut self.kind else { return None };
+        stream.evaluator.refresh(values);
+        Some(Stream::clone(stream))
     }
 
     /// Adds to the adjoint the slopes of the sum of the cells, each times its count.
@@ -200,6 +194,21 @@ impl Table {
         family.parameters().iter().zip(arguments).try_for_each(|(parameter, &x)| parameter.range.check(&[x])).ok()?;
         let law = Univariate::new(family, arguments);
         Some(if let [lo, hi] = *bounds { law.within(lo, hi) } else { law }).filter(|law| law.check().is_ok())
+    }
+}
+
+impl Stream {
+    /// Writes the cells from the `first` on, and tells whether any is NaN.
+    pub fn write(&mut self, values: &Values, first: usize, logs: &mut [f64]) -> bool {
+        let (Self { family, density, evaluator, operands }, mut is_spoilt) = (self, false);
+        evaluator.each_in(values, first..first + logs.len(), |chunk| {
+            for (place, operand) in operands.iter_mut().enumerate() {
+                let len = if operand.is_shared { 1 } else { chunk.len() };
+                chunk.column(place)[..len].clone_into(&mut operand.values);
+            }
+            is_spoilt |= weigh(*family, density, operands, &mut logs[chunk.rows.start - first..][..chunk.len()]);
+        });
+        is_spoilt
     }
 }
 

@@ -1,13 +1,18 @@
 //! Forward-backward and the junction tree against enumeration, on random small factor graphs.
 
+use std::sync::Arc;
+
 use rand::RngExt;
 
+use super::bands::{Band, Bands};
+use super::chains::{Emissions, seam};
 use super::filter::filter;
 use super::graph::FactorGraph;
 use super::propagation::Propagation;
 use super::sites::Sites;
 use super::summation::{Scheme, Summation};
 use super::weights::normalise;
+use crate::infer::gaussian::NO_COLUMN;
 use crate::numeric::random::{Rng, stream};
 
 /// Some tables are shared, some cells are impossible, and with `sharpness` others underflow.
@@ -72,8 +77,19 @@ fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
     );
 }
 
+/// Factors with the same strides share a band, so the bands are in no order.
+fn scheme(graph: &FactorGraph, is_late: Option<&dyn Fn(u32) -> bool>) -> Arc<Scheme> {
+    let mut bands = std::collections::BTreeMap::new();
+    for factor in (0..graph.len()).rev() {
+        let band = bands.entry(&graph.strides[factor]).or_insert_with(|| Band::new(graph.strides[factor].to_vec()));
+        band.push(graph.offsets[factor] as u32, graph.scopes[factor].to_vec());
+    }
+    let scheme = Scheme::new(Bands { sizes: graph.sizes.clone(), bands: bands.into_values().map(Arc::new).collect() });
+    is_late.map_or(scheme.clone(), |is_late| scheme.maximised(is_late))
+}
+
 fn junction(graph: &FactorGraph, is_late: Option<&dyn Fn(u32) -> bool>) -> Summation {
-    Summation::new(&Scheme::new(graph.clone().into(), is_late)).unwrap()
+    Summation::new(&scheme(graph, is_late)).unwrap()
 }
 
 #[test]
@@ -139,7 +155,7 @@ fn plain_products_match_enumeration_or_give_up() {
             0 => wide_graph(&mut rng),
             kind => random_graph(&mut rng, [2.0, 400.0][kind - 1]),
         };
-        let mut propagation = Propagation::new(Scheme::new(graph.clone().into(), None).tree().unwrap().clone());
+        let mut propagation = Propagation::new(scheme(&graph, None).tree().unwrap().clone());
         let Some(found) = propagation.collect(&logs).filter(|found| found.is_finite()) else { continue };
         answered[case % 3] += 1;
         let (total, probs) = enumerate(&graph, &logs, |_| true);
@@ -209,8 +225,7 @@ fn many_long_chains_agree_with_their_junction_tree() {
             graph.push(100 * rng.random_range(0..2), &mut vec![(variable - 1, 9), (variable, 1)]);
         }
     }
-    let schemes =
-        [None, Some(&(|_| false) as &dyn Fn(u32) -> bool)].map(|is_late| Scheme::new(graph.clone().into(), is_late));
+    let schemes = [None, Some(&(|_| false) as &dyn Fn(u32) -> bool)].map(|is_late| scheme(&graph, is_late));
     let [chains, tree] = schemes.map(|scheme| {
         let (mut sum, mut counts) = (Summation::new(&scheme).unwrap(), vec![0.0; logs.len()]);
         let total = sum.collect(&logs);
@@ -243,7 +258,7 @@ fn a_folded_chain_agrees_with_its_junction_tree() {
     assert_near(&found, &wanted, 1e-6);
 
     let (draws, mut states, mut pairs) = (300, vec![0; len], [0.0; 9]);
-    let seam = short as usize + super::fold::seam(len - short as usize, 3).unwrap();
+    let seam = short as usize + seam(len - short as usize, 3).unwrap();
     let mut near_seam = [0.0; 12];
     for _ in 0..draws {
         folded.choose(&logs, Some(&mut rng), &mut states);
@@ -253,4 +268,59 @@ fn a_folded_chain_agrees_with_its_junction_tree() {
     }
     assert!(pairs.iter().zip(&wanted[2..]).all(|(found, wanted)| (found - wanted).abs() < 15.0), "{pairs:?}");
     assert_near(&near_seam, &wanted[2 + logs.len() + 3 * (seam - 2)..][..12], 0.1);
+}
+
+#[test]
+fn a_band_may_lack_or_repeat_a_variable() {
+    let mut rng = stream(6, &[]);
+    for _ in 0..300 {
+        let logs: Vec<f64> = (0..100).map(|_| rng.random_range(-2.0..2.0)).collect();
+        let (mut band, mut graph) = (Band::new([3, 1]), FactorGraph { sizes: vec![3; 6], ..FactorGraph::default() });
+        for own in 1..6 {
+            let ends = [own - 1, own].map(|end| [end, end, own, NO_COLUMN][rng.random_range(0..4)]);
+            let offset = rng.random_range(0..90);
+            band.push(offset, ends);
+            graph.push(offset as usize, &mut ends.into_iter().zip([3, 1]).filter(|term| term.0 != NO_COLUMN).collect());
+        }
+        let (total, probs) = enumerate(&graph, &logs, |_| true);
+        let chains = Scheme::new(Bands { sizes: graph.sizes.clone(), bands: vec![band.into()] });
+        for (scheme, is_filtered) in [(chains.maximised(&|_| false), false), (chains, true)] {
+            let mut sum = Summation::new(&scheme).unwrap();
+            assert_near(&[sum.collect(&logs)], &[total], 1e-9);
+            assert_eq!(sum.is_filtered(), is_filtered);
+            sum.distribute(&logs, None, 1.0);
+            (0..6).for_each(|variable| assert_near(sum.marginal(variable), &marginal(&graph, &probs, variable), 1e-9));
+        }
+    }
+}
+
+#[test]
+fn emissions_that_are_written_on_the_way_give_the_same_sum() {
+    // Two short chains, one that is folded, and another short one.
+    let (len, ends, mut rng) = (30_000, [3, 40, 29_000], stream(7, &[]));
+    let mut graph = FactorGraph { sizes: vec![3; len], ..FactorGraph::default() };
+    let logs: Vec<f64> = (0..9 + 3 * len).map(|_| rng.random_range(-20.0..20.0)).collect();
+    for variable in 0..len as u32 {
+        graph.push(9 + 3 * variable as usize, &mut vec![(variable, 1)]);
+        match variable == 0 || ends.contains(&variable) {
+            true => graph.push(0, &mut vec![(variable, 2)]),
+            false => graph.push(0, &mut vec![(variable - 1, 3), (variable, 1)]),
+        }
+    }
+    let [mut streamed, mut tree] =
+        [None, Some(&(|_| false) as &dyn Fn(u32) -> bool)].map(|late| junction(&graph, late));
+    assert_eq!(streamed.band_on(&(6..6 + 3 * len)), None);
+    let band = streamed.band_on(&(9..logs.len())).unwrap();
+    let mut collect = |spoilt: usize| {
+        let write = |first: usize, cells: &mut [f64]| {
+            cells.copy_from_slice(&logs[9 + first..][..cells.len()]);
+            (first..first + cells.len()).contains(&spoilt)
+        };
+        streamed.collect_from(&logs[..9], vec![f64::NAN; 3 * len], Emissions { band, write: &write })
+    };
+    assert_eq!([0, 20_000, 70_000, 3 * len - 1].map(&mut collect), [None; 4]);
+    assert_near(&[collect(usize::MAX).unwrap()], &[tree.collect(&logs)], 1e-6);
+    streamed.distribute(&[], None, 1.0);
+    tree.distribute(&logs, None, 1.0);
+    assert_near(&streamed.take_marginals(), &tree.take_marginals(), 1e-9);
 }

@@ -1,11 +1,12 @@
-//! Turns the rows of a stencil into factors, each with a view into the stencil's table.
+//! Turns the rows of a stencil into a band of factors, each with a view into the stencil's table.
 
-use super::graph::FactorGraph;
+use super::bands::{self, Band};
 use super::stencil::{Slot, Stencil};
 use crate::eval::Chunk;
 use crate::infer::gaussian::{NO_COLUMN, address};
 use crate::infer::site::Site;
 use crate::model::{Index, Kind, NodeId, Term};
+use crate::numeric::simd::vectorize;
 
 pub struct Views<'a> {
     pub site: &'a Site<'a>,
@@ -14,27 +15,27 @@ pub struct Views<'a> {
     pub shared: Option<&'a [Index]>,
     pub is_target: &'a [bool],
     /// Where the table starts.
-    pub first: usize,
+    pub first: u32,
 }
 
 /// What one slot reads on each row: an element that may be a variable, or else a known value.
 struct Reading<'a> {
     slot: &'a Slot,
-    stride: usize,
+    stride: u32,
     least: f64,
     /// By element of its node: the variable, and the value of one that is none.
     elements: Option<(&'a [u32], &'a [f64])>,
-    /// By row of the current chunk.
+    /// By row.
     variables: Vec<u32>,
 }
 
 impl<'a> Views<'a> {
-    pub fn add_to(&self, graph: &mut FactorGraph, variables: impl Fn(NodeId) -> &'a [u32]) {
+    pub fn band(&self, variables: impl Fn(NodeId) -> &'a [u32]) -> Band {
         let (instance, Stencil { rows, slots, .. }) = (self.site.instance, self.stencil);
-        let (values, cells) = (&instance.values, self.stencil.cells());
+        let (values, cells) = (&instance.values, self.stencil.cells() as u32);
         let (mut stride, mut readings, mut terms) = (cells, Vec::new(), Vec::new());
         for slot in slots {
-            stride /= slot.size;
+            stride /= slot.size as u32;
             let (term, elements) = match slot.term.kind() {
                 Kind::Ref(node, at) if self.is_target[node.0] => (
                     address(values, instance.model[*node].axes.iter().zip(at)),
@@ -43,46 +44,40 @@ impl<'a> Views<'a> {
                 _ => (slot.term.clone(), None),
             };
             terms.push(term);
-            readings.push(Reading {
-                slot,
-                stride,
-                least: instance.states(slot.node).0,
-                elements,
-                variables: Vec::new(),
-            });
+            let variables = Vec::with_capacity(elements.map_or(0, |_| rows.len()));
+            readings.push(Reading { slot, stride, least: instance.states(slot.node).0, elements, variables });
         }
         let positions = Vec::from_iter(self.shared.into_iter().flatten().map(|&index| Term::index(index)));
         terms.extend(self.shared.map(|used| address(values, used.iter().zip(&positions))));
 
-        // One more, for the factor of a joint query.
-        graph.reserve(rows.len() + 1, readings.iter().filter(|reading| reading.elements.is_some()).count());
-        let mut offsets = Vec::new();
+        let mut offsets = Vec::with_capacity(rows.len());
         instance.context().compile(rows, terms).each(values, |chunk: &Chunk| {
-            offsets.clear();
             match self.shared {
-                None => offsets.extend(chunk.rows.clone().map(|row| self.first + row * cells)),
-                Some(_) => {
-                    offsets.extend(chunk.column(slots.len()).iter().map(|&at| self.first + at as u32 as usize * cells))
-                }
+                None => offsets.extend(chunk.rows.clone().map(|row| self.first + row as u32 * cells)),
+                Some([]) => offsets.resize(chunk.rows.end, self.first),
+                Some(_) => offsets.extend(chunk.column(slots.len()).iter().map(|&at| self.first + at as u32 * cells)),
             }
-            readings
-                .iter_mut()
-                .enumerate()
-                .for_each(|(place, reading)| reading.read(chunk.column(place), &mut offsets));
-            push(graph, &offsets, &Vec::from_iter(readings.iter().filter(|reading| reading.elements.is_some())));
+            for (place, reading) in readings.iter_mut().enumerate() {
+                reading.read(chunk.column(place), &mut offsets[chunk.rows.clone()]);
+            }
         });
+        let open = readings.into_iter().filter(|reading| reading.elements.is_some());
+        let slots = open.map(|Reading { variables, stride, .. }| bands::Slot { variables, stride });
+        Band { offsets, slots: slots.collect() }
     }
 }
 
 impl Reading<'_> {
     /// Finds the variables, and counts whatever is known into the offsets.
-    fn read(&mut self, column: &[f64], offsets: &mut [usize]) {
+    fn read(&mut self, column: &[f64], offsets: &mut [u32]) {
         // A value that is missing lies on a branch that is not taken, so any state will do.
-        let step = |value: f64| self.stride * ((value - self.least) as u32 as usize).min(self.slot.size - 1);
+        let step = |value: f64| self.stride * ((value - self.least) as u32).min(self.slot.size as u32 - 1);
         let Some((variables, known)) = self.elements else {
             return offsets.iter_mut().zip(column).for_each(|(offset, &value)| *offset += step(value));
         };
-        self.variables.clear();
+        if let Some(run) = neighbours(variables, column) {
+            return self.variables.extend_from_slice(run);
+        }
         self.variables.extend(column.iter().zip(offsets).map(|(&at, offset)| {
             let element = if at >= 0.0 { at as u32 as usize } else { usize::MAX };
             let variable = variables.get(element).copied().unwrap_or(NO_COLUMN);
@@ -94,21 +89,13 @@ impl Reading<'_> {
     }
 }
 
-/// All at once if every row has a distinct variable for each reading, as most do.
-fn push(graph: &mut FactorGraph, offsets: &[usize], readings: &[&Reading]) {
-    let is_distinct = |(place, own): (usize, &&Reading)| {
-        let meets =
-            |other: &&Reading| own.variables.iter().zip(&other.variables).fold(false, |met, (a, b)| met | (a == b));
-        !own.variables.contains(&NO_COLUMN) && !readings[..place].iter().any(meets)
-    };
-    if readings.iter().enumerate().all(is_distinct) {
-        return graph.extend(offsets, readings.iter().map(|reading| (&reading.variables[..], reading.stride as u32)));
-    }
-    let mut terms = Vec::new();
-    for (row, &offset) in offsets.iter().enumerate() {
-        let all = readings.iter().map(|reading| (reading.variables[row], reading.stride as u32));
-        terms.clear();
-        terms.extend(all.filter(|term| term.0 != NO_COLUMN));
-        graph.push(offset, &mut terms);
-    }
+/// The variables of these elements, if each element follows the one before and has a variable.
+fn neighbours<'v>(variables: &'v [u32], elements: &[f64]) -> Option<&'v [u32]> {
+    let first = *elements.first().filter(|&&first| first >= 0.0)?;
+    let run = variables.get(first as usize..)?.get(..elements.len())?;
+    let is_run = vectorize(
+        #[inline(always)]
+        || elements.iter().zip(&elements[1..]).fold(true, |all, (at, next)| all & (at + 1.0 == *next)),
+    );
+    (is_run && !run.contains(&NO_COLUMN)).then_some(run)
 }

@@ -30,16 +30,13 @@ struct Member {
 
 impl Columns {
     pub fn new(site: &Site, nodes: &[NodeId]) -> Self {
-        Self::of_elements(
-            nodes.iter().map(|&node| (node, site.instance.len(node), site.scope.unknown.elements(node).collect())),
-        )
+        Self::of_elements(nodes.iter().map(|&node| (node, site.instance.len(node), site.scope.unknown.listed(node))))
     }
 
     /// For each node: how many elements it has, and those that get columns.
-    pub fn of_elements(nodes: impl Iterator<Item = (NodeId, usize, Vec<usize>)>) -> Self {
+    pub fn of_elements(nodes: impl Iterator<Item = (NodeId, usize, Vec<u32>)>) -> Self {
         let mut len = 0;
-        let member = |(node, size, elements): (NodeId, usize, Vec<usize>)| {
-            let elements: Vec<u32> = elements.into_iter().map(|element| element as u32).collect();
+        let member = |(node, size, elements): (NodeId, usize, Vec<u32>)| {
             let (columns, mut of_element) = (len..len + elements.len(), vec![NO_COLUMN; size]);
             columns.clone().zip(&elements).for_each(|(column, &element)| of_element[element as usize] = column as u32);
             len = columns.end;
@@ -53,9 +50,9 @@ impl Columns {
     /// The columns of some of its nodes, which are sorted, numbered afresh. None if they are all of them.
     pub fn part(&self, nodes: &[NodeId]) -> Option<Self> {
         let members = nodes.iter().filter_map(|&node| self.member(node));
-        let elements = |member: &Member| member.elements.iter().map(|&element| element as usize).collect();
-        (nodes.len() < self.members.len())
-            .then(|| Self::of_elements(members.map(|member| (member.node, member.of_element.len(), elements(member)))))
+        (nodes.len() < self.members.len()).then(|| {
+            Self::of_elements(members.map(|member| (member.node, member.of_element.len(), member.elements.clone())))
+        })
     }
 
     pub fn len(&self) -> usize {

@@ -2,7 +2,6 @@
 #![expect(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the states in registers")]
 
 use std::f64::consts::LN_2;
-use std::ops::Range;
 
 use super::{FAINT, Padded, Transition};
 use crate::numeric::simd::{Isa, MAX_LANES, Pack, dispatch};
@@ -15,6 +14,9 @@ const TAME: std::ops::Range<f64> = 1e-10..1e10;
 
 /// The steps whose pairs are counted together.
 const BATCH: usize = 16;
+
+/// The way back asks for its weights so many numbers ahead, since a long chain's have left the caches.
+const AHEAD: usize = 512;
 
 /// Evaluates `$body` with the constant `$name` equal to the number of registers that hold `$size` states.
 macro_rules! with_registers {
@@ -54,17 +56,10 @@ pub fn fits_registers(size: usize) -> bool {
     (1..=MOST_REGISTERS).contains(&dispatch!(simd => registers(simd, size)))
 }
 
-/// For each variable: sums its views of `logs`, each an offset and a stride, and writes the exponentials of the sums
-/// less their greatest, and that greatest. A view into the `held` cells is what the variable's weights hold already.
-pub fn weigh<'a>(
-    logs: &[f64],
-    held: &Range<usize>,
-    views: impl Iterator<Item = &'a [(u32, u32)]>,
-    weights: &mut [f64],
-    peaks: &mut [f64],
-) {
+/// Replaces the logarithms of each variable by their exponentials less their greatest, and writes that greatest.
+pub fn exponentiate_each(weights: &mut [f64], peaks: &mut [f64]) {
     let size = weights.len() / peaks.len();
-    dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).weigh(logs, held, views, weights, peaks)));
+    dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).exponentiate(weights, peaks)));
 }
 
 impl Transition {
@@ -113,41 +108,22 @@ impl<S: Isa, const N: usize> States<S, N> {
     }
 
     #[inline(always)]
-    fn weigh<'a>(
-        self,
-        logs: &[f64],
-        held: &Range<usize>,
-        views: impl Iterator<Item = &'a [(u32, u32)]>,
-        weights: &mut [f64],
-        peaks: &mut [f64],
-    ) {
-        let (simd, zero) = (self.simd, self.simd.splat(0.0));
-        let (mut start, mut strided) = ([zero; N], Self::EMPTY);
-        start[N - 1] = zero.if_below(self.padding, simd.splat(f64::NEG_INFINITY), zero);
-        for ((views, weights), peak) in views.zip(weights.chunks_exact_mut(self.size)).zip(peaks) {
-            let mut sums = start;
-            for &(offset, stride) in views {
-                let mut view = if held.contains(&(offset as usize)) { &*weights } else { &logs[offset as usize..] };
-                if stride != 1 {
-                    for state in 0..self.size {
-                        strided.0.as_flattened_mut()[state] = view[state * stride as usize];
-                    }
-                    view = strided.0.as_flattened();
-                }
-                let more = self.load(view);
-                for k in 0..N {
-                    sums[k] = sums[k] + more[k];
-                }
-            }
+    fn exponentiate(self, weights: &mut [f64], peaks: &mut [f64]) {
+        let (simd, zero, last) = (self.simd, self.simd.splat(0.0), weights.len() - self.size);
+        let (absent, mut next) = (zero.if_below(self.padding, simd.splat(f64::NEG_INFINITY), zero), self.load(weights));
+        for (at, peak) in (0..).step_by(self.size).zip(peaks) {
+            // A load that followed the store beside it would have to wait.
+            let mut own = std::mem::replace(&mut next, self.load(&weights[last.min(at + self.size)..]));
+            own[N - 1] = own[N - 1] + absent;
             let mut greatest = simd.splat(f64::MIN);
             for k in 0..N {
-                greatest = greatest.if_below(sums[k], sums[k], greatest);
+                greatest = greatest.if_below(own[k], own[k], greatest);
             }
             *peak = greatest.greatest();
             for k in 0..N {
-                sums[k] = exp_pack(simd, sums[k] - *peak);
+                own[k] = exp_pack(simd, own[k] - *peak);
             }
-            self.store(sums, weights);
+            self.store(own, &mut weights[at..]);
         }
     }
 
@@ -192,6 +168,10 @@ impl<S: Isa, const N: usize> States<S, N> {
         let mut shares = self.load(&beliefs[at(last)..]);
         for step in (0..last).rev() {
             let own = self.load(&beliefs[at(step)..]);
+            for line in 0..(N * S::LANES).div_ceil(MAX_LANES) {
+                let coming = at(step.saturating_sub(AHEAD / (N * S::LANES))) + line * MAX_LANES;
+                self.simd.prefetch(beliefs.as_ptr().wrapping_add(coming));
+            }
             self.store(shares, &mut beliefs[at(step + 1)..]);
             self.spill(own, &mut owns[held]);
             // Finding the sums again is quicker than fetching them from memory.
@@ -322,8 +302,7 @@ mod tests {
             for size in (1..70).filter(|&size| fits_registers(size)) {
                 let (len, states) = (rng.random_range(1..40), || 0..size);
                 let logs = Vec::from_iter((0..(2 * len + size) * size).map(|_| rng.random_range(-40.0..40.0)));
-                let views = Vec::from_iter((0..len).map(|t| [((t * size) as u32, 1), (t as u32, 2)]));
-                let own = |t: usize, i: usize| logs[t * size + i] + logs[t + 2 * i];
+                let own = |t: usize, i: usize| logs[t * size + i];
                 let link = |i: usize, j: usize| logs[(2 * len + i) * size + j];
                 let sum = |term: &dyn Fn(usize) -> f64| states().map(term).reduce(ln_add).unwrap();
                 let (mut alpha, mut beta) = (vec![Vec::from_iter(states().map(|i| own(0, i)))], vec![vec![0.0; size]]);
@@ -334,9 +313,9 @@ mod tests {
                 let total = sum(&|i| alpha[len - 1][i]);
 
                 let (mut matrix, mut beliefs, mut peaks) =
-                    (Transition::default(), vec![0.0; len * size], vec![0.0; len]);
+                    (Transition::default(), logs[..len * size].to_vec(), vec![0.0; len]);
                 matrix.load([size, size], link);
-                weigh(&logs, &(0..0), views.iter().map(|views| &views[..]), &mut beliefs, &mut peaks);
+                exponentiate_each(&mut beliefs, &mut peaks);
                 assert!(
                     (matrix.filter(&mut beliefs, Way::Along).unwrap() + peaks.iter().sum::<f64>() - total).abs() < 1e-9
                 );

@@ -4,6 +4,7 @@
 use super::{Engine, Network};
 use crate::eval::Values;
 use crate::fault::Result;
+use crate::infer::discrete::chains::Emissions;
 use crate::infer::site::Site;
 
 /// The fewest cells that are worth sparing.
@@ -25,23 +26,24 @@ impl Network {
 
     /// None if there are no such emissions, or the sum needs care.
     fn solve_in_place(&mut self, values: &Values) -> Option<f64> {
+        self.enter(values);
         let (Engine::Joint(summation), None) = (&mut self.engine, &self.normaliser) else { return None };
-        let emissions = self.layout.sheets.iter().find(|sheet| {
-            sheet.logs.len() >= LONG
-                && sheet.factors.len() == self.states.len()
-                && summation.can_start_from(&sheet.logs)
+        let mut long = self.layout.sheets.iter().enumerate().filter(|(_, sheet)| sheet.logs.len() >= LONG);
+        let (spared, band) = long.find_map(|(place, sheet)| {
+            let band = (sheet.factors.len() == self.states.len()).then(|| summation.band_on(&sheet.logs));
+            Some((place, band??))
         })?;
-        // The pages of the new tables that stand for the emissions are never touched.
-        let mut weights = std::mem::replace(&mut self.logs, vec![0.0; self.layout.n_logs]);
-        weights.truncate(emissions.logs.len());
-        for (table, sheet) in self.tables.iter_mut().zip(&self.layout.sheets) {
-            let cells = if sheet.logs == emissions.logs { &mut weights } else { &mut self.logs[sheet.logs.clone()] };
-            table.enter(values);
-            if table.fill(values, &[], cells) {
+        // The pages of `logs` that stand for the emissions are never touched.
+        let (mut weights, stream) =
+            (vec![0.0; self.layout.sheets[spared].logs.len()], self.tables[spared].stream(values));
+        for (place, (table, sheet)) in self.tables.iter_mut().zip(&self.layout.sheets).enumerate() {
+            let cells = if place == spared { &mut weights } else { &mut self.logs[sheet.logs.clone()] };
+            if (place != spared || stream.is_none()) && table.fill(values, &[], cells) {
                 return None;
             }
         }
-        let total = summation.collect_from(&self.logs, weights, emissions.logs.clone())?;
+        let write = |first, cells: &mut [f64]| stream.clone().is_some_and(|mut own| own.write(values, first, cells));
+        let total = summation.collect_from(&self.logs, weights, Emissions { band, write: &write })?;
         (self.logs, self.spared_at) = (Vec::new(), Some(values.clone()));
         Some(total)
     }

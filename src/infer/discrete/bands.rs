@@ -1,0 +1,124 @@
+//! A factor graph as the statements give it: a band of like factors for each, held column by column.
+//!
+//! Chains are summed in this form. Everything else looks factors up one at a time, and so needs a [`FactorGraph`].
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::graph::{FactorGraph, merge_repeats};
+use crate::infer::gaussian::NO_COLUMN;
+
+#[derive(Clone, Default)]
+pub struct Bands {
+    /// By variable: how many states it has.
+    pub sizes: Vec<u32>,
+    /// The factors are numbered through them in turn.
+    pub bands: Vec<Arc<Band>>,
+}
+
+/// Factors whose views have the same strides.
+#[derive(Clone, Default)]
+pub struct Band {
+    /// By factor: its cell with all variables in state 0.
+    pub offsets: Vec<u32>,
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Clone)]
+pub struct Slot {
+    /// By factor. It is `NO_COLUMN` where the factor has no variable here, and may be that of another slot too.
+    pub variables: Vec<u32>,
+    pub stride: u32,
+}
+
+impl Bands {
+    pub fn into_graph(self) -> FactorGraph {
+        let mut graph = FactorGraph { sizes: self.sizes, ..FactorGraph::default() };
+        for band in self.bands {
+            if band.is_regular() {
+                graph.extend(&band.offsets, band.slots.iter().map(|slot| (&slot.variables[..], slot.stride)));
+            } else {
+                band.each(|offset, terms| graph.push(offset as usize, terms));
+            }
+        }
+        graph
+    }
+}
+
+impl Band {
+    pub fn new(strides: impl IntoIterator<Item = u32>) -> Self {
+        let slots = strides.into_iter().map(|stride| Slot { variables: Vec::new(), stride });
+        Self { offsets: Vec::new(), slots: slots.collect() }
+    }
+
+    /// A band of one factor, with each variable and its stride.
+    pub fn single(offset: u32, terms: &[(u32, u32)]) -> Self {
+        let mut band = Self::new(terms.iter().map(|term| term.1));
+        band.push(offset, terms.iter().map(|term| term.0));
+        band
+    }
+
+    pub fn push(&mut self, offset: u32, variables: impl IntoIterator<Item = u32>) {
+        self.offsets.push(offset);
+        self.slots.iter_mut().zip(variables).for_each(|(slot, variable)| slot.variables.push(variable));
+    }
+
+    /// The same factors in regular bands. None if a factor has more than `most` variables.
+    pub fn regular(self: &Arc<Self>, most: usize) -> Option<Vec<Arc<Self>>> {
+        if self.is_regular() {
+            return (self.slots.len() <= most).then(|| vec![self.clone()]);
+        }
+        let (mut bands, mut fits) = (Vec::<Self>::new(), true);
+        self.each(|offset, terms| {
+            merge_repeats(terms);
+            fits &= terms.len() <= most;
+            if fits {
+                let strides = || terms.iter().map(|term| term.1);
+                let known = bands.iter().position(|band| band.slots.iter().map(|slot| slot.stride).eq(strides()));
+                let place = known.unwrap_or(bands.len());
+                bands.extend(known.is_none().then(|| Self::new(strides())));
+                bands[place].push(offset, terms.iter().map(|term| term.0));
+            }
+        });
+        fits.then(|| bands.into_iter().map(Arc::new).collect())
+    }
+
+    /// For a band of one slot: the same with its factors in the order of their variables.
+    pub fn sorted(self: Arc<Self>) -> Arc<Self> {
+        let Slot { variables, stride } = &self.slots[0];
+        if variables.is_sorted() {
+            return self;
+        }
+        let (mut rows, mut band) = (Vec::from_iter(variables.iter().zip(&self.offsets)), Self::new([*stride]));
+        rows.sort_unstable();
+        rows.into_iter().for_each(|(&variable, &offset)| band.push(offset, [variable]));
+        band.into()
+    }
+
+    /// For a sorted band: the variable and the offset of each factor that involves one of these variables.
+    #[inline(always)]
+    pub fn among(&self, variables: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        let all = &self.slots[0].variables;
+        let [first, end] = [variables.start, variables.end].map(|bound| all.partition_point(|&v| (v as usize) < bound));
+        all[first..end].iter().zip(&self.offsets[first..end]).map(|(&variable, &at)| (variable as usize, at as usize))
+    }
+
+    /// Whether every factor has a distinct variable in each slot, as most do.
+    fn is_regular(&self) -> bool {
+        self.slots.iter().enumerate().all(|(place, Slot { variables, .. })| {
+            let meets = |other: &Slot| variables.iter().zip(&other.variables).fold(false, |met, (a, b)| met | (a == b));
+            !variables.contains(&NO_COLUMN) && !self.slots[..place].iter().any(meets)
+        })
+    }
+
+    /// Visits each factor's offset, and its variables with their strides.
+    fn each(&self, mut visit: impl FnMut(u32, &mut Vec<(u32, u32)>)) {
+        let mut terms = Vec::new();
+        for (row, &offset) in self.offsets.iter().enumerate() {
+            terms.clear();
+            let all = self.slots.iter().map(|slot| (slot.variables[row], slot.stride));
+            terms.extend(all.filter(|term| term.0 != NO_COLUMN));
+            visit(offset, &mut terms);
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Forward-backward over some chains.
+//!
+//! The passes work in place on scaled weights, and know no edge cases: they give up if a sum is too faint to trust.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Chains, SPAN, Stretch, fold};
+use crate::infer::discrete::weights::{add_strided, pick};
+use crate::numeric::random::Rng;
+use crate::numeric::simd::vectorize;
+use crate::numeric::transition::{FAINT, Transition, Way, exponentiate, exponentiate_each};
+use crate::numeric::vector::{axpy, sum};
+
+#[derive(Clone)]
+pub struct Passes {
+    chains: Arc<Chains>,
+    /// By variable: its filtered weights after `collect`, and its marginal after `distribute`.
+    pub beliefs: Vec<f64>,
+    /// By variable: the logarithm of what its weights were divided by. At the end of a chain, that of the chain's sum.
+    shifts: Vec<f64>,
+    /// By stretch and link.
+    matrices: Vec<Vec<Transition>>,
+}
+
+/// A band with a factor for each variable, whose table lies in the beliefs and not among the others.
+#[derive(Clone, Copy)]
+pub struct Emissions<'a> {
+    pub band: usize,
+    /// Writes some cells of the table, from this one on, unless they are there already. Tells whether any is NaN.
+    pub write: &'a (dyn Fn(usize, &mut [f64]) -> bool + Sync),
+}
+
+/// The logarithms that the factors view.
+#[derive(Clone, Copy)]
+struct Tables<'a> {
+    logs: &'a [f64],
+    emissions: Option<Emissions<'a>>,
+}
+
+impl Chains {
+    /// Exponentiates the factors that involve each variable alone, which can be done in any order.
+    fn weigh(
+        &self,
+        variables: Range<usize>,
+        is_uniform: bool,
+        tables: Tables,
+        mut weights: &mut [f64],
+        shifts: &mut [f64],
+    ) -> Option<()> {
+        if weights.len() > 2 * SPAN && variables.len() > 1 {
+            let middle = variables.start.midpoint(variables.end);
+            let (early, late) = (variables.start..middle, middle..variables.end);
+            let weights = weights.split_at_mut(self.states(early.clone()).len());
+            let shifts = shifts.split_at_mut(early.len());
+            let (early, late) = rayon::join(
+                || self.weigh(early, is_uniform, tables, weights.0, shifts.0),
+                || self.weigh(late, is_uniform, tables, weights.1, shifts.1),
+            );
+            return early.and(late);
+        }
+        self.sum_alone(variables.clone(), tables, weights)?;
+        if is_uniform {
+            exponentiate_each(weights, shifts);
+            return Some(());
+        }
+        let mut sums = Vec::new();
+        for (variable, shift) in variables.zip(shifts) {
+            let own = cut(&mut weights, self.size(variable));
+            own.clone_into(&mut sums);
+            *shift = exponentiate(&sums, own);
+        }
+        Some(())
+    }
+
+    /// None if an emission is NaN.
+    fn sum_alone(&self, variables: Range<usize>, Tables { logs, emissions }: Tables, sums: &mut [f64]) -> Option<()> {
+        let first = self.firsts[variables.start] as usize;
+        match emissions {
+            Some(emissions) if (emissions.write)(first, sums) => return None,
+            Some(_) => {}
+            None => sums.fill(0.0),
+        }
+        let others = self.alone.iter().enumerate().filter(|&(place, _)| emissions.is_none_or(|own| own.band != place));
+        vectorize(
+            #[inline(always)]
+            || {
+                for (_, band) in others {
+                    for (variable, offset) in band.among(variables.clone()) {
+                        let own = &mut sums[self.firsts[variable] as usize - first..][..self.size(variable)];
+                        match band.slots[0].stride as usize {
+                            1 => own.iter_mut().zip(&logs[offset..]).for_each(|(sum, log)| *sum += log),
+                            stride => own.iter_mut().zip(0..).for_each(|(sum, at)| *sum += logs[offset + at * stride]),
+                        }
+                    }
+                }
+            },
+        );
+        Some(())
+    }
+
+    /// The log of the sum over one stretch.
+    fn collect(
+        &self,
+        Stretch { variables, is_uniform, seam, .. }: &Stretch,
+        tables: Tables,
+        matrices: &[Transition],
+        mut weights: &mut [f64],
+        mut shifts: &mut [f64],
+    ) -> Option<f64> {
+        let size = self.size(variables.start);
+        if let (Some(seam), [matrix, transpose]) = (*seam, matrices) {
+            let weigh = |block: Range<usize>, weights: &mut [f64]| {
+                let mut shifts = vec![0.0; block.len()];
+                let block = variables.start + block.start..variables.start + block.end;
+                self.weigh(block, true, tables, weights, &mut shifts).map(|()| sum(&shifts))
+            };
+            shifts[variables.len() - 1] = fold::filter([matrix, transpose], weights, (seam, size), &weigh)?;
+            return shifts.last().copied();
+        }
+        self.weigh(variables.clone(), *is_uniform, tables, weights, shifts)?;
+        let ([matrix], true) = (matrices, is_uniform) else {
+            return self.forwards(variables.clone(), matrices, weights, shifts);
+        };
+        let filter = |len: usize| {
+            let shifts = cut(&mut shifts, len);
+            shifts[len - 1] = sum(shifts) + matrix.filter(cut(&mut weights, len * size), Way::Along)?;
+            Some(shifts[len - 1])
+        };
+        self.split(variables.clone()).map(filter).sum()
+    }
+
+    fn distribute(&self, stretch: &Stretch, matrices: &mut [Transition], mut beliefs: &mut [f64], is_counted: bool) {
+        let (variables, size) = (stretch.variables.clone(), self.size(stretch.variables.start));
+        match (matrices, stretch.seam) {
+            ([matrix, transpose], Some(seam)) => fold::smooth([matrix, transpose], beliefs, (seam, size), is_counted),
+            ([matrix], _) if stretch.is_uniform => {
+                self.split(variables)
+                    .for_each(|len| matrix.smooth(cut(&mut beliefs, len * size), Way::Along, is_counted));
+            }
+            (matrices, _) => self.backwards(variables, matrices, beliefs, is_counted),
+        }
+    }
+
+    /// A step at a time, for a stretch that is not uniform.
+    fn forwards(
+        &self,
+        variables: Range<usize>,
+        matrices: &[Transition],
+        mut weights: &mut [f64],
+        shifts: &mut [f64],
+    ) -> Option<f64> {
+        let (mut carried, mut sums, mut total, mut chain) = (Vec::new(), Vec::new(), 0.0, 0.0);
+        for (variable, shift) in variables.zip(shifts) {
+            let own = cut(&mut weights, self.size(variable));
+            chain += *shift;
+            if let Some(matrix) = matrices.get(self.onward[variable] as usize) {
+                sums.resize(self.size(variable + 1), 0.0);
+                let (scale, is_sound) = matrix.forwards((!carried.is_empty()).then_some(&carried), own, &mut sums);
+                chain += is_sound.then_some(scale + matrix.peak)?;
+                std::mem::swap(&mut carried, &mut sums);
+                continue;
+            }
+            own.iter_mut().zip(carried.drain(..)).for_each(|(weight, sum)| *weight *= sum);
+            let sum = Some(own.iter().sum::<f64>()).filter(|&sum| sum >= FAINT)?;
+            own.iter_mut().for_each(|weight| *weight /= sum);
+            *shift = std::mem::take(&mut chain) + sum.ln();
+            total += *shift;
+        }
+        Some(total)
+    }
+
+    fn backwards(&self, variables: Range<usize>, matrices: &mut [Transition], beliefs: &mut [f64], is_counted: bool) {
+        let (first, mut sums) = (self.firsts[variables.start], Vec::new());
+        for variable in variables.rev() {
+            let Some(matrix) = matrices.get_mut(self.onward[variable] as usize) else { continue };
+            let (own, next) = beliefs[(self.firsts[variable] - first) as usize..].split_at_mut(self.size(variable));
+            // Finding the sums again is quicker than fetching them from memory.
+            sums.resize(self.size(variable + 1), 0.0);
+            matrix.forwards(None, own, &mut sums);
+            matrix.backwards(own, &sums, &next[..sums.len()], is_counted);
+        }
+    }
+}
+
+impl Passes {
+    pub fn new(chains: Arc<Chains>) -> Self {
+        let matrices = chains.stretches.iter().map(|stretch| vec![Transition::default(); stretch.links.len()]);
+        Self { beliefs: Vec::new(), shifts: Vec::new(), matrices: matrices.collect(), chains }
+    }
+
+    /// The logarithm of the sum over all states, unless a weight on the way was too faint or an emission was NaN.
+    pub fn collect(&mut self, logs: &[f64], emissions: Option<Emissions>) -> Option<f64> {
+        let chains = self.chains.clone();
+        if self.beliefs.is_empty() {
+            self.beliefs = vec![0.0; chains.n_states()];
+        }
+        if self.shifts.is_empty() {
+            self.shifts = vec![0.0; chains.onward.len()];
+        }
+        let totals: Vec<Option<f64>> = self
+            .tasks()
+            .map(|(stretch, matrices, weights, shifts)| {
+                matrices.iter_mut().zip(&stretch.links).for_each(|(matrix, link)| link.load(matrix, logs));
+                chains.collect(stretch, Tables { logs, emissions }, matrices, weights, shifts)
+            })
+            .collect();
+        let constants: f64 = chains.constants.iter().map(|&offset| logs[offset as usize]).sum();
+        Some(constants + totals.into_iter().sum::<Option<f64>>()?)
+    }
+
+    /// Finds the marginals, once after each `collect`. It adds `weight` times each cell's expected count to any `counts`.
+    pub fn distribute(&mut self, counts: Option<&mut [f64]>, weight: f64) {
+        let (chains, is_counted) = (self.chains.clone(), counts.is_some());
+        self.tasks()
+            .for_each(|(stretch, matrices, beliefs, _)| chains.distribute(stretch, matrices, beliefs, is_counted));
+        let Some(counts) = counts else { return };
+        chains.constants.iter().for_each(|&offset| counts[offset as usize] += weight);
+        let links = chains.stretches.iter().flat_map(|stretch| &stretch.links);
+        self.matrices.iter_mut().flatten().zip(links).for_each(|(matrix, link)| link.settle(matrix, counts, weight));
+        let len = chains.onward.len();
+        // A second copy of the counts pays only if many variables share each cell.
+        if chains.n_states() < SPAN.max(2 * counts.len()) {
+            return self.count_alone(0..len, counts, weight);
+        }
+        let mut late = vec![0.0; counts.len()];
+        rayon::join(
+            || self.count_alone(0..len / 2, counts, weight),
+            || self.count_alone(len / 2..len, &mut late, weight),
+        );
+        axpy(1.0, &late, counts);
+    }
+
+    fn count_alone(&self, variables: Range<usize>, counts: &mut [f64], weight: f64) {
+        vectorize(
+            #[inline(always)]
+            || {
+                for band in &self.chains.alone {
+                    for (variable, offset) in band.among(variables.clone()) {
+                        add_strided(weight, self.marginal(variable), &mut counts[offset..], band.slots[0].stride);
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    pub fn marginal(&self, variable: usize) -> &[f64] {
+        &self.beliefs[self.chains.states(variable..variable + 1)]
+    }
+
+    /// What the chain that ends in this variable adds to the result of `collect`.
+    pub fn log_total(&self, root: usize) -> f64 {
+        self.shifts[root]
+    }
+
+    /// Straight after `collect`: a joint draw, outwards from where the filtering of each chain ended.
+    pub fn choose(&self, mut rng: Option<&mut Rng>, states: &mut [u32]) {
+        let (chains, mut weights) = (&self.chains, Vec::new());
+        let mut draw = |variable: usize, neighbour: Option<(&Transition, usize)>| {
+            self.marginal(variable).clone_into(&mut weights);
+            if let Some((matrix, neighbour)) = neighbour {
+                let other = states[neighbour] as usize;
+                weights.iter_mut().enumerate().for_each(|(state, weight)| *weight *= matrix.get(state, other));
+            }
+            states[variable] = pick(&weights, rng.as_deref_mut());
+        };
+        for (stretch, matrices) in chains.stretches.iter().zip(&self.matrices).rev() {
+            let mut end = stretch.variables.end;
+            for len in chains.split(stretch.variables.clone()).rev() {
+                let start = end - len;
+                let root = start + stretch.seam.unwrap_or(len - 1);
+                draw(root, None);
+                (start..root).rev().for_each(|at| draw(at, Some((&matrices[chains.onward[at] as usize], at + 1))));
+                (root + 1..end).for_each(|at| draw(at, Some((&matrices[1], at - 1))));
+                end = start;
+            }
+        }
+    }
+
+    /// Each stretch with its own matrices, beliefs and shifts.
+    fn tasks(&mut self) -> impl ParallelIterator<Item = (&Stretch, &mut [Transition], &mut [f64], &mut [f64])> {
+        let (chains, mut beliefs, mut shifts) = (&*self.chains, &mut self.beliefs[..], &mut self.shifts[..]);
+        let tasks = chains.stretches.iter().zip(&mut self.matrices).map(|(stretch, matrices)| {
+            let states = chains.states(stretch.variables.clone()).len();
+            (stretch, &mut matrices[..], cut(&mut beliefs, states), cut(&mut shifts, stretch.variables.len()))
+        });
+        Vec::from_iter(tasks).into_par_iter()
+    }
+}
+
+/// Takes the first numbers off a slice.
+#[inline(always)]
+fn cut<'a>(numbers: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
+    let (first, rest) = std::mem::take(numbers).split_at_mut(len);
+    *numbers = rest;
+    first
+}
