@@ -133,6 +133,17 @@ impl Domain {
         if !self.is_empty() && (self.is_grid() || kept.is_empty()) { Self::sized(kept) } else { self.clone() }
     }
 
+    /// A domain that meets the same positions on one index, in the same order, and in a list meets each once.
+    pub fn distinct(&self, index: Index) -> Self {
+        let (Some(columns), Some(axis)) = (&self.list, self.indices.iter().position(|&own| own == index)) else {
+            return self.clone();
+        };
+        let mut is_met = vec![false; self.sizes[axis]];
+        let is_new = |&at: &u32| !is_met[at as usize] && !std::mem::replace(&mut is_met[at as usize], true);
+        let column = Vec::from_iter(columns[axis].iter().copied().filter(is_new));
+        Self { len: column.len(), list: Some(vec![Arc::new(column)]), ..Self::sized([(index, self.sizes[axis])]) }
+    }
+
     /// The position, from 0, of a row on the index at `axis`.
     pub fn position(&self, row: usize, axis: usize) -> usize {
         match &self.list {

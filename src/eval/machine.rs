@@ -167,7 +167,7 @@ impl Machine<'_> {
                 } else {
                     match array.get(start..=start + (out.len() - 1) * address.step) {
                         Some(run) if run.len() == out.len() => out.copy_from_slice(run),
-                        Some(run) => out.iter_mut().enumerate().for_each(|(row, out)| *out = run[row * address.step]),
+                        Some(run) => vector::copy_strided(run, address.step, out),
                         None => out.fill(f64::NAN),
                     }
                 }

@@ -17,7 +17,7 @@ pub struct Elements {
 #[derive(Clone)]
 pub struct Piece {
     pub factor: FactorId,
-    /// Their places among all the elements.
+    /// Their places among all the elements, in order.
     pub places: Vec<u32>,
     pub domain: Domain,
 }

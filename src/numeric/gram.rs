@@ -1,6 +1,7 @@
 //! The Gram matrix XᵀX of a tall matrix that arrives a few rows at a time.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use super::simd::tile::{Tile, with_height};
 use super::simd::{Isa, Pack, Table, dispatch};
@@ -18,6 +19,8 @@ thread_local! {
     static PANELS: RefCell<Table> = RefCell::default();
 }
 
+type Column<'f, 'a> = &'f dyn Fn(usize) -> &'a [f64];
+
 #[derive(Clone, Debug)]
 pub struct Gram {
     size: usize,
@@ -32,9 +35,14 @@ impl Gram {
 
     /// Adds XᵀX, where column j of X is `columns[j * stride..][..rows]`.
     pub fn add(&mut self, columns: &[f64], stride: usize, rows: usize) {
+        self.add_columns(&|j| &columns[j * stride..], rows);
+    }
+
+    /// The same for columns that lie anywhere.
+    pub fn add_columns(&mut self, column: Column, rows: usize) {
         PANELS.with_borrow_mut(|panels| {
             for first in (0..rows).step_by(SLAB) {
-                dispatch!(simd => self.add_slab(simd, &columns[first..], stride, SLAB.min(rows - first), panels));
+                dispatch!(simd => self.add_slab(simd, column, first..rows.min(first + SLAB), panels));
             }
         });
     }
@@ -50,12 +58,12 @@ impl Gram {
 
     /// Each lane sums its own share of the rows. A panel interleaves the registers of one tile's columns.
     #[inline(always)]
-    fn add_slab<S: Isa>(&mut self, simd: S, columns: &[f64], stride: usize, rows: usize, panels: &mut Table) {
-        let (size, steps) = (self.size, rows.div_ceil(S::LANES));
+    fn add_slab<S: Isa>(&mut self, simd: S, column: Column, rows: Range<usize>, panels: &mut Table) {
+        let (size, steps) = (self.size, rows.len().div_ceil(S::LANES));
         let panels = simd.as_packs(panels.first(size.next_multiple_of(S::TILE) * steps * S::LANES));
         for j in 0..size {
             let panel = &mut panels[(j - j % S::TILE) * steps..][..S::TILE * steps];
-            copy_column(simd, &columns[j * stride..][..rows], panel, j % S::TILE);
+            copy_column(simd, &column(j)[rows.clone()], panel, j % S::TILE);
         }
         for band in (0..size).step_by(BAND) {
             for i in (band..size).step_by(S::TILE) {

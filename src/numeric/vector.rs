@@ -1,11 +1,14 @@
 //! Elementary functions and reductions over slices, a register at a time.
 #![allow(unsafe_code)]
 
+mod exponential;
 mod logistic;
 
+pub use exponential::{bell, exp};
+pub(super) use exponential::{exp_pack, exp_packs};
 pub use logistic::bernoulli_logit;
 
-use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::simd::{Isa, Pack, dispatch};
 
@@ -18,16 +21,6 @@ const LN_2_LOW: f64 = 1.9082149292705877e-10;
 
 /// Neighbouring doubles are 1 apart from here up, so the low bits of a sum with it hold an integer.
 const TWO_TO_52: f64 = (1_u64 << 52) as f64;
-
-/// The exponential of each value, within 2 ulp. Arguments below -708 give 0, never a slow subnormal.
-pub fn exp(x: &[f64], out: &mut [f64]) {
-    dispatch!(simd => map(simd, x, out, #[inline(always)] |x| exp_pack(simd, x)));
-}
-
-/// `exp(scale · (x − centre)²)` for each value.
-pub fn bell(scale: f64, centre: f64, x: &[f64], out: &mut [f64]) {
-    dispatch!(simd => map(simd, x, out, #[inline(always)] |x| exp_pack(simd, (x - centre) * (x - centre) * scale)));
-}
 
 /// The natural logarithm of each value, within 2 ulp.
 pub fn ln(x: &[f64], out: &mut [f64]) {
@@ -71,6 +64,29 @@ pub fn dots(len: usize, a: &[f64], a_at: &[usize], b: &[f64], b_at: &[usize], ou
     dispatch!(simd => dots_with(simd, len, (a, a_at), (b, b_at), out));
 }
 
+/// Copies every `step`th value, from the first.
+pub fn copy_strided(from: &[f64], step: usize, out: &mut [f64]) {
+    assert!(out.is_empty() || (out.len() - 1).saturating_mul(step) < from.len());
+    for (place, out) in out.iter_mut().enumerate() {
+        // SAFETY: asserted above.
+        *out = unsafe { *from.get_unchecked(place * step) };
+    }
+}
+
+/// Copies each run of `len` values to its own row of `out`. The rows are `stride` apart.
+pub fn copy_rows(from: &[f64], len: usize, out: &mut [f64], stride: usize) {
+    dispatch!(simd => copy_rows_with(simd, from, len, out, stride));
+}
+
+#[inline(always)]
+fn copy_rows_with<S: Isa>(simd: S, from: &[f64], len: usize, out: &mut [f64], stride: usize) {
+    for (run, row) in from.chunks_exact(len).zip(out.chunks_mut(stride)) {
+        for (run, row) in run.chunks(S::LANES).zip(row[..len].chunks_mut(S::LANES)) {
+            simd.load_head(run).store_head(row);
+        }
+    }
+}
+
 /// `function` must be an `#[inline(always)]` closure. A named function would be called through a shim that has no SIMD.
 #[inline(always)]
 fn map<S: Isa>(simd: S, x: &[f64], out: &mut [f64], function: impl Fn(Pack<S>) -> Pack<S>) {
@@ -82,60 +98,6 @@ fn map<S: Isa>(simd: S, x: &[f64], out: &mut [f64], function: impl Fn(Pack<S>) -
     if !x.remainder().is_empty() {
         function(simd.load_head(x.remainder())).store_head(out.into_remainder());
     }
-}
-
-#[inline(always)]
-pub(super) fn exp_pack<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
-    match exp_by_table(simd, x) {
-        Some(found) => found,
-        None => exp_by_series(simd, x),
-    }
-}
-
-/// exp(x) = 2ᵏ exp(r), where k is the multiple of 1/16 nearest to x / ln 2.
-#[inline(always)]
-fn exp_by_table<S: Isa>(simd: S, x: Pack<S>) -> Option<Pack<S>> {
-    const ROUNDER: f64 = 1.5 * TWO_TO_52 / 16.0;
-    let (low, high) = (simd.splat(-708.0), simd.splat(710.0));
-    let clamped = x.if_below(low, low, high.if_below(x, high, x));
-    let rounded = clamped.mul_add(simd.splat(LOG2_E), simd.splat(ROUNDER));
-    let k = rounded - ROUNDER;
-    let r = k.mul_add(simd.splat(-LN_2_LOW), k.mul_add(simd.splat(-LN_2_HIGH), clamped));
-    // Taylor's series, with its even and odd terms apart so that fewer wait.
-    let square = r * r;
-    let even = square.polynomial(&[1.0 / 2.0, 1.0 / 24.0, 1.0 / 720.0]);
-    let odd = square.polynomial(&[1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0]);
-    let found = simd.times_power_of_two(odd.mul_add(r, even).mul_add(square, r), k, rounded)?;
-    Some(x.if_below(low, simd.splat(0.0), found))
-}
-
-/// exp(x) = 2ᵏ exp(r), where k is the integer nearest to x / ln 2.
-#[inline(always)]
-fn exp_by_series<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
-    /// 1 + r + r² q(r), where q interpolates at the Chebyshev nodes of |r| ≤ ln 2 / 2.
-    const SERIES: [f64; 12] = [
-        1.0,
-        1.0,
-        0.5000000000000001,
-        0.16666666666666669,
-        0.04166666666662416,
-        0.008333333333330063,
-        0.0013888888917199863,
-        0.00019841269863042963,
-        2.4801521317484083e-05,
-        2.7557268476553695e-06,
-        2.7620078203806394e-07,
-        2.5100377619606372e-08,
-    ];
-    // The low bits of the rounded sum are the exponent field of 2ᵏ⁻¹, which is finite even when k is 1024.
-    const ROUNDER: f64 = TWO_TO_52 + 1022.0;
-    let (low, high) = (simd.splat(-708.0), simd.splat(710.0));
-    let clamped = x.if_below(low, low, high.if_below(x, high, x));
-    let rounded = clamped.mul_add(simd.splat(LOG2_E), simd.splat(ROUNDER));
-    let k = rounded - ROUNDER;
-    let r = k.mul_add(simd.splat(-LN_2_LOW), k.mul_add(simd.splat(-LN_2_HIGH), clamped));
-    let half_power = Pack::from_bits(simd, simd.shift_left(rounded.to_bits(), 52));
-    x.if_below(low, simd.splat(0.0), r.polynomial(&SERIES) * 2.0 * half_power)
 }
 
 #[inline(always)]

@@ -143,6 +143,11 @@ impl Tracer<'_> {
         if marking && is_whole && model[node].is_random() && stored.iter().all(|value| value.is_nan()) {
             self.marks.mark_all(node, stored.len());
         } else if marking || !read.is_plain() && !read.stays_inside(instance, &reach, &rows) {
+            // A plain read meets no fault that names its row, so one row for each position will do.
+            let rows = match &free[..] {
+                &[index] if read.is_plain() && read.guard().is_none() => rows.distinct(index),
+                _ => rows,
+            };
             let mut seen = vec![false; if marking { instance.len(node) } else { 0 }];
             read.scan(instance, &reach, &rows, reader, |_, base| {
                 let base = base.map_err(|fault| fault())?;

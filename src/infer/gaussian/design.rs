@@ -9,6 +9,7 @@ use super::columns::{Columns, NO_COLUMN, address};
 use crate::compile::Affine;
 use crate::eval::{Chunk, Context, Domain, Evaluator, Output, Values};
 use crate::model::{NodeId, Term};
+use crate::numeric::gram::Gram;
 use crate::numeric::vector::{axpy, dot};
 
 thread_local! {
@@ -102,9 +103,9 @@ impl Design {
         self.evaluator.domain().len()
     }
 
-    /// How many columns every row uses.
-    pub fn n_fixed(&self) -> usize {
-        self.layout.fixed.len()
+    /// The columns that every row uses.
+    pub fn fixed(&self) -> &[u32] {
+        &self.layout.fixed
     }
 
     pub fn n_moving(&self) -> usize {
@@ -131,6 +132,21 @@ impl Design {
             |total, chunk| layout.with_rows(chunk, values, |rows| visit(total, rows)),
             merge,
         )
+    }
+
+    /// Of the coefficients on the fixed columns, and then the targets.
+    pub fn gram(&mut self, values: &Values) -> Gram {
+        let layout = &self.layout;
+        // Where each column is one output as it stands, the rows need no copy.
+        let is_plain = !layout.weighted && layout.moving.is_empty() && layout.standing.len() == layout.fixed.len();
+        let add = |gram: &mut Gram, chunk: &Chunk| {
+            let column = |place| layout.standing.get(place).map(|own: &Standing| chunk.inner(own.output, own.inner));
+            match is_plain {
+                true => gram.add_columns(&|place| column(place).unwrap_or(chunk.column(0)), chunk.len()),
+                false => layout.with_rows(chunk, values, |rows| gram.add(&rows.dense, rows.len, rows.len)),
+            }
+        };
+        self.evaluator.fold(values, || Gram::new(layout.fixed.len() + 1), add, |total, more| total.merge(&more))
     }
 
     /// Visits each row as its non-zero coefficients, sorted by column, and its target.

@@ -40,7 +40,7 @@ impl Quadratic {
         self.shift.fill(0.0);
         self.constant = 0.0;
         let design = &mut residuals.design;
-        let side = design.n_fixed() + 1;
+        let side = design.fixed().len() + 1;
         if residuals.roots.is_some() {
             return residuals.each(model, values, |rows| self.add_vector(rows));
         } else if design.len() * side < GRAM_FROM || side == 1 {
@@ -50,21 +50,16 @@ impl Quadratic {
             });
             return Ok(());
         }
-        let add = |(fixed, gram): &mut (Vec<u32>, Gram), rows: &Rows| {
-            fixed.clone_from(&rows.fixed);
-            gram.add(&rows.dense, rows.len, rows.len);
-        };
-        let start = || (Vec::new(), Gram::new(side));
-        let mut total = start();
+        let mut gram = Gram::new(side);
         if design.n_moving() == 0 {
-            total = design.fold(values, start, add, |total, more| total.1.merge(&more.1));
+            gram = design.gram(values);
         } else {
             design.each(values, |rows| {
-                add(&mut total, rows);
+                gram.add(&rows.dense, rows.len, rows.len);
                 self.add_moving(rows);
             });
         }
-        self.add_fixed(&total.0, |i, j| total.1.get(i, j));
+        self.add_fixed(design.fixed(), |i, j| gram.get(i, j));
         Ok(())
     }
 

@@ -85,7 +85,7 @@ impl Squares {
         let columns = Arc::new(Columns::new(site, &sufficient.nodes()));
         let (order, squares) = (columns.len(), Self::unsummed(site, sufficient, columns));
         let design = &squares.residuals.design;
-        let (rows, fixed, moving) = (design.len(), design.n_fixed(), design.n_moving());
+        let (rows, fixed, moving) = (design.len(), design.fixed().len(), design.n_moving());
         let pairs = rows.saturating_mul(moving * moving.saturating_sub(1) / 2).min(order.saturating_mul(order));
         let entries = pairs.saturating_add(fixed * order);
         let pays = entries <= ENTRIES_FOR_A_COEFFICIENT * rows * (fixed + moving) && fixed + moving <= MOST_WIDENED;
@@ -165,7 +165,7 @@ impl Reader {
 }
 
 pub(super) fn check_width(site: &Site, linear: &Linear, residuals: &Residuals) -> Result<()> {
-    let tied = residuals.design.n_fixed() + residuals.design.n_moving();
+    let tied = residuals.design.fixed().len() + residuals.design.n_moving();
     if tied <= MOST_TIED {
         return Ok(());
     }

@@ -7,7 +7,7 @@ use super::blend::{Blend, Component};
 use super::sums::Sums;
 use crate::compile::Gaussian;
 use crate::distribution::Family;
-use crate::eval::{Chunk, Context, Evaluator, Values};
+use crate::eval::{Context, Evaluator, Values};
 use crate::fault::Result;
 use crate::infer::bind::censored;
 use crate::infer::elements::Piece;
@@ -15,7 +15,11 @@ use crate::infer::forward::{Forward, Pick};
 use crate::infer::laws::{self, Law, Laws, draws_on};
 use crate::infer::site::Site;
 use crate::model::Model;
+use crate::numeric::simd::vectorize;
 use crate::numeric::vector;
+
+/// Few enough rows for every column to stay in the first cache.
+const BLOCK: usize = 256;
 
 #[derive(Clone)]
 pub struct Mixture {
@@ -34,13 +38,12 @@ pub struct Mixture {
     /// Present if the evidence depends on the target, whose density then needs the rest drawn again at its held values.
     again: Option<Forward>,
     component: Component,
-    scratch: Vec<f64>,
 }
 
 #[derive(Clone)]
 enum Source {
     /// The mean and the variance.
-    Gaussian(Evaluator),
+    Gaussian([Evaluator; 2]),
     Laws(Box<Laws>),
 }
 
@@ -83,7 +86,6 @@ impl Mixture {
             weighers: target.evidence.pieces.iter().map(weigher).collect(),
             again: can_pin.then(|| Forward::new(instance, &new.only(|other| other != node))),
             component: Component::new(target.held.len(), target.labels.len()),
-            scratch: Vec::new(),
         }
     }
 
@@ -129,14 +131,15 @@ impl Mixture {
 
     /// Fills the component with each element's distribution given its parents.
     fn describe(&mut self, model: &Model, target: &Target, pick: &mut Pick) -> Result<()> {
-        let Self { values, component, scratch, .. } = self;
+        let Self { values, component, .. } = self;
         for (source, piece) in self.sources.iter_mut().zip(&target.pieces) {
             match source {
-                Source::Gaussian(evaluator) => {
+                Source::Gaussian([mean, variance]) => {
+                    let moments = mean.array(values).chunks(BLOCK).zip(variance.array(values).chunks(BLOCK));
                     let mut is_valid = true;
-                    evaluator.each(values, |chunk| {
-                        is_valid &= describe_gaussian(chunk, &piece.places, &target.held, component, scratch)
-                    });
+                    for (moments, places) in moments.zip(piece.places.chunks(BLOCK)) {
+                        is_valid &= describe_gaussian(moments, places, &target.held, component);
+                    }
                     if !is_valid || self.blend.is_empty() {
                         let draws = piece.draws(model, values);
                         (0..2).try_for_each(|place| {
@@ -202,9 +205,9 @@ impl Source {
         let factor = &context.model[piece.factor];
         let is_plain = factor.bounds.is_none() && !matches!(factor.family, Family::LogNormal(_));
         match Gaussian::of(context.model, piece.factor).filter(|_| is_plain) {
-            Some(gaussian) => {
-                Self::Gaussian(context.compile(&piece.domain, [gaussian.mean.clone(), gaussian.variance()]))
-            }
+            Some(gaussian) => Self::Gaussian(
+                [gaussian.mean.clone(), gaussian.variance()].map(|term| context.array(&piece.domain, term)),
+            ),
             None => Self::Laws(Laws::new(context, piece.factor, &piece.draws(context.model, context.values)).into()),
         }
     }
@@ -212,28 +215,33 @@ impl Source {
 
 /// False if a mean or a variance is out of range.
 fn describe_gaussian(
-    chunk: &Chunk,
+    (means, variances): (&[f64], &[f64]),
     places: &[u32],
     held: &[f64],
     component: &mut Component,
-    scratch: &mut Vec<f64>,
 ) -> bool {
-    let (means, variances, places) = (chunk.column(0), chunk.column(1), &places[chunk.rows.clone()]);
-    scratch.resize(3 * chunk.len(), 0.0);
-    let (scores, rest) = scratch.split_at_mut(chunk.len());
-    let (below, log_variances) = rest.split_at_mut(chunk.len());
+    let mut columns = [[0.0; BLOCK]; 3];
+    let [scores, below, logs] = columns.each_mut().map(|column| &mut column[..places.len()]);
     scores.iter_mut().zip(places).for_each(|(score, &place)| *score = held[place as usize]);
-    scores
-        .iter_mut()
-        .zip(means)
-        .zip(variances)
-        .for_each(|((score, mean), variance)| *score = (*score - mean) / variance.sqrt());
+    vector::ln(variances, logs);
+    let is_valid = (vector::sum(means) + vector::sum(logs)).is_finite();
+    vectorize(
+        #[inline(always)]
+        || {
+            for ((score, log), (mean, variance)) in scores.iter_mut().zip(&mut *logs).zip(means.iter().zip(variances)) {
+                *score = (*score - mean) / variance.sqrt();
+                *log = -0.5 * (*score * *score + *log + TAU.ln());
+            }
+        },
+    );
     vector::normal_cdf(scores, below);
-    vector::ln(variances, log_variances);
-    for (row, place) in places.iter().map(|&place| place as usize).enumerate() {
-        (component.mean[place], component.variance[place], component.below[place]) =
-            (means[row], variances[row], below[row]);
-        component.log_density[place] = -0.5 * (scores[row] * scores[row] + log_variances[row] + TAU.ln());
+    let Component { mean, variance, below: all_below, log_density, .. } = component;
+    let (first, is_run) = (places[0] as usize, (places[places.len() - 1] - places[0]) as usize == places.len() - 1);
+    for (from, to) in [(means, mean), (variances, variance), (below, all_below), (logs, log_density)] {
+        match is_run {
+            true => to[first..][..from.len()].copy_from_slice(from),
+            false => from.iter().zip(places).for_each(|(value, &place)| to[place as usize] = *value),
+        }
     }
-    (vector::sum(means) + vector::sum(log_variances)).is_finite()
+    is_valid
 }

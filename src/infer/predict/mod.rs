@@ -36,6 +36,7 @@ pub struct Target<'m> {
     /// The unknowns of the fit, and those that the new rows add.
     needed: Marks,
     inputs: Vec<(String, Vec<String>)>,
+    /// By element, or empty if nothing has a formula.
     answers: Vec<Option<Answer>>,
     sums: Option<Sums>,
     /// Present if one component is the whole answer.
@@ -80,9 +81,8 @@ impl<'m> Target<'m> {
         let needed = instance.trace(Some(&instance.scope.unknown), &requests)?;
         let (held, labels, inputs) =
             (uncensored(instance, own, &pieces), instance.labels(node), inputs(instance, new, own));
-        let answers = vec![None; elements.len()];
         let mut target = Self {
-            answers,
+            answers: Vec::new(),
             extension,
             elements,
             held,
@@ -137,9 +137,9 @@ impl<'m> Target<'m> {
             let mut mixture = self.mixture();
             mixture.add(self.extension.instance.model, self, &solution.values, &mut Pick::Mode)?;
             self.settled = Some(mixture);
-            return Ok(());
+        } else if solution.has_formulas() {
+            self.answers = solution.answers(&self.extension.instance, &[&self.elements], &self.evidence)?.remove(0);
         }
-        self.answers = solution.answers(&self.extension.instance, &[&self.elements], &self.evidence)?.remove(0);
         Ok(())
     }
 
@@ -178,10 +178,14 @@ impl<'m> Target<'m> {
     }
 
     pub fn needs_draws(&self) -> bool {
-        let suffices = |(answer, held): (&Option<Answer>, &f64)| {
-            answer.as_ref().is_some_and(|answer| answer.law.is_some() || !answer.probs.is_empty() || held.is_nan())
+        let suffices = |(answer, held): (Option<&Answer>, &f64)| {
+            answer.is_some_and(|answer| answer.law.is_some() || !answer.probs.is_empty() || held.is_nan())
         };
-        self.settled.is_none() && !self.answers.iter().zip(&self.held).all(suffices)
+        self.settled.is_none() && !self.answers().zip(&self.held).all(suffices)
+    }
+
+    fn answers(&self) -> impl Iterator<Item = Option<&Answer>> {
+        (0..self.held.len()).map(|row| self.answers.get(row)?.as_ref())
     }
 
     pub fn mixture(&self) -> Mixture {
@@ -210,11 +214,11 @@ impl<'m> Target<'m> {
         let (mut mean, mut sd, mut impossible) = (Vec::new(), Vec::new(), None);
         let (mut rows, mut squares, mut density, mut inside, mut right) = (0, 0.0, 0.0, 0, 0);
         let classes = self.classes(mixture);
-        for (row, (answer, &held)) in self.answers.iter().zip(&self.held).enumerate() {
-            let moments = answer.as_ref().map_or_else(|| blended[row].moments, Answer::moments);
+        for (row, (answer, &held)) in self.answers().zip(&self.held).enumerate() {
+            let moments = answer.map_or_else(|| blended[row].moments, Answer::moments);
             mean.push(moments.0);
             sd.push(moments.1);
-            let (log_density, is_inside) = match answer.as_ref().and_then(|answer| answer.law.as_ref()) {
+            let (log_density, is_inside) = match answer.and_then(|answer| answer.law.as_ref()) {
                 _ if held.is_nan() => continue,
                 _ if let Some(Classes { probs, best, .. }) = &classes => {
                     let place = (held - self.labels[0].0) as usize;

@@ -72,7 +72,7 @@ impl<'a> Workshop<'a> {
         }
         if let Ok(affine) = self.forms.affine(term, &self.targets, cells.indices()) {
             let mut design = self.design(cells, &affine);
-            if cells.len().saturating_mul(design.n_fixed() + 2 * design.n_moving()) <= MOST_KEPT {
+            if cells.len().saturating_mul(design.fixed().len() + 2 * design.n_moving()) <= MOST_KEPT {
                 let mut parts = affine.atoms.iter().flat_map(|atom| atom.terms()).chain([&affine.offset]);
                 return Ok(match parts.any(|part| self.context(&self.varying).varies(part)) {
                     true => (Input::Linear(Arc::default(), Some(design)), operand),

@@ -5,7 +5,7 @@ use std::f64::consts::LN_2;
 
 use super::{FAINT, Padded, Transition};
 use crate::numeric::simd::{Isa, MAX_LANES, Pack, dispatch};
-use crate::numeric::vector::exp_pack;
+use crate::numeric::vector::exp_packs;
 
 const MOST_REGISTERS: usize = 8;
 
@@ -121,9 +121,9 @@ impl<S: Isa, const N: usize> States<S, N> {
             }
             *peak = greatest.greatest();
             for k in 0..N {
-                own[k] = exp_pack(simd, own[k] - *peak);
+                own[k] = own[k] - *peak;
             }
-            self.store(own, &mut weights[at..]);
+            self.store(exp_packs(simd, own), &mut weights[at..]);
         }
     }
 

@@ -98,8 +98,12 @@ impl Batch {
             [] => batch::solve(&problem, rng.map(|rng| rng.random()), &mut self.workspace, &mut self.solved),
             complete => batch::solve_complete(&problem, complete, rng, &mut self.workspace, &mut self.solved),
         };
-        match outcome {
-            Ok(()) if sum(&self.solved).is_finite() => {}
+        let total = outcome.map(|()| match &members[..] {
+            [only] if is_relaxed && only.places.is_empty() => overshoot_all(values.get(only.node), &mut self.solved),
+            _ => sum(&self.solved),
+        });
+        match total {
+            Ok(total) if total.is_finite() => {}
             Err(singular) if self.parts.iter().all(Part::is_finite) => {
                 return Err(improper(site, &self.shape.elements_of(singular.block)));
             }
@@ -107,9 +111,6 @@ impl Batch {
         }
         for Member { node, places, .. } in members {
             if places.is_empty() {
-                if is_relaxed {
-                    overshoot_all(values.get(*node), &mut self.solved);
-                }
                 values.swap(*node, &mut self.solved);
             } else {
                 let moved = |old: f64, drawn: f64| if is_relaxed { overshoot(old, drawn) } else { drawn };

@@ -4,6 +4,7 @@
 //! x moved past a draw from Normal(ψ, Σ / [`SHARPNESS`]), so the kernels need only a multiple of every precision.
 
 use crate::numeric::simd::vectorize;
+use crate::numeric::vector::sum;
 
 /// The elements that make a task for a thread.
 const SPAN: usize = 1 << 14;
@@ -18,14 +19,16 @@ pub fn overshoot(old: f64, drawn: f64) -> f64 {
     drawn + CORRELATION * (old - drawn)
 }
 
-pub fn overshoot_all(old: &[f64], drawn: &mut [f64]) {
+/// Gives the sum of the results, which costs little on the thread that has them in its cache.
+pub fn overshoot_all(old: &[f64], drawn: &mut [f64]) -> f64 {
     if old.len() > 2 * SPAN {
         let (old, drawn) = (old.split_at(old.len() / 2), drawn.split_at_mut(old.len() / 2));
-        rayon::join(|| overshoot_all(old.0, drawn.0), || overshoot_all(old.1, drawn.1));
-        return;
+        let (early, late) = rayon::join(|| overshoot_all(old.0, drawn.0), || overshoot_all(old.1, drawn.1));
+        return early + late;
     }
     vectorize(
         #[inline(always)]
-        || old.iter().zip(drawn).for_each(|(&old, drawn)| *drawn = overshoot(old, *drawn)),
+        || old.iter().zip(&mut *drawn).for_each(|(&old, drawn)| *drawn = overshoot(old, *drawn)),
     );
+    sum(drawn)
 }

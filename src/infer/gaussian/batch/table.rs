@@ -9,6 +9,7 @@ use crate::eval::{Domain, Evaluator, Values};
 use crate::infer::site::Site;
 use crate::model::{Index, Kind, NodeId, Term, ValueType};
 use crate::numeric::batch::{self, padded};
+use crate::numeric::vector::copy_rows;
 
 /// The rows that one task copies.
 const SPAN: usize = 1024;
@@ -24,6 +25,7 @@ pub struct Piece {
 #[derive(Clone)]
 pub struct Table {
     pub rows: usize,
+    /// They are made by the first update.
     pub cells: batch::Table,
     stride: usize,
     pieces: Vec<(Evaluator, Placement)>,
@@ -63,16 +65,14 @@ impl Table {
         let evaluators = pieces
             .iter()
             .map(|piece| site.context().array(&rows.across(&piece.summed, values), piece.coefficient.clone()));
-        Self {
-            rows: rows.len(),
-            cells: batch::Table::zeros(rows.len() * stride),
-            stride,
-            pieces: evaluators.zip(placements).collect(),
-        }
+        Self { rows: rows.len(), cells: batch::Table::default(), stride, pieces: evaluators.zip(placements).collect() }
     }
 
     /// Tells whether anything has changed.
     pub fn update(&mut self, values: &Values) -> bool {
+        if self.cells.is_empty() {
+            self.cells = batch::Table::zeros(self.rows * self.stride);
+        }
         let mut changed = false;
         for (evaluator, placement) in &mut self.pieces {
             match *placement {
@@ -80,11 +80,7 @@ impl Table {
                     changed |= evaluator.visit_if_changed(values, |coefficients| {
                         let spans =
                             self.cells.par_chunks_mut(SPAN * self.stride).zip(coefficients.par_chunks(SPAN * len));
-                        spans.for_each(|(rows, runs)| {
-                            for (row, run) in rows.chunks_exact_mut(self.stride).zip(runs.chunks_exact(len)) {
-                                row[first..first + len].copy_from_slice(run);
-                            }
-                        });
+                        spans.for_each(|(rows, runs)| copy_rows(runs, len, &mut rows[first..], self.stride));
                     });
                 }
                 Placement::Scattered(_) => changed |= evaluator.update(values),

@@ -6,18 +6,12 @@ use super::super::table::{Piece, Table};
 use crate::eval::{Domain, Values};
 use crate::infer::site::Site;
 use crate::model::{Array, Kind, NodeId, Term};
-use crate::numeric::batch::{self, padded};
+use crate::numeric::batch::padded;
 
 #[derive(Clone)]
 pub enum Design {
-    /// With the length of its cells, which are made by the first update.
-    Computed(Table, usize),
-    Node {
-        node: NodeId,
-        rows: usize,
-        version: u64,
-        cells: Arc<Vec<f64>>,
-    },
+    Computed(Table),
+    Node { node: NodeId, rows: usize, version: u64, cells: Arc<Vec<f64>> },
 }
 
 impl Design {
@@ -25,14 +19,12 @@ impl Design {
         if let Some(node) = whole_node(site, rows, pieces, dim) {
             return Self::Node { node, rows: rows.len(), version: 0, cells: Arc::default() };
         }
-        let mut table = Table::new(site, rows, pieces, dim);
-        let len = std::mem::take(&mut table.cells).len();
-        Self::Computed(table, len)
+        Self::Computed(Table::new(site, rows, pieces, dim))
     }
 
     pub fn rows(&self) -> usize {
         match self {
-            Self::Computed(table, _) => table.rows,
+            Self::Computed(table) => table.rows,
             Self::Node { rows, .. } => *rows,
         }
     }
@@ -40,12 +32,7 @@ impl Design {
     /// Tells whether anything has changed.
     pub fn update(&mut self, values: &Values) -> bool {
         match self {
-            Self::Computed(table, len) => {
-                if table.cells.len() < *len {
-                    table.cells = batch::Table::zeros(*len);
-                }
-                table.update(values)
-            }
+            Self::Computed(table) => table.update(values),
             Self::Node { node, version, cells, .. } => {
                 if let Some(Array::Dense(current)) = values.array(*node) {
                     *cells = current.clone();
@@ -58,7 +45,7 @@ impl Design {
     /// Rows of padded length.
     pub fn cells(&self) -> &[f64] {
         match self {
-            Self::Computed(table, _) => &table.cells,
+            Self::Computed(table) => &table.cells,
             Self::Node { cells, .. } => cells,
         }
     }
