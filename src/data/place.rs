@@ -8,6 +8,7 @@ use super::supply::{IndexColumn, Key, Supply, Values};
 use super::{Note, counted, quoted, some_of};
 use crate::fault::Fault;
 use crate::model::{Axis, Extent, Labels, Model, Node, PlateId, ValueType};
+use crate::numeric::vector::count_nan;
 
 /// The position of a row whose label is missing.
 const NOWHERE: u32 = u32::MAX;
@@ -82,7 +83,7 @@ impl Placed<'_> {
             file: self.supply.source.name.clone(),
             columns: self.supply.columns.clone(),
             rows: self.supply.rows,
-            missing: self.values.iter().filter(|value| value.is_nan()).count(),
+            missing: count_nan(&self.values),
         }
     }
 

@@ -108,11 +108,17 @@ impl Domain {
     /// Each row once for every position of a further index, up to `size`.
     pub fn times(&self, index: Index, size: usize) -> Self {
         let mut wider = self.clone();
-        if !self.is_grid() {
-            let repeated = (0..self.len as u32).flat_map(|row| std::iter::repeat_n(row, size));
-            wider = self.select(&repeated.collect::<Vec<_>>());
-            let positions = (0..self.len).flat_map(|_| 0..size as u32);
-            wider.list.get_or_insert_default().push(Arc::new(positions.collect()));
+        if let Some(columns) = &mut wider.list {
+            let repeated = |column: &[u32]| {
+                let mut longer = Vec::with_capacity(column.len() * size);
+                column.iter().for_each(|&at| longer.resize(longer.len() + size, at));
+                Arc::new(longer)
+            };
+            columns.iter_mut().for_each(|column| *column = repeated(column));
+            columns.push(Arc::new(Vec::from_iter(0..size as u32).repeat(self.len)));
+            if let Some(Cells { ids, .. }) = wider.cells.as_mut().filter(|_| size != 1) {
+                *ids = Some(repeated(&ids.take().unwrap_or_else(|| Arc::new((0..self.len as u32).collect()))));
+            }
         }
         wider.indices.push(index);
         wider.sizes.push(size);

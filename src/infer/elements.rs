@@ -32,7 +32,7 @@ impl Elements {
         }
         let pieces = all.pieces(instance, |element| values[element].is_nan());
         let mut places: Vec<u32> = pieces.into_iter().flat_map(|piece| piece.places).collect();
-        places.sort_unstable();
+        places.sort();
         places.dedup();
         Self { node, domain: all.domain.select(&places) }
     }

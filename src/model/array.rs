@@ -69,6 +69,12 @@ impl Axis {
         let start = next.checked_sub(1).map_or(0, |this| starts[this] as usize);
         start..starts.get(next).map_or(self.size(), |&end| end as usize)
     }
+
+    /// Each of them in turn.
+    pub fn sequences(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let from = |position: usize| (position < self.size()).then(|| self.sequence(position));
+        std::iter::successors(from(0), move |last| from(last.end))
+    }
 }
 
 /// Names the element at a place in a dense array by its labels: `w[3]`, `A[1,2]`.

@@ -10,7 +10,7 @@ pub use logistic::bernoulli_logit;
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::simd::{Isa, Pack, dispatch};
+use super::simd::{Isa, Pack, dispatch, vectorize};
 
 /// Below this length a plain loop is quicker than the call into a kernel.
 const SHORT: usize = 4;
@@ -47,6 +47,14 @@ pub fn sum(x: &[f64]) -> f64 {
         return x.iter().fold(0.0, |total, x| total + x);
     }
     dispatch!(simd => sum_with(simd, x))
+}
+
+/// How many of the values are NaN.
+pub fn count_nan(x: &[f64]) -> usize {
+    vectorize(
+        #[inline(always)]
+        || x.iter().map(|x| usize::from(x.is_nan())).sum(),
+    )
 }
 
 /// `y += alpha * x`.

@@ -7,6 +7,7 @@ use super::Operand;
 use super::term::{GREAT_SHAPE, HALF_LN_TAU, Terms};
 use crate::distribution::{Family, Link, Pace, Spread};
 use crate::numeric::simd::vectorize;
+use crate::numeric::special::ln_gamma;
 use crate::numeric::vector::{bernoulli_logit, exp, ln, sum};
 
 /// Few enough rows for every column to stay in the first cache.
@@ -50,12 +51,11 @@ impl Columns {
         let is_shape =
             |at: usize, most| operands[at].is_shared && operands[at].at(0) > 0.0 && operands[at].at(0) <= most;
         match family {
-            Family::Normal(_) | Family::LogNormal(_) | Family::Bernoulli(_) => true,
+            Family::Normal(_) | Family::LogNormal(_) | Family::Bernoulli(_) | Family::Poisson(_) => true,
             Family::StudentT => is_shape(1, f64::MAX),
             Family::Gamma(_) => is_shape(1, GREAT_SHAPE),
             Family::Beta => is_shape(1, GREAT_SHAPE) && is_shape(2, GREAT_SHAPE),
             Family::Binomial(Link::Canonical) => !operands[0].varies && !operands[1].varies,
-            Family::Poisson(_) => !operands[0].varies,
             _ => false,
         }
     }
@@ -125,6 +125,9 @@ impl Columns {
                 _ => results.logs.0.fill(f64::NAN),
             },
         );
+        if matches!(family, Family::Poisson(_)) && operands[0].varies {
+            take_factorials(x.values, &mut results.logs.0[..len]);
+        }
         Some(sum(&results.logs.0[..len])).filter(|total| total.is_finite())
     }
 }
@@ -289,6 +292,17 @@ fn normal_of_one_width(spread: Spread, x: &[f64], mean: &[f64], width: f64, out:
         },
     );
     sum(out).is_finite()
+}
+
+/// Subtracts ln x!, once for each run of equal counts, since a table has a count beside every state.
+fn take_factorials(counts: &[f64], logs: &mut [f64]) {
+    let (mut last, mut ln_factorial) = (0.0, 0.0);
+    for (&count, log) in counts.iter().zip(logs) {
+        if count != last {
+            (last, ln_factorial) = (count, ln_gamma(count + 1.0));
+        }
+        *log -= ln_factorial;
+    }
 }
 
 fn reciprocal(x: &[f64], out: &mut [f64]) {

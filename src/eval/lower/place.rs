@@ -265,11 +265,19 @@ impl Lowering<'_, '_> {
 
 /// The function at every position, unless arithmetic on the position gives it.
 fn facts_of(function: PlateFn, axis: &Axis) -> Option<Vec<f64>> {
-    let each = |fact: &dyn Fn(usize) -> f64| Some((0..axis.size()).map(fact).collect());
+    let marked = |positions: &mut dyn Iterator<Item = usize>| {
+        let mut facts = vec![0.0; axis.size()];
+        positions.for_each(|at| facts[at] = 1.0);
+        Some(facts)
+    };
     match (function, &axis.labels, &axis.starts) {
-        (PlateFn::Value, Labels::Text(labels), _) => each(&|at| labels[at].parse().unwrap_or(f64::NAN)),
-        (PlateFn::First, _, Some(_)) => each(&|at| f64::from(axis.sequence(at).start == at)),
-        (PlateFn::Last, _, Some(_)) => each(&|at| f64::from(axis.sequence(at).end == at + 1 || at + 1 == axis.fitted)),
+        (PlateFn::Value, Labels::Text(labels), _) => {
+            Some(labels.iter().map(|label| label.parse().unwrap_or(f64::NAN)).collect())
+        }
+        (PlateFn::First, _, Some(_)) => marked(&mut axis.sequences().map(|sequence| sequence.start)),
+        (PlateFn::Last, _, Some(_)) => {
+            marked(&mut axis.sequences().map(|sequence| sequence.end - 1).chain(axis.fitted.checked_sub(1)))
+        }
         _ => None,
     }
 }

@@ -26,6 +26,7 @@ use crate::compile::{Cost, Facts, Forms};
 use crate::eval::{Context, Domain, Values};
 use crate::fault::Result;
 use crate::model::{Array, Axis, FactorId, Index, Model, NodeId, Score, ValueType, element_name};
+use crate::numeric::vector::count_nan;
 
 pub struct Instance<'m> {
     pub model: &'m Model,
@@ -290,7 +291,7 @@ impl<'m> Instance<'m> {
 }
 
 fn has_holes(values: &Values, node: NodeId) -> bool {
-    matches!(values.array(node), Some(Array::Sparse { .. })) || values.get(node).iter().any(|value| value.is_nan())
+    matches!(values.array(node), Some(Array::Sparse { .. })) || count_nan(values.get(node)) > 0
 }
 
 /// The name of the element at a place in a node's dense array.

@@ -1,5 +1,7 @@
 //! The references in a term, each with the loops and the conditions that it sits under, and the elements they reach.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 use super::{Instance, row_name};
@@ -210,24 +212,34 @@ impl Read {
             wide.indices().iter().position(|index| index == from)
         };
         let origins: Vec<Option<usize>> = reach.computed.iter().map(origin).collect();
-        let place = |step: usize, row: usize, position: f64| {
+        // Most rows are in the sequence of the row before, which `last` holds.
+        let place = |step: usize, row: usize, position: f64, last: &mut Range<usize>| {
             let axis = values.axis(reach.computed[step].1.plate);
-            place_in(position, origins[step].map_or(0..axis.size(), |origin| axis.sequence(wide.position(row, origin))))
+            let Some(origin) = origins[step].map(|origin| wide.position(row, origin)) else {
+                return place_in(position, 0..axis.size());
+            };
+            if !last.contains(&origin) {
+                *last = axis.sequence(origin);
+            }
+            place_in(position, last.clone())
         };
         let (mut outcome, mut bases) = (Ok(()), Vec::new());
         instance.context().compile(&wide, self.outputs(reach)).each(values, |chunk| {
             bases.clear();
             bases.resize(chunk.len(), Some(0_usize));
             for (step, &(_, axis, stride)) in reach.computed.iter().enumerate() {
-                let whole = origins[step].is_none().then(|| values.size(axis));
+                let (whole, mut last) = (origins[step].is_none().then(|| values.size(axis)), 0..0);
                 for ((base, row), &position) in bases.iter_mut().zip(chunk.rows.clone()).zip(chunk.column(step)) {
-                    let at = whole.map_or_else(|| place(step, row, position), |size| place_in(position, 0..size));
+                    let at =
+                        whole.map_or_else(|| place(step, row, position, &mut last), |size| place_in(position, 0..size));
                     *base = base.zip(at).map(|(base, at)| base.saturating_add(at.saturating_mul(stride)));
                 }
             }
             let fault = |row: usize| {
                 let position = |step: usize| chunk.column(step)[row - chunk.rows.start];
-                let step = (0..origins.len()).find(|&step| place(step, row, position(step)).is_none()).unwrap_or(0);
+                let step = (0..origins.len())
+                    .find(|&step| place(step, row, position(step), &mut (0..0)).is_none())
+                    .unwrap_or(0);
                 let who = row_name(model, values, reader.node, &wide, row);
                 self.outside(instance, &who, reach.computed[step].1, position(step), reader)
             };
@@ -273,7 +285,7 @@ impl Read {
 
 /// The place from 0 of a position from 1, if it is among those allowed.
 #[inline]
-fn place_in(position: f64, allowed: std::ops::Range<usize>) -> Option<usize> {
+fn place_in(position: f64, allowed: Range<usize>) -> Option<usize> {
     let whole = position as u32;
     Some((whole as usize).wrapping_sub(1)).filter(|at| f64::from(whole) == position && allowed.contains(at))
 }

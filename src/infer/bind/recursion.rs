@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::reads::Reader;
 use super::{Instance, Marks, Statement, name_of};
 use crate::fault::{Fault, Result};
-use crate::model::{Binary, Group, Kind, NodeId, Term};
+use crate::model::{Axis, Binary, Group, Kind, NodeId, Term};
 use crate::structure::Lists;
 
 /// A graph whose vertices are draws: single elements, or the vectors of a vector distribution.
@@ -20,10 +20,10 @@ pub struct Recursion {
 /// That of each vertex is more than that of any of its parents.
 enum Levels {
     Listed(Vec<u32>),
-    /// The position on a plate of so many steps, with `each` vertices in a row at one position.
+    /// The step along a plate, with `each` vertices in a row at one position. Its sequences are taken side by side.
     Steps {
         each: usize,
-        steps: usize,
+        plate: Axis,
     },
 }
 
@@ -81,17 +81,19 @@ impl Recursion {
                 })
             })
         };
-        // Separate sequences are better taken side by side.
-        let axis = (0..axes.len()).filter(|&axis| values.axis(axes[axis].plate).starts.is_none()).find(steps_along)?;
+        let axis = (0..axes.len()).find(steps_along)?;
         let each = Some(values.count(&axes[axis + 1..]) / width).filter(|&each| each > 0)?;
-        Some(Levels::Steps { each, steps: values.size(axes[axis]) })
+        Some(Levels::Steps { each, plate: values.axis(axes[axis].plate).clone() })
     }
 
     pub fn level(&self, node: NodeId, element: usize) -> u32 {
         let vertex = self.member(node).map(|member| member.vertex(element) as usize);
         vertex.map_or(0, |vertex| match self.levels {
             Levels::Listed(ref levels) => levels[vertex],
-            Levels::Steps { each, steps } => (vertex / each % steps) as u32,
+            Levels::Steps { each, ref plate } => {
+                let position = vertex / each % plate.size();
+                (position - plate.sequence(position).start) as u32
+            }
         })
     }
 

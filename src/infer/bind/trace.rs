@@ -87,11 +87,12 @@ impl Tracer<'_> {
     /// No element may have two statements, and one that is needed must have one.
     fn check_cover(&self, node: NodeId, statements: &[Statement], covered: &[(Domain, usize)]) -> Result<()> {
         let Instance { model, values, .. } = self.instance;
-        let elements = covered.iter().enumerate().flat_map(|(statement, (domain, width))| {
-            (0..domain.len())
-                .flat_map(move |row| (0..*width).map(move |at| (domain.element(row) * width + at, statement)))
-        });
-        let mut elements: Vec<(usize, usize)> = elements.collect();
+        let mut elements = Vec::with_capacity(covered.iter().map(|(domain, width)| domain.len() * width).sum());
+        for (statement, (domain, width)) in covered.iter().enumerate() {
+            for first in (0..domain.len()).map(|row| domain.element(row) * width) {
+                elements.extend((first..first + width).map(|element| (element, statement)));
+            }
+        }
         elements.sort();
         if let Some(&[(element, first), (_, second)]) = elements.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(Fault::new(format!("`{}` is declared twice", name_of(model, values, node, element)))
@@ -100,7 +101,8 @@ impl Tracer<'_> {
                 .help("the `where` conditions of one node must not overlap"));
         }
         let mut fresh = self.marks.elements(node).filter(|&element| !self.base.has(node, element));
-        match fresh.find(|element| elements.binary_search_by_key(element, |&(element, _)| element).is_err()) {
+        let mut declared = elements.into_iter().map(|(element, _)| element);
+        match fresh.find(|&element| declared.find(|&own| own >= element) != Some(element)) {
             None => Ok(()),
             Some(element) => {
                 let message = format!(

@@ -4,6 +4,8 @@ mod emissions;
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::filter::filter;
 use super::layout::{Layout, Sheet, Source};
 use super::sites::Sites;
@@ -21,6 +23,8 @@ use crate::infer::site::Site;
 use crate::infer::tape::{Draft, Workshop};
 use crate::model::{NodeId, PlateId};
 use crate::numeric::random::Rng;
+
+const TABLES_FOR_A_TASK: usize = 32;
 
 #[derive(Clone)]
 pub struct Network {
@@ -77,12 +81,10 @@ impl Network {
         layout: Arc<Layout>,
         drafts: impl Iterator<Item = &'d Draft>,
     ) -> Result<Self> {
-        let tables = layout
-            .sheets
-            .iter()
-            .zip(drafts)
-            .map(|(sheet, draft)| Table::new(workshop, sheet, draft))
-            .collect::<Result<_>>()?;
+        let sheets = layout.sheets.par_iter().zip(Vec::from_iter(drafts)).with_min_len(TABLES_FOR_A_TASK);
+        // Gathered in order first, so that the fault does not depend on the threads.
+        let tables: Vec<Result<Table>> = sheets.map(|(sheet, draft)| Table::new(workshop, sheet, draft)).collect();
+        let tables = tables.into_iter().collect::<Result<_>>()?;
         let engine = match Summation::new(&layout.scheme) {
             Some(sum) => Engine::Joint(sum.into()),
             None => Engine::Sites(Sites::new(layout.graph())),

@@ -1,5 +1,7 @@
 //! Turns the rows of a stencil into a band of factors, each with a view into the stencil's table.
 
+use std::ops::Range;
+
 use super::bands::{self, Band};
 use super::stencil::{Slot, Stencil};
 use crate::eval::Chunk;
@@ -51,16 +53,21 @@ impl<'a> Views<'a> {
         terms.extend(self.shared.map(|used| address(values, used.iter().zip(&positions))));
 
         let mut offsets = Vec::with_capacity(rows.len());
-        instance.context().compile(rows, terms).each(values, |chunk: &Chunk| {
+        let mut add = |rows: Range<usize>, columns: &[&[f64]]| {
             match self.shared {
-                None => offsets.extend(chunk.rows.clone().map(|row| self.first + row as u32 * cells)),
-                Some([]) => offsets.resize(chunk.rows.end, self.first),
-                Some(_) => offsets.extend(chunk.column(slots.len()).iter().map(|&at| self.first + at as u32 * cells)),
+                None => offsets.extend(rows.clone().map(|row| self.first + row as u32 * cells)),
+                Some([]) => offsets.resize(rows.end, self.first),
+                Some(_) => offsets.extend(columns[slots.len()].iter().map(|&at| self.first + at as u32 * cells)),
             }
-            for (place, reading) in readings.iter_mut().enumerate() {
-                reading.read(chunk.column(place), &mut offsets[chunk.rows.clone()]);
-            }
-        });
+            readings.iter_mut().zip(columns).for_each(|(reading, at)| reading.read(at, &mut offsets[rows.clone()]));
+        };
+        // A network has hundreds of statements of one row, whose terms need no compiling.
+        match terms.iter().map(Term::as_number).collect::<Option<Vec<f64>>>().filter(|_| rows.len() == 1) {
+            Some(numbers) => add(0..1, &Vec::from_iter(numbers.chunks(1))),
+            None => instance.context().compile(rows, terms.clone()).each(values, |chunk: &Chunk| {
+                add(chunk.rows.clone(), &Vec::from_iter((0..terms.len()).map(|output| chunk.column(output))));
+            }),
+        }
         let open = readings.into_iter().filter(|reading| reading.elements.is_some());
         let slots = open.map(|Reading { variables, stride, .. }| bands::Slot { variables, stride });
         Band { offsets, slots: slots.collect() }
