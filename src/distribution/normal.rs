@@ -15,12 +15,18 @@ pub struct Normal {
 
 impl Normal {
     pub fn new(mean: f64, spread: Spread, value: f64) -> Self {
-        let sd = match spread {
-            Spread::Sd => value,
-            Spread::Var => value.sqrt(),
-            Spread::Precision => 1.0 / value.sqrt(),
-        };
-        Self { mean, sd }
+        Self { mean, sd: spread.sd(value) }
+    }
+}
+
+impl Spread {
+    /// The standard deviation that a value of this kind stands for.
+    pub(super) fn sd(self, value: f64) -> f64 {
+        match self {
+            Self::Sd => value,
+            Self::Var => value.sqrt(),
+            Self::Precision => 1.0 / value.sqrt(),
+        }
     }
 }
 

@@ -276,11 +276,7 @@ impl<'a> Input<'a> {
 
 /// The logarithms alone, as for the emissions of a long chain. False if one is not finite.
 fn normal_of_one_width(spread: Spread, x: &[f64], mean: &[f64], width: f64, out: &mut [f64]) -> bool {
-    let inverse_sd = match spread {
-        Spread::Sd => width.recip(),
-        Spread::Var => width.sqrt().recip(),
-        Spread::Precision => width.sqrt(),
-    };
+    let inverse_sd = spread.sd(width).recip();
     let (height, rows) = (inverse_sd.ln() - HALF_LN_TAU, x[..out.len()].iter().zip(&mean[..out.len()]));
     vectorize(
         #[inline(always)]

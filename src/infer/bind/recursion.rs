@@ -17,7 +17,7 @@ pub struct Recursion {
     levels: Levels,
 }
 
-/// That of each vertex is more than that of any of its parents.
+/// A vertex's level is greater than those of its parents.
 enum Levels {
     Listed(Vec<u32>),
     /// The step along a plate, with `each` vertices in a row at one position. Its sequences are taken side by side.

@@ -95,7 +95,7 @@ impl Band {
         band.into()
     }
 
-    /// For a sorted band: the variable and the offset of each factor that involves one of these variables.
+    /// For a sorted band of one slot: the variable and the offset of each factor that involves one of these variables.
     #[inline(always)]
     pub fn among(&self, variables: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
         let all = &self.slots[0].variables;

@@ -30,16 +30,17 @@ pub fn learn(network: &mut Network, columns: &[&[f64]], prior: f64, seed: u64) -
     let sizes: Vec<usize> = network.variables.iter().map(|variable| variable.labels.len()).collect();
     let mut firsts = vec![0];
     network.tables.iter().for_each(|table| firsts.push(firsts[firsts.len() - 1] + table.values.len()));
-    let (mut missing, mut seen) = (Vec::new(), vec![0.0; firsts[firsts.len() - 1]]);
+    // By missing cell: how many labels it may have.
+    let (mut gaps, mut seen) = (Vec::new(), vec![0.0; firsts[firsts.len() - 1]]);
     let band = |table: &Table| {
         let strides = table.scope.iter().rev().scan(1, |next, &column| Some(replace(next, *next * sizes[column])));
         Band::new(strides.map(|stride| stride as u32))
     };
     let (mut bands, mut variables) = (Vec::from_iter(network.tables.iter().map(band)), vec![0; columns.len()]);
     for row in 0..columns.first().map_or(0, |column| column.len()) {
-        for (column, variable) in variables.iter_mut().enumerate() {
-            *variable = if columns[column][row].is_nan() { missing.len() as u32 } else { NO_COLUMN };
-            missing.extend((*variable != NO_COLUMN).then_some(sizes[column] as u32));
+        for ((variable, column), &size) in variables.iter_mut().zip(columns).zip(&sizes) {
+            *variable = if column[row].is_nan() { gaps.len() as u32 } else { NO_COLUMN };
+            gaps.extend(column[row].is_nan().then_some(size as u32));
         }
         for ((table, band), first) in network.tables.iter().zip(&mut bands).zip(&firsts) {
             let scope = || table.scope.iter().rev().copied();
@@ -52,7 +53,7 @@ pub fn learn(network: &mut Network, columns: &[&[f64]], prior: f64, seed: u64) -
             }
         }
     }
-    let (missing, graph) = (missing.len(), Bands { sizes: missing, bands: bands.into_iter().map(Arc::new).collect() });
+    let (missing, graph) = (gaps.len(), Bands { sizes: gaps, bands: bands.into_iter().map(Arc::new).collect() });
     let too_wide =
         || Fault::new("the missing cells are too many to sum over").help("drop the rows with the most missing cells");
     let mut summation = Summation::new(&Scheme::new(graph)).ok_or_else(too_wide)?;

@@ -70,6 +70,21 @@ proptest! {
     }
 
     #[test]
+    fn copies_match_their_twins(len in 1..20_usize, gap in 0..9_usize, rows in 1..9_usize) {
+        let from = Vec::from_iter((0..rows * len).map(|at| at as f64));
+        on_every_level(1, || {
+            // The last row ends with its run.
+            let (stride, mut column) = (len + gap, vec![0.0; rows]);
+            let mut out = vec![f64::NAN; rows * stride - gap];
+            copy_rows(&from, len, &mut out, stride);
+            assert!(out.chunks(stride).map(|row| &row[..len]).eq(from.chunks(len)));
+            assert_eq!(count_nan(&out), (rows - 1) * gap);
+            copy_strided(&from, len, &mut column);
+            assert!(column.iter().eq(from.iter().step_by(len)));
+        });
+    }
+
+    #[test]
     fn dots_match_their_twin(
         len in 0..70_usize,
         a in vec(-1.0..1.0, 50..200),

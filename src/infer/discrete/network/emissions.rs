@@ -13,6 +13,7 @@ const LONG: usize = 1 << 12;
 impl Network {
     /// As `solve`, but it may leave `logs` empty until `restore`.
     pub fn solve_sparingly(&mut self, site: &Site, values: &Values) -> Result<f64> {
+        self.restore();
         self.solve_in_place(values).map_or_else(|| self.solve(site, values), Ok)
     }
 
