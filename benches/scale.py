@@ -35,7 +35,10 @@ def regression_memory(bn: Bn, folder: Path) -> str:
 
 
 def bpmf_growth(bn: Bn, folder: Path) -> str:
-    small, large = (_sweep(bn, folder, rows, chains=1, threads=2) for rows in (10**6, 10**7))
+    """Long runs in turn, since the loading of the larger file varies by as much as several of its sweeps."""
+    sizes = 10**6, 10**7
+    turns = [[_sweep(bn, folder, rows, chains=1, threads=2, tries=1, work=4e8) for rows in sizes] for _ in range(4)]
+    small, large = (fmean(times) for times in zip(*turns, strict=True))
     return f"a sweep: 1,000,000 ratings {1e3 * small:.0f} ms, 10,000,000 {1e3 * large:.0f} ms: {large / small:.1f}x"
 
 
@@ -103,10 +106,19 @@ def _ratings(folder: Path, rows: int) -> tuple[Path, Path]:
     return synthetic.ratings(folder, rows, round(480_000 * share), round(18_000 * share**0.5), held=rows // 100)
 
 
-def _sweep(bn: Bn, folder: Path, rows: int, chains: int, threads: int, model: str = "bpmf.bn", tries: int = 3) -> float:
-    """The seconds for one sweep of one chain, from two runs that differ only in their length."""
+def _sweep(
+    bn: Bn,
+    folder: Path,
+    rows: int,
+    chains: int,
+    threads: int,
+    model: str = "bpmf.bn",
+    tries: int = 3,
+    work: float = 4e7,
+) -> float:
+    """The seconds for one sweep of one chain, from two runs of which the longer sweeps `work` more ratings."""
     common = "--data", _ratings(folder, rows)[0], *RANK, "--only", "mu_u", "--chains", chains, "--threads", threads
-    further = max(10, 40_000_000 // (rows * chains))
+    further = round(work / (rows * chains))
     short, long = (
         _fastest(bn, model, *common, "--draws", 1, "--warmup", warmup, tries=tries) for warmup in (0, further)
     )
