@@ -145,7 +145,7 @@ impl Domain {
             return self.clone();
         };
         let mut is_met = vec![false; self.sizes[axis]];
-        let is_new = |&at: &u32| !is_met[at as usize] && !std::mem::replace(&mut is_met[at as usize], true);
+        let is_new = |&at: &u32| !std::mem::replace(&mut is_met[at as usize], true);
         let column = Vec::from_iter(columns[axis].iter().copied().filter(is_new));
         Self { len: column.len(), list: Some(vec![Arc::new(column)]), ..Self::sized([(index, self.sizes[axis])]) }
     }

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use super::graph::{FactorGraph, merge_repeats};
 use crate::infer::gaussian::NO_COLUMN;
 
-#[derive(Clone, Default)]
 pub struct Bands {
     /// By variable: how many states it has.
     pub sizes: Vec<u32>,
@@ -17,14 +16,12 @@ pub struct Bands {
 }
 
 /// Factors whose views have the same strides.
-#[derive(Clone, Default)]
 pub struct Band {
     /// By factor: its cell with all variables in state 0.
     pub offsets: Vec<u32>,
     pub slots: Vec<Slot>,
 }
 
-#[derive(Clone)]
 pub struct Slot {
     /// By factor. It is `NO_COLUMN` where the factor has no variable here, and may be that of another slot too.
     pub variables: Vec<u32>,

@@ -50,15 +50,16 @@ impl Quadratic {
             });
             return Ok(());
         }
-        let mut gram = Gram::new(side);
-        if design.n_moving() == 0 {
-            gram = design.gram(values);
+        let gram = if design.n_moving() == 0 {
+            design.gram(values)
         } else {
+            let mut gram = Gram::new(side);
             design.each(values, |rows| {
                 gram.add(&rows.dense, rows.len, rows.len);
                 self.add_moving(rows);
             });
-        }
+            gram
+        };
         self.add_fixed(design.fixed(), |i, j| gram.get(i, j));
         Ok(())
     }

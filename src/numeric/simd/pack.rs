@@ -43,11 +43,20 @@ impl<S: Isa> Pack<S> {
     /// The polynomial with these coefficients, the constant first.
     #[inline(always)]
     pub fn polynomial<const N: usize>(self, coefficients: &[f64; N]) -> Self {
-        let mut total = self.simd.splat(coefficients[N - 1]);
+        Self::polynomials([self], coefficients)[0]
+    }
+
+    /// The same for several registers, which take each step together.
+    #[inline(always)]
+    pub fn polynomials<const M: usize, const N: usize>(x: [Self; M], coefficients: &[f64; N]) -> [Self; M] {
+        let simd = x[0].simd;
+        let mut totals = [simd.splat(coefficients[N - 1]); M];
         for i in 2..N + 1 {
-            total = total.mul_add(self, self.simd.splat(coefficients[N - i]));
+            for (total, &x) in totals.iter_mut().zip(&x) {
+                *total = total.mul_add(x, simd.splat(coefficients[N - i]));
+            }
         }
-        total
+        totals
     }
 
     #[inline(always)]

@@ -71,8 +71,8 @@ fn by_table<S: Isa, const N: usize>(simd: S, x: [Pack<S>; N]) -> Option<[Pack<S>
     let [rounded, k, r] = reduce(simd, x, 1.5 * TWO_TO_52 / 16.0);
     // Taylor's series, with its even and odd terms apart so that fewer wait.
     let square = each!(i in x => r[i] * r[i]);
-    let even = polynomial(simd, square, &[1.0 / 2.0, 1.0 / 24.0, 1.0 / 720.0]);
-    let odd = polynomial(simd, square, &[1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0]);
+    let even = Pack::polynomials(square, &[1.0 / 2.0, 1.0 / 24.0, 1.0 / 720.0]);
+    let odd = Pack::polynomials(square, &[1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0]);
     let higher = each!(i in x => odd[i].mul_add(r[i], even[i]));
     let excess = each!(i in x => higher[i].mul_add(square[i], r[i]));
     Some(each!(i in x => simd.times_power_of_two(excess[i], k[i], rounded[i])?))
@@ -98,7 +98,7 @@ fn by_series<S: Isa, const N: usize>(simd: S, x: [Pack<S>; N]) -> [Pack<S>; N] {
     ];
     // The low bits of the rounded sum are the exponent field of 2ᵏ⁻¹, which is finite even when k is 1024.
     let [rounded, _, r] = reduce(simd, x, TWO_TO_52 + 1022.0);
-    let series = polynomial(simd, r, &SERIES);
+    let series = Pack::polynomials(r, &SERIES);
     each!(i in x => series[i] * 2.0 * Pack::from_bits(simd, simd.shift_left(rounded[i].to_bits(), 52)))
 }
 
@@ -109,18 +109,4 @@ fn reduce<S: Isa, const N: usize>(simd: S, x: [Pack<S>; N], rounder: f64) -> [[P
     let k = each!(i in x => rounded[i] - rounder);
     let rough = each!(i in x => k[i].mul_add(simd.splat(-LN_2_HIGH), x[i]));
     [rounded, k, each!(i in x => k[i].mul_add(simd.splat(-LN_2_LOW), rough[i]))]
-}
-
-/// The coefficients start with the constant.
-#[inline(always)]
-fn polynomial<S: Isa, const N: usize, const M: usize>(
-    simd: S,
-    x: [Pack<S>; N],
-    coefficients: &[f64; M],
-) -> [Pack<S>; N] {
-    let mut totals = [simd.splat(coefficients[M - 1]); N];
-    for power in 2..M + 1 {
-        totals = each!(i in x => totals[i].mul_add(x[i], simd.splat(coefficients[M - power])));
-    }
-    totals
 }

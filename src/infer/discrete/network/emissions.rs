@@ -27,7 +27,6 @@ impl Network {
 
     /// None if there are no such emissions, or the sum needs care.
     fn solve_in_place(&mut self, values: &Values) -> Option<f64> {
-        self.enter(values);
         let (Engine::Joint(summation), None) = (&mut self.engine, &self.normaliser) else { return None };
         let mut long = self.layout.sheets.iter().enumerate().filter(|(_, sheet)| sheet.logs.len() >= LONG);
         let (spared, band) = long.find_map(|(place, sheet)| {
@@ -39,6 +38,7 @@ impl Network {
             (vec![0.0; self.layout.sheets[spared].logs.len()], self.tables[spared].stream(values));
         for (place, (table, sheet)) in self.tables.iter_mut().zip(&self.layout.sheets).enumerate() {
             let cells = if place == spared { &mut weights } else { &mut self.logs[sheet.logs.clone()] };
+            table.enter(values);
             if (place != spared || stream.is_none()) && table.fill(values, &[], cells) {
                 return None;
             }
