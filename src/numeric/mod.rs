@@ -3,6 +3,7 @@
 pub mod arrow;
 pub mod batch;
 pub mod cholesky;
+pub mod compressed;
 pub mod gram;
 pub mod iterative;
 pub mod nuts;

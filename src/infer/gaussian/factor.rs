@@ -9,7 +9,6 @@ use super::design::Rows;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
 use super::section::{Change, Section};
-use super::solver::Addend;
 use super::squares::{Squares, Store, check_width};
 use super::system::Purpose;
 use crate::compile::{Linear, Sufficient};
@@ -17,6 +16,7 @@ use crate::eval::{Evaluator, Values};
 use crate::fault::Result;
 use crate::infer::site::Site;
 use crate::model::{Model, NodeId};
+use crate::numeric::arrow::Addend;
 use crate::numeric::qr::StreamedQr;
 use crate::numeric::random::{Rng, fill_normal};
 use crate::numeric::vector::axpy;
@@ -129,11 +129,12 @@ impl Factor {
         }
     }
 
-    /// What it adds to the precision of the block.
+    /// What it adds to the precision and the shift of the block.
     pub fn addend(&self) -> Addend<'_> {
-        let Quadratic { entries, values, .. } = self.source.quadratic();
+        let Quadratic { entries, values, shift, .. } = self.source.quadratic();
         let entries = self.placement.as_ref().map_or(entries, |placement| &placement.entries);
-        Addend { scale: self.held, entries, values }
+        let columns = self.placement.as_ref().map(|placement| &placement.columns[..]);
+        Addend { scale: self.held, entries, values, shift, columns }
     }
 
     pub fn add_shift(&self, total: &mut [f64]) {

@@ -78,28 +78,25 @@ impl Quadratic {
         Ok(())
     }
 
-    /// Lets go of what only further rows would need.
-    pub fn close(&mut self) {
-        (self.borders, self.pairs) = Default::default();
+    /// Lets go of what only further rows would need. The diagonal and the entries with each fixed column are put in
+    /// order, so that their readers can take them in runs.
+    pub fn close(&mut self, n_fixed: usize) {
+        let (borders, _) = (std::mem::take(&mut self.borders), std::mem::take(&mut self.pairs));
+        if borders.is_empty() {
+            return;
+        }
+        let firsts = borders.iter().copied().filter(|&slot| slot != NO_SLOT);
+        let bordering = (0..=n_fixed).flat_map(|at| firsts.clone().map(move |first| first as usize + at));
+        let mut is_left = vec![true; self.entries.len()];
+        bordering.clone().for_each(|slot| is_left[slot] = false);
+        let order = bordering.chain((0..is_left.len()).filter(|&slot| is_left[slot]));
+        self.entries = order.clone().map(|slot| self.entries[slot]).collect();
+        self.values = order.map(|slot| self.values[slot]).collect();
     }
 
-    /// The sum of squares, and the size of the terms that cancelled to give it.
-    pub fn at(&self, x: &[f64]) -> (f64, f64) {
-        let term =
-            |&(i, j): &(u32, u32), value: f64| value * x[i as usize] * x[j as usize] * [2.0, 1.0][usize::from(i == j)];
-        // Two running totals of each kind overlap their additions.
-        let (mut total, mut size) = ([0.0; 2], [0.0; 2]);
-        for (entries, values) in self.entries.chunks_exact(2).zip(self.values.chunks_exact(2)) {
-            let terms = [term(&entries[0], values[0]), term(&entries[1], values[1])];
-            total = [total[0] + terms[0], total[1] + terms[1]];
-            size = [size[0] + terms[0].abs(), size[1] + terms[1].abs()];
-        }
-        let last = self.entries.len() & !1;
-        let odd = self.entries.get(last).map_or(0.0, |entry| term(entry, self.values[last]));
-        (
-            total[0] + total[1] + odd - 2.0 * dot(&self.shift, x) + self.constant,
-            size[0] + size[1] + odd.abs() + self.constant,
-        )
+    /// The two columns and the value of each entry.
+    pub fn terms(&self) -> impl Iterator<Item = (u32, u32, f64)> + Clone {
+        self.entries.iter().zip(&self.values).map(|(&(i, j), &value)| (i, j, value))
     }
 
     /// `product(i, j)` is that of two of the fixed columns, or of the targets after them.

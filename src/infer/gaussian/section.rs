@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::columns::{Columns, NO_COLUMN};
+use super::polynomial::Polynomial;
 use super::quadratic::Quadratic;
 use super::squares::Reader;
 use crate::eval::Values;
 use crate::model::NodeId;
+use crate::numeric::compressed::Compressed;
 
 #[derive(Clone)]
 pub struct Section {
@@ -20,25 +22,32 @@ pub struct Section {
     /// The other nodes, and the multipliers, as they were last seen.
     versions: Vec<(NodeId, u64)>,
     multipliers: Vec<f64>,
-    /// By column of the block: its multiplier, and its shift before that.
+    /// By span: its multiplier.
     stretch: Vec<f64>,
+    /// By column of the block, before the multipliers.
     shift: Vec<f64>,
 }
 
 /// The entries of the whole, by how many of their two columns are the block's.
 struct Parts {
-    /// By column of the whole: that of the block.
-    own: Vec<u32>,
+    spans: Vec<Span>,
     within: Vec<f64>,
-    /// In compressed rows, with a row for each column of the block.
-    starts: Vec<u32>,
-    others: Vec<u32>,
-    across: Vec<f64>,
+    /// How many of those in turn lie between two spans.
+    segments: Vec<(usize, [usize; 2])>,
+    /// With a row for each column of the block.
+    across: Compressed,
     /// Absent if the constant is not wanted.
-    outside: Option<Quadratic>,
+    outside: Option<Polynomial>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The columns of one of the block's nodes.
+struct Span {
+    in_whole: Range<usize>,
+    in_block: Range<usize>,
+}
+
+/// In order of the work that it calls for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     Nothing,
     Shift,
@@ -48,52 +57,42 @@ pub enum Change {
 impl Section {
     pub fn new(reader: Reader, block: &Columns, keeps_constant: bool) -> Self {
         let (whole, columns) = (&reader.squares.quadratic, &reader.squares.columns);
-        let (mut own, mut versions) = (vec![NO_COLUMN; columns.len()], Vec::new());
-        for node in columns.nodes() {
-            match block.has(node) {
-                true => own[columns.range(node)].iter_mut().zip(block.range(node)).for_each(|(to, at)| *to = at as u32),
-                false => versions.push((node, 0)),
-            }
+        let (inside, others): (Vec<NodeId>, Vec<NodeId>) =
+            columns.nodes().into_iter().partition(|&node| block.has(node));
+        let span = |&node: &NodeId| Span { in_whole: columns.range(node), in_block: block.range(node) };
+        let spans: Vec<Span> = inside.iter().map(span).collect();
+        let (mut own, mut span_of) = (vec![NO_COLUMN; columns.len()], vec![0; block.len()]);
+        for (place, Span { in_whole, in_block }) in spans.iter().enumerate() {
+            own[in_whole.clone()].iter_mut().zip(in_block.clone()).for_each(|(to, at)| *to = at as u32);
+            span_of[in_block.clone()].fill(place);
         }
-        let (mut quadratic, mut starts) = (Quadratic::new(block.len()), vec![0; block.len() + 1]);
-        let mut outside = keeps_constant.then(|| Quadratic::new(0));
-        let entries = || whole.entries.iter().zip(&whole.values).map(|(&(i, j), &value)| (i, j, value));
-        let crossing = |(i, j, value): (u32, u32, f64)| match (own[i as usize], own[j as usize]) {
-            (NO_COLUMN, NO_COLUMN) => None,
-            (row, NO_COLUMN) => Some((row as usize, j, value)),
-            (NO_COLUMN, row) => Some((row as usize, i, value)),
-            _ => None,
-        };
-        for (i, j, value) in entries() {
-            let (part, entry) = match (own[i as usize], own[j as usize]) {
-                (NO_COLUMN, NO_COLUMN) => (outside.as_mut(), (i, j)),
-                (NO_COLUMN, _) | (_, NO_COLUMN) => continue,
-                entry => (Some(&mut quadratic), entry),
-            };
-            if let Some(part) = part {
-                part.entries.push(entry);
-                part.values.push(value);
-            }
+        let is_own = |column: u32| own[column as usize] != NO_COLUMN;
+        let mut quadratic = Quadratic::new(block.len());
+        for (i, j, value) in whole.terms().filter(|&(i, j, _)| is_own(i) && is_own(j)) {
+            quadratic.entries.push((own[i as usize], own[j as usize]));
+            quadratic.values.push(value);
         }
-        if let Some(outside) = &mut outside {
-            (outside.shift, outside.constant) = (whole.shift.clone(), whole.constant);
-        }
-        entries().filter_map(crossing).for_each(|(row, ..)| starts[row + 1] += 1);
-        (0..block.len()).for_each(|row| starts[row + 1] += starts[row]);
-        let (mut next, count) = (starts.clone(), starts[block.len()] as usize);
-        let (mut others, mut across) = (vec![0; count], vec![0.0; count]);
-        for (row, other, value) in entries().filter_map(crossing) {
-            (others[next[row] as usize], across[next[row] as usize]) = (other, value);
-            next[row] += 1;
-        }
+        let between = |&(i, j): &(u32, u32)| [i, j].map(|column| span_of[column as usize]);
+        let segments = quadratic.entries.chunk_by(|a, b| between(a) == between(b));
+        let segments = segments.map(|entries| (entries.len(), between(&entries[0]))).collect();
+        let crossing = whole.terms().filter(|&(i, j, _)| is_own(i) != is_own(j));
+        let crossing = crossing.map(|(i, j, value)| match is_own(i) {
+            true => (own[i as usize], j, value),
+            false => (own[j as usize], i, value),
+        });
+        let outside = keeps_constant.then(|| {
+            let terms = whole.terms().filter(|&(i, j, _)| !is_own(i) && !is_own(j));
+            Polynomial::new(terms, whole.shift.clone(), whole.constant)
+        });
+        let (within, across) = (quadratic.values.clone(), Compressed::new(block.len(), crossing));
         Self {
-            parts: Arc::new(Parts { own, within: quadratic.values.clone(), starts, others, across, outside }),
+            stretch: vec![1.0; spans.len()],
+            parts: Arc::new(Parts { spans, within, segments, across, outside }),
             quadratic,
             size: 0.0,
             multipliers: vec![f64::NAN; reader.multipliers.len()],
             reader,
-            versions,
-            stretch: vec![1.0; block.len()],
+            versions: others.into_iter().map(|node| (node, 0)).collect(),
             shift: Vec::new(),
         }
     }
@@ -111,59 +110,46 @@ impl Section {
             if std::mem::replace(seen, multiplier.scalar(values)) == *seen || Range::is_empty(columns) {
                 continue;
             }
-            match self.parts.own[columns.start] {
-                NO_COLUMN => has_moved = true,
-                first => {
-                    self.stretch[first as usize..][..columns.len()].fill(*seen);
-                    has_stretched = true;
-                }
+            match self.parts.spans.iter().position(|span| span.in_whole == *columns) {
+                None => has_moved = true,
+                Some(span) => (self.stretch[span], has_stretched) = (*seen, true),
             }
         }
         if has_moved {
             self.condition(values);
         }
-        let Self { quadratic: Quadratic { entries, values, shift, .. }, stretch, parts, .. } = self;
+        let Self { quadratic: Quadratic { values, shift, .. }, stretch, parts, .. } = self;
         if has_stretched {
-            for ((value, within), &(i, j)) in values.iter_mut().zip(&parts.within).zip(&*entries) {
-                *value = within * stretch[i as usize] * stretch[j as usize];
+            let mut first = 0;
+            for &(len, [a, b]) in &parts.segments {
+                multiply(stretch[a] * stretch[b], &parts.within[first..][..len], &mut values[first..]);
+                first += len;
             }
         } else if !has_moved {
             return Change::Nothing;
         }
-        shift.iter_mut().zip(&self.shift).zip(&*stretch).for_each(|((to, from), stretch)| *to = from * stretch);
+        for (Span { in_block, .. }, &stretch) in parts.spans.iter().zip(&*stretch) {
+            multiply(stretch, &self.shift[in_block.clone()], &mut shift[in_block.clone()]);
+        }
         if has_stretched { Change::Matrix } else { Change::Shift }
     }
 
     /// Moves the other unknowns into the shift and the constant.
     fn condition(&mut self, values: &Values) {
         self.reader.gather(values);
-        let (Parts { own, starts, others, across, outside, .. }, Reader { squares, x, .. }) =
-            (&*self.parts, &mut self.reader);
-        self.shift.clear();
-        self.shift.extend(starts.windows(2).map(|run| {
-            let run = run[0] as usize..run[1] as usize;
-            -gathered_dot(&across[run.clone()], &others[run], x)
-        }));
-        for ((&own, x), shift) in own.iter().zip(&mut *x).zip(&squares.quadratic.shift) {
-            if own != NO_COLUMN {
-                self.shift[own as usize] += shift;
-                *x = 0.0;
-            }
+        let (Parts { spans, across, outside, .. }, Reader { squares, x, .. }) = (&*self.parts, &mut self.reader);
+        self.shift.resize(self.quadratic.shift.len(), 0.0);
+        for Span { in_whole, in_block } in spans {
+            self.shift[in_block.clone()].copy_from_slice(&squares.quadratic.shift[in_whole.clone()]);
+            x[in_whole.clone()].fill(0.0);
         }
+        across.times(x, |row, part| self.shift[row] -= part);
         if let Some(outside) = outside {
             (self.quadratic.constant, self.size) = outside.at(x);
         }
     }
 }
 
-/// `Σ weights[k] · x[places[k]]`, in four running totals.
-#[inline]
-fn gathered_dot(weights: &[f64], places: &[u32], x: &[f64]) -> f64 {
-    let ((weights, last_weights), (places, last_places)) = (weights.as_chunks::<4>(), places.as_chunks::<4>());
-    let mut totals = [0.0; 4];
-    for (weights, places) in weights.iter().zip(places) {
-        totals = std::array::from_fn(|k| totals[k] + weights[k] * x[places[k] as usize]);
-    }
-    let rest: f64 = last_weights.iter().zip(last_places).map(|(weight, &place)| weight * x[place as usize]).sum();
-    (totals[0] + totals[1]) + (totals[2] + totals[3]) + rest
+fn multiply(multiple: f64, from: &[f64], to: &mut [f64]) {
+    to.iter_mut().zip(from).for_each(|(to, from)| *to = multiple * from);
 }

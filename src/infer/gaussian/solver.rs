@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::numeric::arrow::Arrow;
+use crate::numeric::arrow::{Addend, Arrow};
 use crate::numeric::cholesky::Cholesky;
 use crate::numeric::iterative::ConjugateGradients;
 use crate::numeric::random::{Rng, fill_normal};
@@ -11,13 +11,6 @@ use crate::numeric::vector::{axpy, dot};
 
 /// Up to this order, the dense factor is the faster whatever the pattern.
 const ALWAYS_DENSE: usize = 16;
-
-/// One addend of a precision.
-pub struct Addend<'a> {
-    pub scale: f64,
-    pub entries: &'a [(u32, u32)],
-    pub values: &'a [f64],
-}
 
 #[derive(Clone)]
 pub enum Solver {
@@ -36,17 +29,12 @@ pub struct Inverse {
 
 impl Solver {
     /// Only a sparse factor gives many variances quickly, so one `for_variances` is never an arrow.
-    pub fn new<'a>(
-        order: usize,
-        addends: impl Iterator<Item = Addend<'a>>,
-        most_fill: usize,
-        for_variances: bool,
-    ) -> Self {
-        let entries: Vec<(u32, u32)> = addends.flat_map(|addend| addend.entries).copied().collect();
+    pub fn new(order: usize, addends: &[Addend], most_fill: usize, for_variances: bool) -> Self {
+        let entries: Vec<(u32, u32)> = addends.iter().flat_map(|addend| addend.entries).copied().collect();
         if order <= ALWAYS_DENSE || entries.len() * 5 >= order * order {
             return Self::Dense { matrix: vec![0.0; order * order], root: Cholesky::new(order) };
         }
-        if !for_variances && let Some(arrow) = Arrow::analyse(order, &entries) {
+        if !for_variances && let Some(arrow) = Arrow::analyse(order, addends) {
             return Self::Arrow(arrow.into());
         }
         match SparseCholesky::analyse(order, &entries, most_fill) {
@@ -61,12 +49,12 @@ impl Solver {
     }
 
     /// Gives the column whose pivot kept the least of its diagonal entry, and that share: zero if it failed.
-    pub fn factor<'a>(&mut self, addends: impl Iterator<Item = Addend<'a>>) -> (usize, f64) {
+    pub fn factor(&mut self, addends: &[Addend]) -> (usize, f64) {
         match self {
             Self::Dense { matrix, root } => {
                 let order = root.dim();
                 matrix.fill(0.0);
-                for Addend { scale, entries, values } in addends {
+                for &Addend { scale, entries, values, .. } in addends {
                     for (&(i, j), value) in entries.iter().zip(values) {
                         matrix[i.min(j) as usize * order + i.max(j) as usize] += scale * value;
                     }
@@ -77,16 +65,15 @@ impl Solver {
                 let shares = (0..order).map(|j| (j, root.lower()[(j, j)].powi(2) / matrix[j * (order + 1)]));
                 shares.fold((0, 1.0), |weakest, next| if next.1 < weakest.1 { next } else { weakest })
             }
-            Self::Arrow(arrow) => arrow
-                .factor(addends.map(|addend| (addend.scale, addend.values)))
-                .unwrap_or_else(|failure| (failure.pivot, 0.0)),
+            Self::Arrow(arrow) => arrow.factor(addends).unwrap_or_else(|failure| (failure.pivot, 0.0)),
             Self::Sparse { values, root } => {
                 values.clear();
-                addends.for_each(|addend| values.extend(addend.values.iter().map(|value| addend.scale * value)));
+                addends.iter().for_each(|addend| values.extend(addend.values.iter().map(|value| addend.scale * value)));
                 root.factor(values).map_or_else(|failure| (failure.pivot, 0.0), |()| root.weakest_pivot())
             }
             Self::Iterative(iterative) => {
-                let values = addends.flat_map(|addend| addend.values.iter().map(move |value| addend.scale * value));
+                let values =
+                    addends.iter().flat_map(|addend| addend.values.iter().map(move |value| addend.scale * value));
                 iterative.load(values).map_or_else(|column| (column, 0.0), |()| (0, 1.0))
             }
         }

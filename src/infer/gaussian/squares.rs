@@ -2,12 +2,13 @@
 
 use std::f64::consts::TAU;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use super::columns::Columns;
 use super::design::Rows;
+use super::polynomial::Polynomial;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
 use crate::compile::{Linear, Noise, Sufficient};
@@ -44,6 +45,8 @@ pub struct Squares {
     pub count: f64,
     /// In the unknowns, each times the multiplier of its node.
     pub(super) quadratic: Quadratic,
+    /// The same, once it has been read.
+    polynomial: OnceLock<Polynomial>,
     pub(super) residuals: Residuals,
     pub(super) columns: Arc<Columns>,
     sufficient: Sufficient,
@@ -97,12 +100,12 @@ impl Squares {
         let Split { scale, rest } = Split::of(site, &sufficient.linear.gaussian.noise);
         let residuals = Residuals::new(site, site.instance.context(), &sufficient.linear, &rest, &columns, false);
         let (count, quadratic) = (residuals.design.len() as f64, Quadratic::new(columns.len()));
-        Self { scale, count, quadratic, residuals, columns, sufficient, rest }
+        Self { scale, count, quadratic, polynomial: OnceLock::new(), residuals, columns, sufficient, rest }
     }
 
     fn summed(mut self, site: &Site) -> Result<Self> {
         self.quadratic.accumulate(site.model, &site.instance.values, &mut self.residuals)?;
-        self.quadratic.close();
+        self.quadratic.close(self.residuals.design.fixed().len());
         Ok(self)
     }
 
@@ -145,7 +148,12 @@ impl Reader {
     pub fn sum(&mut self, model: &Model, values: &Values) -> Result<f64> {
         self.gather(values);
         let Self { squares, x, .. } = self;
-        match squares.quadratic.at(x) {
+        let whole = &squares.quadratic;
+        match squares
+            .polynomial
+            .get_or_init(|| Polynomial::new(whole.terms(), whole.shift.clone(), whole.constant))
+            .at(x)
+        {
             (sum, size) if sum >= CANCELLATION * size => Ok(sum),
             (_, size) => {
                 let add = |sum: &mut f64, rows: &Rows| *sum += rows.sum_of_squares(x);

@@ -13,6 +13,7 @@ use crate::fault::{Fault, Result, listed};
 use crate::infer::bind::name_of;
 use crate::infer::site::Site;
 use crate::model::NodeId;
+use crate::numeric::arrow::{Addend, Integral};
 use crate::numeric::qr::StreamedQr;
 use crate::numeric::random::{Rng, fill_normal, stream};
 
@@ -61,6 +62,8 @@ pub struct System {
     /// The solver holds a QR triangle now, and the matrix was bad enough at the start to need one for good.
     uses_qr: bool,
     keeps_qr: bool,
+    /// What has changed since the solver was last brought up to date.
+    pending: Change,
     /// What `Solver::begin` made of the shift.
     begun: Vec<f64>,
     x: Vec<f64>,
@@ -92,6 +95,7 @@ impl System {
             weakest_share: 0.0,
             uses_qr: false,
             keeps_qr: false,
+            pending: Change::Matrix,
             begun,
             x,
             noise,
@@ -104,7 +108,8 @@ impl System {
 
     /// Moves the block to a draw from its full conditional, or without a stream to the mean.
     pub fn advance(&mut self, site: &Site, values: &mut Values, mut rng: Option<&mut Rng>) -> Result<()> {
-        self.refresh(site, values)?;
+        self.update_factors(site, values)?;
+        self.update_solver(site, values)?;
         self.x.clone_from(&self.begun);
         if let (Some(Solver::Iterative(_)), Some(rng)) = (&self.solver, &mut rng) {
             // Noise on every row's target makes the mean a draw.
@@ -126,13 +131,21 @@ impl System {
         if self.keeps_qr || self.factors.iter().any(|factor| factor.count_and_size().is_none()) {
             return Ok(None);
         }
-        self.refresh(site, values)?;
+        self.update_factors(site, values)?;
         let (mut total, mut size) = (0.0, 0.0);
         for factor in &self.factors {
             let (count, own_size) = factor.count_and_size().unwrap_or_default();
             total += count * factor.held.ln() - factor.held * factor.constant();
             size += factor.held * own_size;
         }
+        if let (Some(Solver::Arrow(arrow)), false) = (&mut self.solver, self.uses_qr)
+            && let Ok(Integral { log_det, explained, share }) = arrow.integrate(&addends(&self.factors))
+            && share > self.qr_below.powi(2)
+            && size < MOST_CANCELLED * share
+        {
+            return Ok(Some(0.5 * (total + explained) - self.log_peak_of(log_det)));
+        }
+        self.update_solver(site, values)?;
         let is_accurate = !self.uses_qr && size < MOST_CANCELLED * self.weakest_share;
         let explained = self.solver.as_mut().filter(|_| is_accurate).and_then(|solver| solver.explained(&self.begun));
         Ok(explained.map(|explained| 0.5 * (total + explained) - self.log_peak()))
@@ -140,8 +153,11 @@ impl System {
 
     /// The log density at the mean. Like a variance, it is NaN if the block was too large to factor.
     pub fn log_peak(&self) -> f64 {
-        0.5 * (self.solver.as_ref().map_or(0.0, Solver::log_det)
-            - self.columns.len() as f64 * std::f64::consts::TAU.ln())
+        self.log_peak_of(self.solver.as_ref().map_or(0.0, Solver::log_det))
+    }
+
+    fn log_peak_of(&self, log_det: f64) -> f64 {
+        0.5 * (log_det - self.columns.len() as f64 * std::f64::consts::TAU.ln())
     }
 
     pub fn variance(&mut self, form: &[(u32, f64)], inverse: &mut Inverse) -> f64 {
@@ -152,25 +168,29 @@ impl System {
         self.solver.as_mut().map_or_else(Vec::new, |solver| solver.covariances(self.columns.len(), forms))
     }
 
-    fn refresh(&mut self, site: &Site, values: &Values) -> Result<()> {
-        let is_first = self.solver.is_none();
-        let (mut new_matrix, mut new_shift) = (is_first, false);
+    fn update_factors(&mut self, site: &Site, values: &Values) -> Result<()> {
         for factor in &mut self.factors {
             let scale = factor.scale.scalar(values);
             if !(scale > 0.0 && scale.is_finite()) {
                 return Err(site.overflow(values, &self.columns.nodes()));
             }
-            new_matrix |= std::mem::replace(&mut factor.held, scale) != scale;
-            let change = factor.update(site.model, values, is_first, !self.keeps_qr)?;
-            new_matrix |= change == Change::Matrix;
-            new_shift |= change != Change::Nothing;
+            if std::mem::replace(&mut factor.held, scale) != scale {
+                self.pending = Change::Matrix;
+            }
+            self.pending =
+                self.pending.max(factor.update(site.model, values, self.solver.is_none(), !self.keeps_qr)?);
         }
-        if new_matrix && !self.keeps_qr {
+        Ok(())
+    }
+
+    fn update_solver(&mut self, site: &Site, values: &Values) -> Result<()> {
+        let is_first = self.solver.is_none();
+        if self.pending == Change::Matrix && !self.keeps_qr {
             self.uses_qr = !self.factor(site, values, is_first)?;
             self.keeps_qr = self.uses_qr && is_first;
         }
         match &self.solver {
-            _ if !new_matrix && !new_shift => {}
+            _ if self.pending == Change::Nothing => {}
             Some(solver) if !self.uses_qr => {
                 self.begun.clear();
                 self.begun.resize(self.columns.len(), 0.0);
@@ -179,26 +199,27 @@ impl System {
             }
             _ => self.factor_by_qr(site, values)?,
         }
+        self.pending = Change::Nothing;
         Ok(())
     }
 
     /// False if the matrix is too ill-conditioned for Cholesky.
     fn factor(&mut self, site: &Site, values: &Values, is_first: bool) -> Result<bool> {
-        let (order, factors) = (self.columns.len(), &self.factors);
-        let addends = || factors.iter().map(Factor::addend);
-        let n_entries = addends().map(|addend| addend.entries.len()).sum();
+        let (order, addends) = (self.columns.len(), addends(&self.factors));
+        let n_entries = addends.iter().map(|addend| addend.entries.len()).sum();
         let most_fill = match self.purpose {
             Purpose::Draws => ALWAYS_AFFORDABLE.max(FILL_FOR_DRAWS * n_entries),
             Purpose::Answers | Purpose::Marginal => FILL_FOR_ANSWERS,
         };
         let solver = match &mut self.solver {
             Some(solver) if n_entries == self.n_entries && !self.uses_qr => solver,
-            solver => solver.insert(Solver::new(order, addends(), most_fill, self.purpose == Purpose::Answers)),
+            solver => solver.insert(Solver::new(order, &addends, most_fill, self.purpose == Purpose::Answers)),
         };
         self.n_entries = n_entries;
-        let (weakest, share) = solver.factor(addends());
+        let (weakest, share) = solver.factor(&addends);
         self.weakest_share = share;
-        if share == 0.0 && !addends().all(|addend| addend.values.iter().all(|value| (addend.scale * value).is_finite()))
+        if share == 0.0
+            && !addends.iter().all(|addend| addend.values.iter().all(|value| (addend.scale * value).is_finite()))
         {
             return Err(site.overflow(values, &self.columns.nodes()));
         }
@@ -253,6 +274,10 @@ impl System {
     fn improper(&self, site: &Site, columns: &[usize]) -> Fault {
         improper(site, &columns.iter().map(|&column| self.columns.element(column)).collect::<Vec<_>>())
     }
+}
+
+fn addends(factors: &[Factor]) -> Vec<Addend<'_>> {
+    factors.iter().map(Factor::addend).collect()
 }
 
 /// The fault of a Gaussian conditional that is flat along a combination of these elements.
