@@ -14,8 +14,10 @@ pub struct Domain {
     indices: Vec<Index>,
     sizes: Vec<usize>,
     len: usize,
-    /// A column of positions for each index. Without it the domain is the whole grid, last index fastest.
+    /// A column of positions for each of the first indices. The others make a grid, last index fastest.
     list: Option<Vec<Column>>,
+    /// The rows for each place in the list.
+    repeat: usize,
     cells: Option<Cells>,
 }
 
@@ -35,13 +37,13 @@ impl Domain {
 
     pub(super) fn sized(axes: impl IntoIterator<Item = (Index, usize)>) -> Self {
         let (indices, sizes): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
-        Self { indices, len: sizes.iter().product(), sizes, list: None, cells: None }
+        Self { indices, len: sizes.iter().product(), sizes, list: None, repeat: 1, cells: None }
     }
 
     /// The rows with these positions, a column for each of at least one index.
     pub fn list(indices: &[Index], values: &Values, columns: Vec<Column>) -> Self {
         let sizes = indices.iter().map(|&index| values.size(index)).collect();
-        Self { indices: indices.to_vec(), sizes, len: columns[0].len(), list: Some(columns), cells: None }
+        Self { indices: indices.to_vec(), sizes, len: columns[0].len(), list: Some(columns), repeat: 1, cells: None }
     }
 
     /// The cells of a sparse array.
@@ -68,7 +70,12 @@ impl Domain {
 
     /// The positions of a list on one of its indices.
     pub fn column(&self, index: Index) -> Option<&Column> {
-        self.list.as_ref()?.get(self.indices.iter().position(|&other| other == index)?)
+        self.listed(self.indices.iter().position(|&other| other == index)?).filter(|_| self.repeat == 1)
+    }
+
+    /// Whether the positions on the index at `axis` come in runs that count up or stay.
+    pub(super) fn has_runs(&self, axis: usize) -> bool {
+        self.repeat > 1 || self.listed(axis).is_none()
     }
 
     /// Whether the rows are the values of an array over the same indices, in their order.
@@ -90,14 +97,21 @@ impl Domain {
             Cells { of: of.clone(), ids: Some(Arc::new(ids.collect())) }
         });
         let list = Some((0..self.indices.len()).map(pick).collect());
-        Self { indices: self.indices.clone(), sizes: self.sizes.clone(), len: rows.len(), list, cells }
+        Self { indices: self.indices.clone(), sizes: self.sizes.clone(), len: rows.len(), list, repeat: 1, cells }
     }
 
     pub fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
         let Some(dropped) = (0..self.len).find(|&row| !keep(row)) else { return self.clone() };
         let mut rows = Vec::with_capacity(self.len);
         rows.extend(0..dropped as u32);
-        rows.extend((dropped as u32 + 1..self.len as u32).filter(|&row| keep(row as usize)));
+        rows.resize(self.len, 0);
+        // A branch on each row would often be mispredicted.
+        let mut kept = dropped;
+        for row in dropped + 1..self.len {
+            rows[kept] = row as u32;
+            kept += usize::from(keep(row));
+        }
+        rows.truncate(kept);
         rows.shrink_to_fit();
         match self.is_grid() && self.indices.len() == 1 {
             true => Self { len: rows.len(), list: Some(vec![Arc::new(rows)]), ..self.clone() },
@@ -108,17 +122,12 @@ impl Domain {
     /// Each row once for every position of a further index, up to `size`.
     pub fn times(&self, index: Index, size: usize) -> Self {
         let mut wider = self.clone();
-        if let Some(columns) = &mut wider.list {
-            let repeated = |column: &[u32]| {
-                let mut longer = Vec::with_capacity(column.len() * size);
-                column.iter().for_each(|&at| longer.resize(longer.len() + size, at));
-                Arc::new(longer)
-            };
-            columns.iter_mut().for_each(|column| *column = repeated(column));
-            columns.push(Arc::new(Vec::from_iter(0..size as u32).repeat(self.len)));
-            if let Some(Cells { ids, .. }) = wider.cells.as_mut().filter(|_| size != 1) {
-                *ids = Some(repeated(&ids.take().unwrap_or_else(|| Arc::new((0..self.len as u32).collect()))));
-            }
+        wider.repeat *= if self.is_grid() { 1 } else { size.max(1) };
+        if let Some(Cells { ids, .. }) = wider.cells.as_mut().filter(|_| size != 1) {
+            let id = |row: usize| ids.as_ref().map_or(row as u32, |ids| ids[row]);
+            let mut longer = Vec::with_capacity(self.len * size);
+            (0..self.len).for_each(|row| longer.resize(longer.len() + size, id(row)));
+            *ids = Some(Arc::new(longer));
         }
         wider.indices.push(index);
         wider.sizes.push(size);
@@ -141,39 +150,54 @@ impl Domain {
 
     /// A domain that meets the same positions on one index, in the same order, and in a list meets each once.
     pub fn distinct(&self, index: Index) -> Self {
-        let (Some(columns), Some(axis)) = (&self.list, self.indices.iter().position(|&own| own == index)) else {
-            return self.clone();
-        };
+        let axis = self.indices.iter().position(|&own| own == index).filter(|_| !self.is_empty());
+        let Some((axis, column)) = axis.and_then(|axis| Some((axis, self.listed(axis)?))) else { return self.clone() };
         let mut is_met = vec![false; self.sizes[axis]];
         let is_new = |&at: &u32| !std::mem::replace(&mut is_met[at as usize], true);
-        let column = Vec::from_iter(columns[axis].iter().copied().filter(is_new));
+        let column = Vec::from_iter(column.iter().copied().filter(is_new));
         Self { len: column.len(), list: Some(vec![Arc::new(column)]), ..Self::sized([(index, self.sizes[axis])]) }
     }
 
     /// The position, from 0, of a row on the index at `axis`.
     pub fn position(&self, row: usize, axis: usize) -> usize {
-        match &self.list {
-            Some(columns) => columns[axis][row] as usize,
-            None if self.sizes.len() == 1 => row,
+        match self.listed(axis) {
+            Some(column) => column[if self.repeat > 1 { row / self.repeat } else { row }] as usize,
+            None if self.is_grid() && self.sizes.len() == 1 => row,
             None => row / self.stride(axis) % self.sizes[axis],
         }
     }
 
     /// The place of a row in a dense array over the domain's indices.
     pub fn element(&self, row: usize) -> usize {
-        match &self.list {
-            Some(columns) => {
-                columns.iter().zip(&self.sizes).fold(0, |place, (column, size)| place * size + column[row] as usize)
+        let Some(columns) = &self.list else { return row };
+        let first = |row: usize| {
+            columns.iter().zip(&self.sizes).fold(0, |place, (column, size)| place * size + column[row] as usize)
+        };
+        if self.repeat > 1 { first(row / self.repeat) * self.repeat + row % self.repeat } else { first(row) }
+    }
+
+    /// The places of the rows, in runs of neighbours.
+    pub fn element_runs(&self) -> Vec<Range<usize>> {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        let mut add = |run: Range<usize>| match runs.last_mut() {
+            Some(last) if last.end == run.start => last.end = run.end,
+            _ => runs.extend((!run.is_empty()).then_some(run)),
+        };
+        match self.list.as_deref() {
+            None => add(0..self.len),
+            Some([column]) if self.repeat == 1 => {
+                column.chunk_by(|a, b| a + 1 == *b).for_each(|run| add(run[0] as usize..run[0] as usize + run.len()))
             }
-            None => row,
+            Some(_) => (0..self.len).map(|row| self.element(row)).for_each(|element| add(element..element + 1)),
         }
+        runs
     }
 
     /// Calls `visit` with each row's place in the range and its position on the index at `axis`.
     #[inline(always)]
     pub(super) fn positions(&self, axis: usize, rows: Range<usize>, mut visit: impl FnMut(usize, usize)) {
-        if let Some(columns) = &self.list {
-            return columns[axis][rows].iter().enumerate().for_each(|(place, &at)| visit(place, at as usize));
+        if let Some(column) = self.listed(axis).filter(|_| !self.has_runs(axis)) {
+            return column[rows].iter().enumerate().for_each(|(place, &at)| visit(place, at as usize));
         }
         self.runs(
             axis,
@@ -188,7 +212,7 @@ impl Domain {
 
     /// Writes each row's position, from 1, on the index at `axis`.
     pub(super) fn write_positions(&self, axis: usize, rows: Range<usize>, out: &mut [f64]) {
-        let Some(columns) = &self.list else {
+        let Some(column) = self.listed(axis).filter(|_| !self.has_runs(axis)) else {
             return self.write_runs(
                 axis,
                 rows,
@@ -204,12 +228,12 @@ impl Domain {
         };
         vectorize(
             #[inline(always)]
-            || out.iter_mut().zip(&columns[axis][rows]).for_each(|(out, &at)| *out = f64::from(at) + 1.0),
+            || out.iter_mut().zip(&column[rows]).for_each(|(out, &at)| *out = f64::from(at) + 1.0),
         );
     }
 
-    /// For a grid: has `write` fill in the runs of a column that depends on the index at `axis` alone. Such a column
-    /// repeats itself, so all but its first period is copied.
+    /// Where it `has_runs`: has `write` fill in those of a column that depends on the index at `axis` alone. On the grid
+    /// such a column repeats itself, so all but its first period is copied.
     #[inline(always)]
     pub(super) fn write_runs(
         &self,
@@ -218,7 +242,8 @@ impl Domain {
         out: &mut [f64],
         write: impl Fn(&mut [f64], usize, bool),
     ) {
-        let mut done = rows.len().min(self.stride(axis) * self.sizes[axis]);
+        let period = if self.listed(axis).is_some() { usize::MAX } else { self.stride(axis) * self.sizes[axis] };
+        let mut done = rows.len().min(period);
         vectorize(
             #[inline(always)]
             || {
@@ -237,10 +262,18 @@ impl Domain {
         }
     }
 
-    /// For a grid: visits each run of places in the range, with its first position on the index at `axis`, and whether
+    /// Where it `has_runs`: visits each run of places in the range, with its first position on the index at `axis`, and whether
     /// that counts up along the run or stays.
     #[inline(always)]
     fn runs(&self, axis: usize, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, usize, bool)) {
+        if let Some(column) = self.listed(axis) {
+            let (mut first, mut end) = (0, self.repeat - rows.start % self.repeat);
+            for &position in &column[rows.start / self.repeat..rows.end.div_ceil(self.repeat)] {
+                visit(first..end.min(rows.len()), position as usize, false);
+                (first, end) = (end, end + self.repeat);
+            }
+            return;
+        }
         let (stride, size) = (self.stride(axis), self.sizes[axis]);
         let (mut position, mut left) = (rows.start / stride % size, stride - rows.start % stride);
         let mut first = 0;
@@ -263,6 +296,11 @@ impl Domain {
     /// `Some` if the rows are cells of this sparse array, with their ids unless they are all of them in order.
     pub(super) fn cells_of(&self, positions: &[Column]) -> Option<Option<Column>> {
         self.cells.as_ref().filter(|cells| Arc::ptr_eq(&cells.of, &positions[0])).map(|cells| cells.ids.clone())
+    }
+
+    #[inline]
+    fn listed(&self, axis: usize) -> Option<&Column> {
+        self.list.as_ref()?.get(axis)
     }
 
     fn stride(&self, axis: usize) -> usize {

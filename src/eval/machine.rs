@@ -252,7 +252,7 @@ impl Machine<'_> {
     /// Reads an array that varies over one axis of the domain alone.
     fn load_along(&self, axis: usize, array: &[f64], stride: usize, out: &mut [f64]) {
         let (domain, at) = (&self.code.domain, |position: usize| *array.get(position * stride).unwrap_or(&f64::NAN));
-        if !domain.is_grid() {
+        if !domain.has_runs(axis) {
             return domain.positions(axis, self.rows.clone(), |row, position| out[row] = at(position));
         }
         domain.write_runs(

@@ -169,3 +169,14 @@ fn an_array_is_computed_again_only_for_values_that_it_reads() {
     assert!(!evaluator.update(&values));
     assert_eq!([evaluator.scalar(&values), clone.scalar(&values)], [before; 2]);
 }
+
+#[test]
+fn a_list_times_a_grid_has_every_combination_in_order() {
+    let [a, b, c] = [0, 1, 2].map(|plate| crate::model::Index { plate: crate::model::PlateId(plate), copy: 0 });
+    let domain = Domain::sized([(a, 9)]).select(&[7, 2, 3]).times(b, 2).times(c, 3);
+    let rows = (0..domain.len()).map(|row| [0, 1, 2].map(|axis| domain.position(row, axis)));
+    let wanted = [7, 2, 3].into_iter().flat_map(|i| (0..6).map(move |inner| [i, inner / 3, inner % 3]));
+    assert!(rows.eq(wanted));
+    assert!((0..domain.len()).map(|row| domain.element(row)).eq((42..48).chain(12..24)));
+    assert_eq!(domain.element_runs(), [42..48, 12..24]);
+}

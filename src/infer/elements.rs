@@ -25,16 +25,16 @@ pub struct Piece {
 impl Elements {
     /// Those of a node that have a statement and no value.
     pub fn open(instance: &Instance, node: NodeId) -> Self {
-        let all = Self { node, domain: Domain::grid(&instance.model[node].axes, &instance.values) };
-        let values = instance.values.get(node);
-        if instance.model.factors_of(node).any(|id| instance.model[id].guard.is_none()) {
-            return Self { node, domain: all.domain.filter(|element| values[element].is_nan()) };
+        let (all, values) = (Domain::grid(&instance.model[node].axes, &instance.values), instance.values.get(node));
+        let guards = instance.model.factors_of(node).map(|id| instance.model[id].guard.as_ref());
+        let Some(guards) = guards.collect::<Option<Vec<_>>>() else {
+            return Self { node, domain: all.filter(|element| values[element].is_nan()) };
+        };
+        let mut is_covered = vec![false; all.len()];
+        for guard in guards {
+            is_covered.iter_mut().zip(instance.holds(&all, guard)).for_each(|(any, holds)| *any |= holds);
         }
-        let pieces = all.pieces(instance, |element| values[element].is_nan());
-        let mut places: Vec<u32> = pieces.into_iter().flat_map(|piece| piece.places).collect();
-        places.sort();
-        places.dedup();
-        Self { node, domain: all.domain.select(&places) }
+        Self { node, domain: all.filter(|element| is_covered[element] && values[element].is_nan()) }
     }
 
     pub fn len(&self) -> usize {
@@ -44,9 +44,8 @@ impl Elements {
     /// Sorts the elements that are `wanted`, by their place in the node, among its statements.
     pub fn pieces(&self, instance: &Instance, wanted: impl Fn(usize) -> bool) -> Vec<Piece> {
         let piece = |factor: FactorId| {
-            let holds =
-                instance.model[factor].guard.as_ref().map(|guard| instance.context().evaluate(&self.domain, guard));
-            let is_covered = |row: usize| holds.as_ref().is_none_or(|holds| holds[row].abs() > 0.0);
+            let holds = instance.model[factor].guard.as_ref().map(|guard| instance.holds(&self.domain, guard));
+            let is_covered = |row: usize| holds.as_ref().is_none_or(|holds| holds[row]);
             let rows = (0..self.len()).filter(|&row| is_covered(row) && wanted(self.domain.element(row)));
             let places: Vec<u32> = rows.map(|row| row as u32).collect();
             (!places.is_empty()).then(|| Piece { factor, domain: self.domain.select(&places), places })

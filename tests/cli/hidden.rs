@@ -63,13 +63,21 @@ fn a_chain_is_smoothed_filtered_decoded_and_forecast() {
 
 #[test]
 fn a_long_chain_answers_each_question_after_its_marginals() {
-    let x = Vec::from_iter((0..3000).map(|t| 1.0 + 1.5 * f64::from(t * t % 17).sin()));
+    answers_on_a_long_chain(|_| false);
+    answers_on_a_long_chain(|t| t % 11 < 2 || t == 2999);
+}
+
+fn answers_on_a_long_chain(is_missing: fn(u32) -> bool) {
+    let at = |t: u32| if is_missing(t) { f64::NAN } else { 1.0 + 1.5 * f64::from(t * t % 17).sin() };
+    let x = Vec::from_iter((0..3000).map(at));
     let project = Project::new(format!("{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)"))
         .file("data.csv", table(&[("x", &x)]));
     let (mut evidence, mut ahead, mut filtered) = (0.0, 0.4, Vec::new());
     for x in &x {
-        let [low, high] = [(1.0 - ahead, 0.0), (ahead, 2.0)].map(|(p, mean)| p * (-0.5 * (x - mean).powi(2)).exp());
-        evidence += ((low + high) / std::f64::consts::TAU.sqrt()).ln();
+        let density = |mean: f64| (-0.5 * (x - mean).powi(2)).exp() / std::f64::consts::TAU.sqrt();
+        let [low, high] =
+            [(1.0 - ahead, 0.0), (ahead, 2.0)].map(|(p, mean)| if x.is_nan() { p } else { p * density(mean) });
+        evidence += (low + high).ln();
         filtered.push(high / (low + high));
         ahead = 0.2 + 0.5 * high / (low + high);
     }
@@ -84,6 +92,9 @@ fn a_long_chain_answers_each_question_after_its_marginals() {
         for (t, &share) in expected.iter().enumerate() {
             assert_close(&run["variables"][format!("y[{}]", t + 1)]["probs"]["2"], share, 1e-10);
         }
+    }
+    if x[0].is_nan() {
+        return;
     }
 
     let drawn = Project::new(format!(

@@ -19,6 +19,17 @@ impl Marks {
         self.0[node.0].get(element) == Some(&true)
     }
 
+    /// `has` for one node.
+    pub fn test(&self, node: NodeId) -> impl Fn(usize) -> bool {
+        let flags = &self.0[node.0][..];
+        move |element| flags.get(element) == Some(&true)
+    }
+
+    /// No element from this one on is marked.
+    pub fn extent(&self, node: NodeId) -> usize {
+        self.0[node.0].len()
+    }
+
     pub fn count(&self, node: NodeId) -> usize {
         // Sums of a byte's width vectorise best.
         let count = |flags: &[bool]| usize::from(flags.iter().map(|&marked| u8::from(marked)).sum::<u8>());

@@ -201,8 +201,16 @@ impl<'m> Instance<'m> {
 
     /// The rows where a guard holds.
     pub fn narrowed(&self, domain: &Domain, guard: &crate::model::Term) -> Domain {
-        let holds = self.context().evaluate(domain, guard);
-        domain.filter(|row| holds[row] != 0.0 && !holds[row].is_nan())
+        let holds = self.holds(domain, guard);
+        domain.filter(|row| holds[row])
+    }
+
+    /// By row. A guard with no value does not.
+    pub fn holds(&self, domain: &Domain, guard: &crate::model::Term) -> Vec<bool> {
+        let mut holds = Vec::with_capacity(domain.len());
+        let mut evaluator = self.context().compile(domain, [guard.clone()]);
+        evaluator.each(&self.values, |chunk| holds.extend(chunk.column(0).iter().map(|value| value.abs() > 0.0)));
+        holds
     }
 
     pub fn context(&self) -> Context<'_> {

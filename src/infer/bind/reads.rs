@@ -173,11 +173,10 @@ impl Read {
             let guards = chunk.column(reach.computed.len());
             for (step, &(_, axis, _)) in reach.computed.iter().enumerate() {
                 let last = values.size(axis) as f64;
-                let fits =
-                    |(&at, &guard): (&f64, &f64)| (guard == 0.0) | (at >= 1.0) & (at <= last) & (at.trunc() == at);
+                let is_safe = |(&at, &guard): (&f64, &f64)| (guard == 0.0) | fits(at, last);
                 is_inside &= vectorize(
                     #[inline(always)]
-                    || chunk.column(step).iter().zip(guards).fold(true, |all, row| all & fits(row)),
+                    || chunk.column(step).iter().zip(guards).fold(true, |all, row| all & is_safe(row)),
                 );
             }
         });
@@ -226,13 +225,21 @@ impl Read {
         let (mut outcome, mut bases) = (Ok(()), Vec::new());
         instance.context().compile(&wide, self.outputs(reach)).each(values, |chunk| {
             bases.clear();
-            bases.resize(chunk.len(), Some(0_usize));
+            // As doubles they vectorise, and NaN marks one that has left its plate.
+            bases.resize(chunk.len(), 0.0);
             for (step, &(_, axis, stride)) in reach.computed.iter().enumerate() {
-                let (whole, mut last) = (origins[step].is_none().then(|| values.size(axis)), 0..0);
-                for ((base, row), &position) in bases.iter_mut().zip(chunk.rows.clone()).zip(chunk.column(step)) {
-                    let at =
-                        whole.map_or_else(|| place(step, row, position, &mut last), |size| place_in(position, 0..size));
-                    *base = base.zip(at).map(|(base, at)| base.saturating_add(at.saturating_mul(stride)));
+                let (size, stride, positions) = (values.size(axis) as f64, stride as f64, chunk.column(step));
+                let add = |(base, &at): (&mut f64, &f64)| {
+                    *base += if fits(at, size) { (at - 1.0) * stride } else { f64::NAN }
+                };
+                vectorize(
+                    #[inline(always)]
+                    || bases.iter_mut().zip(positions).for_each(add),
+                );
+                if origins[step].is_some() {
+                    let (rows, mut last) = (bases.iter_mut().zip(chunk.rows.clone()).zip(positions), 0..0);
+                    let astray = rows.filter(|&((_, row), &at)| place(step, row, at, &mut last).is_none());
+                    astray.for_each(|((base, _), _)| *base = f64::NAN);
                 }
             }
             let fault = |row: usize| {
@@ -246,7 +253,8 @@ impl Read {
             let rows = bases.iter().zip(chunk.rows.clone()).zip(chunk.column(origins.len()));
             if outcome.is_ok() {
                 outcome = rows.filter(|(_, guard)| guard.abs() > 0.0).try_for_each(|((base, row), _)| {
-                    visit(if per_row > 1 { row / per_row } else { row }, base.ok_or(&|| fault(row)))
+                    let own = if per_row > 1 { row / per_row } else { row };
+                    if base.is_nan() { visit(own, Err(&|| fault(row))) } else { visit(own, Ok(*base as i64 as usize)) }
                 });
             }
         });
@@ -281,6 +289,12 @@ impl Read {
             false => fault,
         }
     }
+}
+
+/// Whether a number is one of the positions from 1 to `last`.
+#[inline(always)]
+fn fits(at: f64, last: f64) -> bool {
+    (at >= 1.0) & (at <= last) & (at.trunc() == at)
 }
 
 /// The place from 0 of a position from 1, if it is among those allowed.

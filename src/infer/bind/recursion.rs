@@ -37,6 +37,15 @@ impl Member {
     fn vertex(&self, element: usize) -> u32 {
         (self.first + if self.width > 1 { element / self.width } else { element }) as u32
     }
+
+    /// By vertex: whether the test holds of any of its elements.
+    fn any(&self, instance: &Instance, test: impl Fn(usize) -> bool) -> Vec<bool> {
+        let (len, width) = (instance.len(self.node), self.width);
+        match width {
+            1 => (0..len).map(test).collect(),
+            _ => (0..len / width).map(|vertex| (vertex * width..(vertex + 1) * width).any(&test)).collect(),
+        }
+    }
 }
 
 impl Recursion {
@@ -99,29 +108,38 @@ impl Recursion {
 
     /// Marks every element with no value on which a marked or an observed one depends.
     pub(super) fn close(&self, instance: &Instance, marks: &mut Marks) {
-        let is_valueless = |node: NodeId, element: usize| {
-            instance.values.get(node)[element].is_nan() || !instance.model[node].is_random()
-        };
         if self.members.iter().all(|member| marks.count(member.node) == instance.len(member.node)) {
             return;
         }
-        let mut reached = vec![false; self.len(instance)];
-        let mut pending: Vec<u32> = (0..reached.len() as u32).collect();
-        pending.retain(|&vertex| {
-            let (node, mut elements) = self.draw(vertex);
-            elements.any(|element| {
-                marks.has(node, element) || !is_valueless(node, element) && !instance.supplied.has(node, element)
-            })
-        });
-        while let Some(child) = pending.pop() {
-            for &parent in &self.parents(instance)[child as usize] {
-                let (node, elements) = self.draw(parent);
-                for element in elements.filter(|&element| is_valueless(node, element)) {
-                    marks.mark(node, instance.len(node), element);
-                    if !std::mem::replace(&mut reached[parent as usize], true) {
-                        pending.push(parent);
+        let valueless = |node: NodeId| {
+            let (values, is_computed) = (instance.values.get(node), !instance.model[node].is_random());
+            move |element: usize| is_computed || values[element].is_nan()
+        };
+        // By vertex. Only one with an element left to mark has to be found.
+        let (mut is_needed, mut is_left) = (Vec::new(), Vec::new());
+        for member @ &Member { node, .. } in &self.members {
+            let (is_valueless, marked, supplied) = (valueless(node), marks.test(node), instance.supplied.test(node));
+            is_needed.extend(member.any(instance, |at| marked(at) | !is_valueless(at) & !supplied(at)));
+            is_left.extend(member.any(instance, |at| is_valueless(at) & !marked(at)));
+        }
+        if !is_left.contains(&true) || !is_needed.contains(&true) {
+            return;
+        }
+        let (parents, mut pending) = (self.parents(instance), Vec::new());
+        for start in (0..is_needed.len()).filter(|&vertex| is_needed[vertex]) {
+            let mut next = Some(start);
+            while let Some(child) = next {
+                for &parent in &parents[child] {
+                    if std::mem::take(&mut is_left[parent as usize]) {
+                        let (node, elements) = self.draw(parent);
+                        let is_valueless = valueless(node);
+                        elements
+                            .filter(|&at| is_valueless(at))
+                            .for_each(|at| _ = marks.mark(node, instance.len(node), at));
+                        pending.push(parent as usize);
                     }
                 }
+                next = pending.pop();
             }
         }
     }

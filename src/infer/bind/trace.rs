@@ -1,5 +1,7 @@
 //! Follows references up from the observations, or from a request, to every element that they need.
 
+use std::ops::Range;
+
 use super::reads::{Read, Reader};
 use super::{Instance, Marks, Statement, name_of, row_name};
 use crate::eval::Domain;
@@ -54,7 +56,8 @@ impl Tracer<'_> {
         for statement in &statements {
             self.complete_vectors(statement);
             let reader = Reader { node, span: statement.span };
-            let fresh = |element| self.marks.has(node, element) && !self.base.has(node, element);
+            let (marked, known) = (self.marks.test(node), self.base.test(node));
+            let fresh = move |element| marked(element) && !known(element);
             let mut domain = instance.rows(&Statement { guard: None, ..statement.clone() }, observed, fresh);
             if let Some(guard) = &statement.guard {
                 self.require(reader, &domain, &[(guard.clone(), Vec::new())])?;
@@ -87,22 +90,23 @@ impl Tracer<'_> {
     /// No element may have two statements, and one that is needed must have one.
     fn check_cover(&self, node: NodeId, statements: &[Statement], covered: &[(Domain, usize)]) -> Result<()> {
         let Instance { model, values, .. } = self.instance;
-        let mut elements = Vec::with_capacity(covered.iter().map(|(domain, width)| domain.len() * width).sum());
+        // Runs of neighbouring elements, each with its statement.
+        let mut runs: Vec<(Range<usize>, usize)> = Vec::new();
         for (statement, (domain, width)) in covered.iter().enumerate() {
-            for first in (0..domain.len()).map(|row| domain.element(row) * width) {
-                elements.extend((first..first + width).map(|element| (element, statement)));
-            }
+            runs.extend(domain.element_runs().into_iter().map(|run| (run.start * width..run.end * width, statement)));
         }
-        elements.sort();
-        if let Some(&[(element, first), (_, second)]) = elements.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        runs.sort_by_key(|(run, _)| run.start);
+        if let Some([(_, one), (run, other)]) = runs.windows(2).find(|pair| pair[0].0.end > pair[1].0.start) {
+            let (element, first, second) = (run.start, *one.min(other), *one.max(other));
             return Err(Fault::new(format!("`{}` is declared twice", name_of(model, values, node, element)))
                 .at(statements[first].span, "here")
                 .at(statements[second].span, "and here")
                 .help("the `where` conditions of one node must not overlap"));
         }
-        let mut fresh = self.marks.elements(node).filter(|&element| !self.base.has(node, element));
-        let mut declared = elements.into_iter().map(|(element, _)| element);
-        match fresh.find(|&element| declared.find(|&own| own >= element) != Some(element)) {
+        let ends = std::iter::once(0).chain(runs.iter().map(|(run, _)| run.end));
+        let len = self.marks.extent(node);
+        let gaps = ends.zip(runs.iter().map(|(run, _)| run.start).chain([len])).map(|(start, end)| start..end.min(len));
+        match gaps.flatten().find(|&element| self.marks.has(node, element) && !self.base.has(node, element)) {
             None => Ok(()),
             Some(element) => {
                 let message = format!(

@@ -32,10 +32,10 @@ impl Bands {
     pub fn into_graph(self) -> FactorGraph {
         let mut graph = FactorGraph { sizes: self.sizes, ..FactorGraph::default() };
         for band in self.bands {
-            if band.is_regular() {
+            if !band.regular_rows().contains(&false) {
                 graph.extend(&band.offsets, band.slots.iter().map(|slot| (&slot.variables[..], slot.stride)));
             } else {
-                band.each(|offset, terms| graph.push(offset as usize, terms));
+                band.each(0..band.offsets.len(), |offset, terms| graph.push(offset as usize, terms));
             }
         }
         graph
@@ -62,11 +62,20 @@ impl Band {
 
     /// The same factors in regular bands. None if a factor has more than `most` variables.
     pub fn regular(self: &Arc<Self>, most: usize) -> Option<Vec<Arc<Self>>> {
-        if self.is_regular() {
-            return (self.slots.len() <= most).then(|| vec![self.clone()]);
+        let is_regular = self.regular_rows();
+        if self.slots.len() > most && is_regular.contains(&true) {
+            return None;
+        } else if !is_regular.contains(&false) {
+            return Some(Vec::from_iter((!self.offsets.is_empty()).then(|| self.clone())));
         }
-        let (mut bands, mut fits) = (Vec::<Self>::new(), true);
-        self.each(|offset, terms| {
+        let kept = |column: &[u32]| {
+            let mut kept = Vec::with_capacity(column.len());
+            kept.extend(column.iter().zip(&is_regular).filter(|row| *row.1).map(|row| *row.0));
+            kept
+        };
+        let slots = self.slots.iter().map(|slot| Slot { variables: kept(&slot.variables), stride: slot.stride });
+        let (mut bands, mut fits) = (vec![Self { offsets: kept(&self.offsets), slots: slots.collect() }], true);
+        self.each((0..is_regular.len()).filter(|&row| !is_regular[row]), |offset, terms| {
             merge_repeats(terms);
             fits &= terms.len() <= most;
             if fits {
@@ -77,7 +86,7 @@ impl Band {
                 bands[place].push(offset, terms.iter().map(|term| term.0));
             }
         });
-        fits.then(|| bands.into_iter().map(Arc::new).collect())
+        fits.then(|| bands.into_iter().filter(|band| !band.offsets.is_empty()).map(Arc::new).collect())
     }
 
     /// For a band of one slot: the same with its factors in the order of their variables.
@@ -92,30 +101,41 @@ impl Band {
         band.into()
     }
 
-    /// For a sorted band of one slot: the variable and the offset of each factor that involves one of these variables.
+    /// For a sorted band of one slot: the variables and the offsets of the factors that involve one of these variables.
     #[inline(always)]
-    pub fn among(&self, variables: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    pub fn among(&self, variables: Range<usize>) -> (&[u32], &[u32]) {
         let all = &self.slots[0].variables;
         let [first, end] = [variables.start, variables.end].map(|bound| all.partition_point(|&v| (v as usize) < bound));
-        all[first..end].iter().zip(&self.offsets[first..end]).map(|(&variable, &at)| (variable as usize, at as usize))
+        (&all[first..end], &self.offsets[first..end])
     }
 
-    /// Whether every factor has a distinct variable in each slot, as most do.
-    fn is_regular(&self) -> bool {
-        self.slots.iter().enumerate().all(|(place, Slot { variables, .. })| {
-            let meets = |other: &Slot| variables.iter().zip(&other.variables).fold(false, |met, (a, b)| met | (a == b));
-            !variables.contains(&NO_COLUMN) && !self.slots[..place].iter().any(meets)
-        })
+    /// The same in pairs.
+    #[inline(always)]
+    pub fn each_among(&self, variables: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        let (variables, offsets) = self.among(variables);
+        variables.iter().zip(offsets).map(|(&variable, &at)| (variable as usize, at as usize))
     }
 
-    /// Visits each factor's offset, and its variables with their strides.
-    fn each(&self, mut visit: impl FnMut(u32, &mut Vec<(u32, u32)>)) {
+    /// By factor: whether it has a distinct variable in each slot, as most do.
+    fn regular_rows(&self) -> Vec<bool> {
+        let mut rows = vec![true; self.offsets.len()];
+        for (place, Slot { variables, .. }) in self.slots.iter().enumerate() {
+            rows.iter_mut().zip(variables).for_each(|(row, &variable)| *row &= variable != NO_COLUMN);
+            for other in &self.slots[..place] {
+                rows.iter_mut().zip(variables).zip(&other.variables).for_each(|((row, a), b)| *row &= a != b);
+            }
+        }
+        rows
+    }
+
+    /// Visits the offset of each of these factors, and its variables with their strides.
+    fn each(&self, rows: impl Iterator<Item = usize>, mut visit: impl FnMut(u32, &mut Vec<(u32, u32)>)) {
         let mut terms = Vec::new();
-        for (row, &offset) in self.offsets.iter().enumerate() {
+        for row in rows {
             terms.clear();
             let all = self.slots.iter().map(|slot| (slot.variables[row], slot.stride));
             terms.extend(all.filter(|term| term.0 != NO_COLUMN));
-            visit(offset, &mut terms);
+            visit(self.offsets[row], &mut terms);
         }
     }
 }

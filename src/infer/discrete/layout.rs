@@ -31,7 +31,7 @@ pub struct Layout {
     counters: Counters,
     pub n_logs: usize,
     /// Of all the variables together.
-    n_states: usize,
+    pub n_states: usize,
     pub scheme: Arc<Scheme>,
     /// The sum of the fields' terms over all values of their nodes.
     pub normaliser: Option<Arc<Scheme>>,

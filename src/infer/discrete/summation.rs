@@ -103,9 +103,9 @@ impl Summation {
         self.junction.as_mut().map_or(f64::NAN, |junction| junction.collect(logs))
     }
 
-    /// The band of the chains that has a factor for each variable in turn on these cells, for `collect_from`.
-    pub fn band_on(&self, cells: &Range<usize>) -> Option<usize> {
-        self.scheme.chains.as_ref()?.band_on(cells)
+    /// The band of the chains whose `factors` lie in turn on these cells, for `collect_from`.
+    pub fn band_on(&self, cells: &Range<usize>, factors: usize) -> Option<usize> {
+        self.scheme.chains.as_ref()?.band_on(cells, factors)
     }
 
     /// As `collect`, where `logs` lacks the emissions, whose cells lie `apart`. None if the passes give up.

@@ -124,6 +124,10 @@ impl Table {
         vector::sum(logs).is_nan()
     }
 
+    pub fn is_streamed(&self) -> bool {
+        matches!(self.kind, Kind::Streamed(_))
+    }
+
     /// What fills any cells of the table, if they can be had apart from the others.
     pub fn stream(&mut self, values: &Values) -> Option<Stream> {
         let Kind::Streamed(stream) = &mut self.kind else { return None };

@@ -166,11 +166,15 @@ impl<S: Isa, const N: usize> States<S, N> {
         let last = beliefs.len() / size - 1;
         let at = |step: usize| way.place(step, last) * size;
         let mut shares = self.load(&beliefs[at(last)..]);
+        // Past the start of a short chain lies the next one to be smoothed.
+        let ahead = match way {
+            Way::Along => beliefs.as_ptr().wrapping_sub(AHEAD),
+            Way::Against => beliefs.as_ptr().wrapping_add(AHEAD),
+        };
         for step in (0..last).rev() {
             let own = self.load(&beliefs[at(step)..]);
             for line in 0..(N * S::LANES).div_ceil(MAX_LANES) {
-                let coming = at(step.saturating_sub(AHEAD / (N * S::LANES))) + line * MAX_LANES;
-                self.simd.prefetch(beliefs.as_ptr().wrapping_add(coming));
+                self.simd.prefetch(ahead.wrapping_add(at(step) + line * MAX_LANES));
             }
             self.store(shares, &mut beliefs[at(step + 1)..]);
             self.spill(own, &mut owns[held]);

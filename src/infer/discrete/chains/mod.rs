@@ -11,7 +11,7 @@ pub use fold::seam;
 pub use passes::{Emissions, Passes};
 use rustc_hash::FxHashMap;
 
-use super::bands::{Band, Bands};
+use super::bands::{Band, Bands, Slot};
 use super::tree::{Link, NONE, most_cells};
 use crate::numeric::transition::fits_registers;
 
@@ -76,17 +76,20 @@ impl Chains {
         self.firsts[self.onward.len()] as usize
     }
 
-    /// The place of the band that has a factor for each variable in turn, on just these cells.
-    pub fn band_on(&self, cells: &Range<usize>) -> Option<usize> {
+    /// The place of a band of so many factors that lie on just these cells, one after another, each for a later variable.
+    pub fn band_on(&self, cells: &Range<usize>, factors: usize) -> Option<usize> {
         let is_on = |band: &Arc<Band>| {
-            let rows = band.slots[0].variables.iter().zip(0..).zip(band.offsets.iter().zip(&self.firsts));
-            let is_own = |((&variable, row), (&offset, first)): ((&u32, u32), (&u32, &u32))| {
-                (variable == row) & (offset == cells.start as u32 + first)
+            let Slot { variables, stride } = &band.slots[0];
+            let mut next = cells.start;
+            let mut follows = |(&variable, &offset): (&u32, &u32)| {
+                std::mem::replace(&mut next, offset as usize + self.size(variable as usize)) == offset as usize
             };
-            (band.offsets.len(), band.slots[0].stride) == (self.onward.len(), 1)
-                && rows.fold(true, |all, row| all & is_own(row))
+            (*stride, variables.len()) == (1, factors)
+                && variables.iter().zip(&band.offsets).all(&mut follows)
+                && next == cells.end
+                && variables.is_sorted_by(|a, b| a < b)
         };
-        self.alone.iter().position(is_on).filter(|_| cells.len() == self.n_states())
+        self.alone.iter().position(is_on)
     }
 
     /// By variable: the last one of its chain.

@@ -25,11 +25,12 @@ pub struct Passes {
     matrices: Vec<Vec<Transition>>,
 }
 
-/// A band with a factor for each variable, whose table lies in the beliefs and not among the others.
+/// A band whose table lies in the beliefs and not among the others. It is one that `band_on` gave.
 #[derive(Clone, Copy)]
 pub struct Emissions<'a> {
     pub band: usize,
-    /// Writes some cells of the table, from this one on, unless they are there already. Tells whether any is NaN.
+    /// Writes some cells of the table, from this one on. If it has cells for every variable, they may be there already.
+    /// Tells whether any is NaN.
     pub write: &'a (dyn Fn(usize, &mut [f64]) -> bool + Sync),
 }
 
@@ -79,8 +80,7 @@ impl Chains {
     fn sum_alone(&self, variables: Range<usize>, Tables { logs, emissions }: Tables, sums: &mut [f64]) -> Option<()> {
         let first = self.firsts[variables.start] as usize;
         match emissions {
-            Some(emissions) if (emissions.write)(first, sums) => return None,
-            Some(_) => {}
+            Some(emissions) => self.emit(variables.clone(), emissions, sums)?,
             None => sums.fill(0.0),
         }
         let others = self.alone.iter().enumerate().filter(|&(place, _)| emissions.is_none_or(|own| own.band != place));
@@ -88,7 +88,7 @@ impl Chains {
             #[inline(always)]
             || {
                 for (_, band) in others {
-                    for (variable, offset) in band.among(variables.clone()) {
+                    for (variable, offset) in band.each_among(variables.clone()) {
                         let own = &mut sums[self.firsts[variable] as usize - first..][..self.size(variable)];
                         match band.slots[0].stride as usize {
                             1 => own.iter_mut().zip(&logs[offset..]).for_each(|(sum, log)| *sum += log),
@@ -98,6 +98,30 @@ impl Chains {
                 }
             },
         );
+        Some(())
+    }
+
+    /// Writes the emissions of these variables side by side, and then moves them apart where a variable has none.
+    fn emit(&self, variables: Range<usize>, Emissions { band, write }: Emissions, sums: &mut [f64]) -> Option<()> {
+        let (band, first) = (&self.alone[band], self.firsts[variables.start] as usize);
+        let (own, offsets) = band.among(variables.clone());
+        let start = offsets.first().map_or(0, |&offset| offset as usize);
+        let len =
+            own.last().zip(offsets.last()).map_or(0, |(&last, &at)| at as usize + self.size(last as usize) - start);
+        if len > 0 && write(start - band.offsets[0] as usize, &mut sums[..len]) {
+            return None;
+        } else if len == sums.len() {
+            return Some(());
+        }
+        let (mut unmoved, mut unwritten) = (len, sums.len());
+        for run in own.chunk_by(|a, b| a + 1 == *b).rev() {
+            let states = self.states(run[0] as usize..run[0] as usize + run.len());
+            unmoved -= states.len();
+            sums.copy_within(unmoved..unmoved + states.len(), states.start - first);
+            sums[states.end - first..unwritten].fill(0.0);
+            unwritten = states.start - first;
+        }
+        sums[..unwritten].fill(0.0);
         Some(())
     }
 
@@ -137,8 +161,11 @@ impl Chains {
         match (matrices, stretch.seam) {
             ([matrix, transpose], Some(seam)) => fold::smooth([matrix, transpose], beliefs, (seam, size), is_counted),
             ([matrix], _) if stretch.is_uniform => {
-                self.split(variables)
-                    .for_each(|len| matrix.smooth(cut(&mut beliefs, len * size), Way::Along, is_counted));
+                for len in self.split(variables).rev() {
+                    let chain;
+                    (beliefs, chain) = beliefs.split_at_mut(beliefs.len() - len * size);
+                    matrix.smooth(chain, Way::Along, is_counted);
+                }
             }
             (matrices, _) => self.backwards(variables, matrices, beliefs, is_counted),
         }
@@ -238,7 +265,7 @@ impl Passes {
             #[inline(always)]
             || {
                 for band in &self.chains.alone {
-                    for (variable, offset) in band.among(variables.clone()) {
+                    for (variable, offset) in band.each_among(variables.clone()) {
                         add_strided(weight, self.marginal(variable), &mut counts[offset..], band.slots[0].stride);
                     }
                 }

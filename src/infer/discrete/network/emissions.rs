@@ -30,12 +30,14 @@ impl Network {
         let (Engine::Joint(summation), None) = (&mut self.engine, &self.normaliser) else { return None };
         let mut long = self.layout.sheets.iter().enumerate().filter(|(_, sheet)| sheet.logs.len() >= LONG);
         let (spared, band) = long.find_map(|(place, sheet)| {
-            let band = (sheet.factors.len() == self.states.len()).then(|| summation.band_on(&sheet.logs));
+            // Only a stream can write its cells with gaps between them.
+            let may_have_gaps = self.tables[place].is_streamed() && 2 * sheet.logs.len() > self.layout.n_states;
+            let band = (sheet.logs.len() == self.layout.n_states || may_have_gaps)
+                .then(|| summation.band_on(&sheet.logs, sheet.factors.len()));
             Some((place, band??))
         })?;
         // The pages of `logs` that stand for the emissions are never touched.
-        let (mut weights, stream) =
-            (vec![0.0; self.layout.sheets[spared].logs.len()], self.tables[spared].stream(values));
+        let (mut weights, stream) = (vec![0.0; self.layout.n_states], self.tables[spared].stream(values));
         for (place, (table, sheet)) in self.tables.iter_mut().zip(&self.layout.sheets).enumerate() {
             let cells = if place == spared { &mut weights } else { &mut self.logs[sheet.logs.clone()] };
             table.enter(values);
