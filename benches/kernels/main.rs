@@ -90,8 +90,8 @@ impl Side {
 
     /// One draw of every block. Only the triangle of each matrix counts, and drawing the noise counts for nothing.
     fn update(&self, rng: &mut Rng, dim: usize) -> impl FnMut() -> usize + use<'_> {
-        let (blocks, mut table) = (self.starts.len() - 1, Table::zeros(self.others * padded(dim)));
-        table.chunks_mut(padded(dim)).for_each(|row| fill_normal(rng, &mut row[..dim]));
+        let (blocks, mut table) = (self.starts.len() - 1, Table::zeros(self.others * dim));
+        fill_normal(rng, &mut table);
         let precision = Vec::from_iter((0..dim * dim).map(|at| f64::from(at % (dim + 1) == 0)));
         let (shift, mut workspace, mut out) = (vec![0.0; dim], Workspace::default(), vec![0.0; blocks * dim]);
         move || {
@@ -104,6 +104,7 @@ impl Side {
                 weights: None,
                 scale: 1.5,
                 table: &table,
+                stride: dim,
             }];
             let problem = Problem { blocks, dim, precision: &precision, shift: &shift, extra: None, parts };
             batch::solve(&problem, Some(1), &mut workspace, black_box(&mut out)).expect("the prior is proper");

@@ -69,6 +69,8 @@ pub fn run(
     let Sampling { chains, warmup, draws, thin } = sampling;
     let (sweeps, done) = (warmup + draws * thin, AtomicU64::new(0));
     let (report_every, fit_every) = (sweeps.div_ceil(PROGRESS_REPORTS), (chains * draws).div_ceil(DRAWS_FOR_FIT));
+    // A spare thread predicts from one draw while the next is made.
+    let overlaps = !targets.is_empty() && rayon::current_num_threads() > chains;
     let run_chain = |(place, (mover, mut watchers)): (usize, (Mover, Watchers))| {
         let (seed, chain) = (settings.seed, settings.chains[place]);
         let stream_for = |purpose: u64, place: usize| stream(seed, &[chain, purpose, place as u64]);
@@ -79,9 +81,25 @@ pub fn run(
         };
         let mut predicting: Vec<Rng> = targets.iter().map(|target| stream_for(PREDICT, target.node().0)).collect();
         let mut recording = [stream_for(REPORT, 0), stream_for(KEEP, 0)];
-        watchers.recorders[0].chain = chain;
+        let Watchers { recorders, fit, mixtures, .. } = &mut watchers;
+        recorders[0].chain = chain;
+        let mut watch = |values: &Values, is_fitted: bool| {
+            for ((mixture, target), rng) in mixtures.iter_mut().zip(targets).zip(&mut predicting) {
+                mixture.iter_mut().try_for_each(|own| own.add(site.model, target, values, &mut Pick::Draw(rng)))?;
+            }
+            fit.iter_mut().filter(|_| is_fitted).try_for_each(|fit| fit.add(site.model, values))
+        };
+        let mut unseen: Option<(Values, bool)> = None;
         for made in (1..=sweeps).take_while(|_| !settings.stop.load(Ordering::Relaxed)) {
-            walker.iter_mut().try_for_each(|walker| walker.step(site, &mut values))?;
+            let mut step = || walker.iter_mut().try_for_each(|walker| walker.step(site, &mut values));
+            match unseen.take() {
+                None => step()?,
+                Some((last, is_fitted)) => {
+                    let watch = &mut watch;
+                    let (stepped, watched) = rayon::join(step, move || watch(&last, is_fitted));
+                    watched.and(stepped)?;
+                }
+            }
             replay.iter_mut().try_for_each(|replay| replay.load(site.model, place * draws + made - 1, &mut values))?;
             if made % report_every == 0 {
                 let done = done.fetch_add(report_every as u64, Ordering::Relaxed) + report_every as u64;
@@ -94,25 +112,14 @@ pub fn run(
             if made <= warmup || (made - warmup) % thin != 0 {
                 continue;
             }
-            let mut predict = || {
-                watchers.mixtures.iter_mut().zip(targets).zip(&mut predicting).try_for_each(
-                    |((mixture, target), rng)| {
-                        mixture
-                            .iter_mut()
-                            .try_for_each(|own| own.add(site.model, target, &values, &mut Pick::Draw(rng)))
-                    },
-                )
-            };
-            match watchers.fit.as_mut().filter(|_| ((made - warmup) / thin - 1) % fit_every == 0) {
-                None => predict()?,
-                Some(fit) if targets.is_empty() => fit.add(site.model, &values)?,
-                Some(fit) => {
-                    let (predicted, fitted) = rayon::join(predict, || fit.add(site.model, &values));
-                    predicted.and(fitted)?;
-                }
+            let is_fitted = ((made - warmup) / thin - 1) % fit_every == 0;
+            match overlaps {
+                true => unseen = Some((values.clone(), is_fitted)),
+                false => watch(&values, is_fitted)?,
             }
-            watchers.recorders[0].record(site.model, &mut values, &mut recording.each_mut().map(Pick::Draw))?;
+            recorders[0].record(site.model, &mut values, &mut recording.each_mut().map(Pick::Draw))?;
         }
+        unseen.into_iter().try_for_each(|(last, is_fitted)| watch(&last, is_fitted))?;
         Ok(Watchers { troubles: walker.map(|walker| walker.sweep.troubles()).unwrap_or_default(), ..watchers })
     };
     let mover = match settings.stored.as_ref().and_then(|stored| Replay::new(site, plan, stored)) {

@@ -1,7 +1,7 @@
 //! Moves rows into vector lanes and back.
 #![allow(unsafe_code)]
 
-use super::{Observations, padded};
+use super::Observations;
 use crate::numeric::simd::{Isa, MAX_LANES, Pack};
 
 /// Reads the observations of one block into each lane as √w (x, t), with zeros once a block has run out.
@@ -15,7 +15,7 @@ pub fn gather<S: Isa>(
     out: &mut [Pack<S>],
     spacing: usize,
 ) -> usize {
-    let (dim, stride) = (zeros.len(), padded(zeros.len()));
+    let (dim, stride) = (zeros.len(), part.stride);
     let (mut starts, mut lens) = ([0; MAX_LANES], [0; MAX_LANES]);
     for (lane, &block) in blocks.iter().enumerate() {
         (starts[lane], lens[lane]) = (part.of(block).start, part.of(block).len());

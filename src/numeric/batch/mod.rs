@@ -27,6 +27,8 @@ pub use super::simd::Table;
 /// A pivot must exceed this share of its diagonal entry.
 const SMALLEST_PIVOT: f64 = 1e-14;
 
+pub const SHORTEST_ROW: usize = MAX_LANES;
+
 pub struct Problem<'a> {
     pub blocks: usize,
     pub dim: usize,
@@ -51,8 +53,9 @@ pub struct Observations<'a> {
     /// An observation's w is its weight times `scale`. Neither may be negative.
     pub weights: Option<&'a [f64]>,
     pub scale: f64,
-    /// Rows of [`padded`] length, with zeros in the padding.
     pub table: &'a [f64],
+    /// The length of its rows, which is at least `dim` and `SHORTEST_ROW`. Any padding is zero.
+    pub stride: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +82,7 @@ pub struct Singular {
     pub block: usize,
 }
 
-/// The distance between the rows of a table of `dim` columns.
+/// The distance between rows of `dim` values that each begin a cache line.
 #[inline]
 pub fn padded(dim: usize) -> usize {
     dim.next_multiple_of(MAX_LANES)

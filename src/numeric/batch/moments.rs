@@ -49,11 +49,12 @@ pub fn sum_moments<S: Isa>(simd: S, problem: &Problem, blocks: &[u32], weighted:
                             (None, ..) => (&part.ids[span.clone()], weighted.shift(part, span), part.table),
                             (Some(weights), ..) => weighted.copy(simd, part, weights, span, dim),
                         };
+                        let stride = if part.weights.is_some() { padded(dim) } else { part.stride };
                         let (coming, scale, out) = (&part.ids[next], part.scale, simd.as_packs(out));
                         if table.len() > CACHED_VALUES && dim > 2 * MAX_LANES {
-                            Chunk::<true> { ids, coming, targets, table, dim, scale, fresh }.add(simd, out);
+                            Chunk::<true> { ids, coming, targets, table, stride, dim, scale, fresh }.add(simd, out);
                         } else {
-                            Chunk::<false> { ids, coming, targets, table, dim, scale, fresh }.add(simd, out);
+                            Chunk::<false> { ids, coming, targets, table, stride, dim, scale, fresh }.add(simd, out);
                         }
                         fresh = false;
                     }
@@ -86,6 +87,7 @@ struct Chunk<'a, const IS_FAR: bool> {
     coming: &'a [u32],
     targets: &'a [f64],
     table: &'a [f64],
+    stride: usize,
     dim: usize,
     scale: f64,
     /// Whether the sums replace what is there.
@@ -142,8 +144,12 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
         first: usize,
         out: &mut [Pack<S>],
     ) -> usize {
-        let (stride, height, top) = (padded(self.dim), HEIGHT.min(S::LANES), band * S::LANES);
-        assert!(top + S::LANES <= stride && first + WIDTH <= band + 1 && out.len() * S::LANES >= moments_len(self.dim));
+        let (stride, height, top) = (self.stride, HEIGHT.min(S::LANES), band * S::LANES);
+        assert!(S::LANES <= stride && top + if TARGETS { 1 } else { S::LANES } <= stride);
+        assert!(first + WIDTH <= band + 1 && out.len() * S::LANES >= moments_len(self.dim));
+        // Rows with no padding end within the last band, which then starts early and leaves out part of a register.
+        let early = if TARGETS { top.min(stride - height) } else { top };
+        let (last, spacing) = (stride - (first + WIDTH - 1) * S::LANES, padded(self.dim) / S::LANES);
         let starts_end = (self.table.len() + 1).saturating_sub(stride);
         let mut squares = [[simd.splat(0.0); WIDTH]; HEIGHT];
         let mut shifts = [simd.splat(0.0); WIDTH];
@@ -156,22 +162,26 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
             if APEX && let Some(&later) = self.ids.get(at + ROWS_AHEAD) {
                 let row = self.table.as_ptr().wrapping_add(later as usize * stride);
                 simd.prefetch(row);
-                simd.prefetch(row.wrapping_add(S::LANES));
+                simd.prefetch(row.wrapping_add(stride - 1));
             }
             let start = id as usize * stride;
             assert!(start < starts_end);
             let row = self.table.as_ptr().wrapping_add(start);
             let mut x = [simd.splat(0.0); WIDTH];
             for k in 0..WIDTH {
-                // SAFETY: the row has `stride` values, and the assertion keeps the tile inside them.
-                x[k] = unsafe { simd.read(row.add((first + k) * S::LANES)) };
+                let from = row.wrapping_add((first + k) * S::LANES);
+                // SAFETY: the row has `stride` values, and the assertions keep the tile inside them.
+                x[k] = match TARGETS && k == WIDTH - 1 {
+                    true => simd.load_head(unsafe { std::slice::from_raw_parts(from, last) }),
+                    false => unsafe { simd.read(from) },
+                };
                 if TARGETS {
                     shifts[k] = x[k].mul_add(simd.splat(target), shifts[k]);
                 }
             }
             for i in 0..height {
                 // SAFETY: as above.
-                let value = simd.splat(unsafe { *row.add(top + i) });
+                let value = simd.splat(unsafe { *row.add(early + i) });
                 for k in 0..WIDTH {
                     squares[i][k] = x[k].mul_add(value, squares[i][k]);
                 }
@@ -182,13 +192,15 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
             }
         }
         for i in 0..if APEX { S::LANES } else { 0 } {
-            self.store(simd, [apex[i]], &mut out[i * (stride / S::LANES)..]);
+            self.store(simd, [apex[i]], &mut out[i * spacing..]);
         }
         for i in 0..height {
-            self.store(simd, squares[i], &mut out[(top + i) * (stride / S::LANES) + first..]);
+            if early + i >= top {
+                self.store(simd, squares[i], &mut out[(early + i) * spacing + first..]);
+            }
         }
         if TARGETS {
-            self.store(simd, shifts, &mut out[target_row(self.dim) * (stride / S::LANES) + first..]);
+            self.store(simd, shifts, &mut out[target_row(self.dim) * spacing + first..]);
         }
         WIDTH
     }
@@ -234,10 +246,10 @@ impl Weighted {
         self.ids.extend(self.ids.len() as u32..len as u32);
         let (targets, table) = (self.targets.first(len), self.table.first(len * stride));
         for (r, at) in span.enumerate() {
-            let (root, row) = (weights[at].sqrt(), &part.table[part.ids[at] as usize * stride..][..stride]);
+            let (root, row) = (weights[at].sqrt(), &part.table[part.ids[at] as usize * part.stride..][..dim]);
             targets[r] = root * part.target(at);
-            for (out, x) in table[r * stride..][..stride].chunks_exact_mut(S::LANES).zip(row.chunks_exact(S::LANES)) {
-                (simd.load(x) * root).store(out);
+            for (out, x) in table[r * stride..][..stride].chunks_exact_mut(S::LANES).zip(row.chunks(S::LANES)) {
+                (simd.load_head(x) * root).store(out);
             }
         }
         (&self.ids[..len], targets, table)

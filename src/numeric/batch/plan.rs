@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Problem, padded};
+use super::Problem;
 use crate::numeric::simd::MAX_LANES;
 
 /// Blocks in a group. Narrow instruction sets take a group in several passes, and so use the same random numbers.
@@ -63,7 +63,7 @@ impl Plan {
 
     /// Whether the low-rank route saves more than it costs to factor Λ₀ and whiten the tables.
     pub fn repays_whitening(&self, problem: &Problem) -> bool {
-        let rows: usize = problem.parts.iter().map(|part| part.table.len() / padded(self.dim)).sum();
+        let rows: usize = problem.parts.iter().map(|part| part.table.len() / part.stride).sum();
         self.low_rank_saving > dense_cost(self.dim, 0) + rows.div_ceil(GROUP) * whitening_cost(self.dim)
     }
 

@@ -6,7 +6,7 @@ use super::cholesky::{System, stride, substitute};
 use super::gather::{load_rows, store_rows};
 use super::group::with_scratch;
 use super::plan::{GROUP, TASK_COST, whitening_cost};
-use super::{Problem, Table, padded};
+use super::{Problem, Table};
 use crate::numeric::simd::{Isa, Pack, dispatch};
 
 #[derive(Clone, Default)]
@@ -30,9 +30,11 @@ impl Prior {
         tables.resize_with(problem.parts.len(), Table::default);
         for (part, whitened) in problem.parts.iter().zip(&mut tables) {
             let (dim, whitened) = (problem.dim, whitened.first(part.table.len()));
-            let span = TASK_COST.div_ceil(whitening_cost(dim)) * GROUP * padded(dim);
+            let span = TASK_COST.div_ceil(whitening_cost(dim)) * GROUP * part.stride;
             whitened.par_chunks_mut(span).zip(part.table.par_chunks(span)).for_each(|(out, rows)| {
-                with_scratch(|scratch| dispatch!(simd => self.whiten_rows(simd, rows, out, &mut scratch.unknowns)));
+                with_scratch(
+                    |scratch| dispatch!(simd => self.whiten_rows(simd, rows, part.stride, out, &mut scratch.unknowns)),
+                );
             });
         }
         self.tables = tables;
@@ -72,9 +74,9 @@ impl Prior {
     }
 
     #[inline(always)]
-    fn whiten_rows<S: Isa>(&self, simd: S, rows: &[f64], out: &mut [f64], space: &mut Table) {
+    fn whiten_rows<S: Isa>(&self, simd: S, rows: &[f64], stride: usize, out: &mut [f64], space: &mut Table) {
         let dim = self.shift.len();
-        let (x, stride) = (simd.as_packs(space.first(dim * S::LANES)), padded(dim));
+        let x = simd.as_packs(space.first(dim * S::LANES));
         for (rows, out) in rows.chunks(S::LANES * stride).zip(out.chunks_mut(S::LANES * stride)) {
             load_rows(simd, x, rows.len() / stride, |lane| &rows[lane * stride..]);
             self.whiten(simd, x);

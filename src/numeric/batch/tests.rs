@@ -27,6 +27,7 @@ struct Part {
     weights: Option<Vec<f64>>,
     scale: f64,
     table: Table,
+    stride: usize,
 }
 
 fn normals(rng: &mut Rng, len: usize) -> Vec<f64> {
@@ -36,8 +37,12 @@ fn normals(rng: &mut Rng, len: usize) -> Vec<f64> {
 }
 
 fn table(rng: &mut Rng, rows: usize, dim: usize) -> Table {
-    let mut table = Table::zeros(rows * padded(dim));
-    table.chunks_mut(padded(dim)).for_each(|row| fill_normal(rng, &mut row[..dim]));
+    spaced(rng, rows, dim, padded(dim))
+}
+
+fn spaced(rng: &mut Rng, rows: usize, dim: usize, stride: usize) -> Table {
+    let mut table = Table::zeros(rows * stride);
+    table.chunks_mut(stride).for_each(|row| fill_normal(rng, &mut row[..dim]));
     table
 }
 
@@ -45,13 +50,15 @@ impl Part {
     fn new(rng: &mut Rng, dim: usize, counts: &[u32]) -> Self {
         let starts: Vec<u32> = (0..=counts.len()).map(|block| counts[..block].iter().sum()).collect();
         let (len, rows) = (starts[counts.len()] as usize, dim + 9);
+        let stride = if rng.random() { padded(dim) } else { dim.max(SHORTEST_ROW) };
         Self {
             starts,
             ids: (0..len).map(|_| rng.random_range(0..rows as u32)).collect(),
             targets: normals(rng, len),
             weights: rng.random_bool(0.5).then(|| (0..len).map(|_| rng.random_range(0.0..2.0)).collect()),
             scale: rng.random_range(0.5..2.0),
-            table: table(rng, rows, dim),
+            table: spaced(rng, rows, dim, stride),
+            stride,
             offsets: rng.random_bool(0.5).then(|| normals(rng, rows)),
             codes: rng.random_bool(0.3).then(|| (0..len).map(|_| rng.random_range(0..len.min(100) as u16)).collect()),
         }
@@ -80,7 +87,7 @@ impl Example {
         let parts: Vec<_> = self
             .parts
             .iter()
-            .map(|Part { starts, ids, targets, codes, offsets, weights, scale, table }| Observations {
+            .map(|Part { starts, ids, targets, codes, offsets, weights, scale, table, stride }| Observations {
                 starts,
                 ids,
                 targets: match codes {
@@ -91,6 +98,7 @@ impl Example {
                 weights: weights.as_deref(),
                 scale: *scale,
                 table,
+                stride: *stride,
             })
             .collect();
         let Self { blocks, dim, .. } = *self;
@@ -115,7 +123,7 @@ impl Example {
         }
         for part in &self.parts {
             for r in part.starts[block] as usize..part.starts[block + 1] as usize {
-                let x = DVector::from_column_slice(&part.table[part.ids[r] as usize * padded(dim)..][..dim]);
+                let x = DVector::from_column_slice(&part.table[part.ids[r] as usize * part.stride..][..dim]);
                 let weight = part.scale * part.weights.as_ref().map_or(1.0, |weights| weights[r]);
                 precision.ger(weight, &x, &x, 1.0);
                 let offset = part.offsets.as_ref().map_or(0.0, |offsets| offsets[part.ids[r] as usize]);
@@ -180,6 +188,7 @@ fn complete_blocks_match_their_twin() {
         let mut targets = vec![Table::default(); example.parts.len()];
         for (part, targets) in example.parts.iter_mut().zip(&mut targets) {
             (part.offsets, part.weights, part.codes) = (None, None, None);
+            (part.table, part.stride) = (table(rng, rows, dim), padded(dim));
             part.ids = (0..blocks * rows).map(|r| (r % rows) as u32).collect();
             interleave(&part.targets, rows, targets);
         }
@@ -218,7 +227,8 @@ fn a_table_beyond_the_cache_matches_its_twin() {
     let (mut example, rng, rows) = (Example::new(1, 20, 27, 1, skewed), &mut stream(2, &[]), 20_000);
     let part = &mut example.parts[0];
     part.ids.iter_mut().for_each(|id| *id = rng.random_range(0..rows as u32));
-    (part.table, part.offsets, part.weights) = (table(rng, rows, 27), Some(normals(rng, rows)), None);
+    (part.table, part.stride) = (spaced(rng, rows, 27, 27), 27);
+    (part.offsets, part.weights) = (Some(normals(rng, rows)), None);
     example.check_means(1e-9);
 }
 

@@ -109,6 +109,7 @@ impl Batch {
             }
             _ => return Err(site.overflow(values, &nodes())),
         }
+        self.parts.iter_mut().for_each(Part::release);
         for Member { node, places, .. } in members {
             if places.is_empty() {
                 values.swap(*node, &mut self.solved);

@@ -153,8 +153,8 @@ impl Part {
             }
         }
         let table = match (&grid, &grouping) {
-            (None, Some(grouping)) => Design::new(site, grouping.domain(), &pieces, shape.dim),
-            _ => Design::new(site, grid.as_ref()?, &keyed, shape.dim),
+            (None, Some(grouping)) => Design::new(site, grouping.domain(), &pieces, shape.dim, route.is_some()),
+            _ => Design::new(site, grid.as_ref()?, &keyed, shape.dim, route.is_some()),
         };
         let targets = match (grid.filter(|_| route.is_none() && is_tabular(&target)), &grouping) {
             (Some(grid), _) => Series::new(site, &grid, target),
@@ -216,11 +216,16 @@ impl Part {
         Ok(is_positive(&scale))
     }
 
+    pub fn release(&mut self) {
+        self.table.release();
+    }
+
     pub fn observations(&self) -> Option<Observations<'_>> {
         let Route::Rows { starts, ids, weights, offsets } = &self.route else { return None };
         let (targets, [weights, offsets]) =
             (self.targets.as_targets(), [weights, offsets].map(|own| own.as_ref().map(Series::get)));
-        Some(Observations { starts, ids, targets, offsets, weights, scale: self.multiple, table: self.table.cells() })
+        let (table, stride) = (self.table.cells(), self.table.stride());
+        Some(Observations { starts, ids, targets, offsets, weights, scale: self.multiple, table, stride })
     }
 
     pub fn complete(&self) -> Option<Complete<'_>> {
@@ -245,7 +250,7 @@ impl Part {
 
     /// Whether every design row in use has a finite square.
     pub fn is_finite(&self) -> bool {
-        let stride = self.table.cells().len() / self.table.rows().max(1);
+        let stride = self.table.stride();
         let is_finite = |row: usize| self.table.cells()[row * stride..][..stride].iter().all(|x| (x * x).is_finite());
         match &self.route {
             Route::Rows { ids, .. } => ids.iter().all(|&id| is_finite(id as usize)),

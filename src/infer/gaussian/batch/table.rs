@@ -27,7 +27,7 @@ pub struct Table {
     pub rows: usize,
     /// They are made by the first update.
     pub cells: batch::Table,
-    stride: usize,
+    pub stride: usize,
     pieces: Vec<(Evaluator, Placement)>,
 }
 

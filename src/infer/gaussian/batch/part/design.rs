@@ -6,18 +6,21 @@ use super::super::table::{Piece, Table};
 use crate::eval::{Domain, Values};
 use crate::infer::site::Site;
 use crate::model::{Array, Kind, NodeId, Term};
-use crate::numeric::batch::padded;
+use crate::numeric::batch::{SHORTEST_ROW, padded};
 
 #[derive(Clone)]
 pub enum Design {
     Computed(Table),
-    Node { node: NodeId, rows: usize, version: u64, cells: Arc<Vec<f64>> },
+    Node { node: NodeId, rows: usize, dim: usize, version: u64, cells: Arc<Vec<f64>> },
 }
 
 impl Design {
-    pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize) -> Self {
-        if let Some(node) = whole_node(site, rows, pieces, dim) {
-            return Self::Node { node, rows: rows.len(), version: 0, cells: Arc::default() };
+    /// Only rows that are gathered can do without padding.
+    pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize, is_gathered: bool) -> Self {
+        if (padded(dim) == dim || is_gathered && dim >= SHORTEST_ROW)
+            && let Some(node) = whole_node(site, rows, pieces, dim)
+        {
+            return Self::Node { node, rows: rows.len(), dim, version: 0, cells: Arc::default() };
         }
         Self::Computed(Table::new(site, rows, pieces, dim))
     }
@@ -42,7 +45,21 @@ impl Design {
         }
     }
 
-    /// Rows of padded length.
+    /// Until the next update. A node that is held elsewhere cannot be written in place.
+    pub fn release(&mut self) {
+        if let Self::Node { cells, .. } = self {
+            *cells = Arc::default();
+        }
+    }
+
+    /// The length of a row of the cells.
+    pub fn stride(&self) -> usize {
+        match self {
+            Self::Computed(table) => table.stride,
+            Self::Node { dim, .. } => *dim,
+        }
+    }
+
     pub fn cells(&self) -> &[f64] {
         match self {
             Self::Computed(table) => &table.cells,
@@ -51,7 +68,7 @@ impl Design {
     }
 }
 
-/// The dense node whose elements are the rows, in order and with no need of padding.
+/// The dense node whose elements are the rows, in order.
 fn whole_node(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize) -> Option<NodeId> {
     let ([Piece { coefficient, coordinate, summed }], values) = (pieces, &site.instance.values) else { return None };
     let Kind::Ref(node, at) = coefficient.kind() else { return None };
@@ -62,5 +79,5 @@ fn whole_node(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize) -> Optio
         && site.model[*node].axes.iter().zip(&indices).all(|(&axis, &index)| values.size(axis) == values.size(index));
     let coordinates = || site.instance.context().evaluate(&Domain::grid(summed, values), coordinate);
     let fills_row = || !coordinate.has_any(rows.indices()) && coordinates().into_iter().eq((0..dim).map(|k| k as f64));
-    (is_whole && padded(dim) == dim && fills_row()).then_some(*node)
+    (is_whole && fills_row()).then_some(*node)
 }
