@@ -9,7 +9,7 @@ use crate::model::{Binary, NodeId, Reduction, Unary};
 /// The most rows in a chunk: enough to hide the cost of dispatch, few enough to stay in the first-level cache.
 pub const CHUNK: usize = 256;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Code {
     pub domain: Domain,
     pub body: Vec<Op>,
@@ -42,7 +42,7 @@ pub enum Slot {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Op {
     Constant(Register, f64),
     /// The position, from 1, of each row on an axis of the domain.
@@ -91,8 +91,18 @@ pub enum Op {
     },
 }
 
+impl Op {
+    /// The destination, if this is a function of other registers that can be written anywhere.
+    pub fn arithmetic(&self) -> Option<Register> {
+        match *self {
+            Self::Unary(to, ..) | Self::Binary(to, ..) | Self::Bell { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+}
+
 /// The place `base + Σ counter · stride + rows` in an array.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Address {
     pub source: Source,
     pub base: usize,

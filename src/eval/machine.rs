@@ -116,7 +116,18 @@ impl Machine<'_> {
                     }
                     for position in 0..*count {
                         scratch.counters[*counter] = position;
-                        self.execute(body, scratch);
+                        match &body[..] {
+                            // What is only stored is computed in its place.
+                            [earlier @ .., last, Op::Store { from, first, counters }]
+                                if last.arithmetic().is_some_and(|to| to.column && to.id == from.id) =>
+                            {
+                                self.execute(earlier, scratch);
+                                let operands = Operands { registers: &scratch.registers, rows: self.rows.len() };
+                                let place = self.stored(*first, counters, &scratch.counters);
+                                arithmetic(last, operands, &mut scratch.store[place]);
+                            }
+                            _ => self.execute(body, scratch),
+                        }
                         if let Some((total, reduction, term)) = fold {
                             let (operands, total) = self.split(&mut scratch.registers, *total);
                             accumulate(reduction.operator(), operands.all(*term), total);
@@ -205,17 +216,9 @@ impl Machine<'_> {
                 let (operands, out) = self.split(registers, *to);
                 spread(operands.all(*from), out);
             }
-            Op::Unary(to, op, a) => {
+            Op::Unary(to, ..) | Op::Binary(to, ..) | Op::Bell { to, .. } => {
                 let (operands, out) = self.split(registers, *to);
-                unary(*op, operands.all(*a), out);
-            }
-            Op::Binary(to, op, a, b) => {
-                let (operands, out) = self.split(registers, *to);
-                binary(*op, operands.all(*a), operands.all(*b), out);
-            }
-            Op::Bell { to, x, centre, scale } => {
-                let (operands, out) = self.split(registers, *to);
-                vector::bell(operands.at(*scale, 0), operands.at(*centre, 0), operands.all(*x), out);
+                arithmetic(op, operands, out);
             }
             Op::Select(to, [condition, a, b]) => {
                 let (operands, out) = self.split(registers, *to);
@@ -241,12 +244,17 @@ impl Machine<'_> {
                 }
             }
             Op::Store { from, first, counters: strides } => {
-                let column = first + strides.iter().map(|&(counter, stride)| counters[counter] * stride).sum::<usize>();
                 let operands = Operands { registers, rows: self.rows.len() };
-                spread(operands.all(*from), &mut store[column * self.code.chunk..][..self.rows.len()]);
+                spread(operands.all(*from), &mut store[self.stored(*first, strides, counters)]);
             }
             Op::Loop { .. } => unreachable!("`execute` runs loops"),
         }
+    }
+
+    /// Where the column `first + Σ counter · stride` lies in the store.
+    fn stored(&self, first: usize, strides: &[(usize, usize)], counters: &[usize]) -> Range<usize> {
+        let column = first + strides.iter().map(|&(counter, stride)| counters[counter] * stride).sum::<usize>();
+        column * self.code.chunk..column * self.code.chunk + self.rows.len()
     }
 
     /// Reads an array that varies over one axis of the domain alone.
@@ -315,6 +323,18 @@ fn fill(out: &mut [f64], value: f64) {
 
 fn spread(from: &[f64], out: &mut [f64]) {
     if from.len() == out.len() { out.copy_from_slice(from) } else { out.fill(from[0]) }
+}
+
+#[inline]
+fn arithmetic(op: &Op, operands: Operands, out: &mut [f64]) {
+    match *op {
+        Op::Unary(_, op, a) => unary(op, operands.all(a), out),
+        Op::Binary(_, op, a, b) => binary(op, operands.all(a), operands.all(b), out),
+        Op::Bell { x, centre, scale, .. } => {
+            vector::bell(operands.at(scale, 0), operands.at(centre, 0), operands.all(x), out)
+        }
+        _ => unreachable!("it is not arithmetic"),
+    }
 }
 
 fn unary(op: Unary, x: &[f64], out: &mut [f64]) {

@@ -7,13 +7,17 @@ use super::simd::tile::{Tile, with_height};
 use super::simd::{Isa, Pack, Table, dispatch};
 
 /// Rows taken at a time: enough to pay for summing a tile's lanes, few enough to keep one panel in the first cache.
-const SLAB: usize = 256;
+pub const SLAB: usize = 256;
 
 /// Columns whose slab fits in the second cache. A multiple of every tile's side.
 const BAND: usize = 192;
 
 /// Smaller values count as zero, because their products would be subnormal, which many processors handle slowly.
 const NEGLIGIBLE: f64 = 1e-150;
+
+/// A slab's product of two columns is left out below this share of a typical one's. Even 100,000 such slabs would not
+/// add up to the rounding error of the rest.
+const IMMATERIAL: f64 = 1e-21;
 
 thread_local! {
     static PANELS: RefCell<Table> = RefCell::default();
@@ -26,11 +30,19 @@ pub struct Gram {
     size: usize,
     /// The lower triangle, row after row.
     lower: Vec<f64>,
+    /// By column, if some products may be left out.
+    typical: Vec<f64>,
 }
 
 impl Gram {
     pub fn new(size: usize) -> Self {
-        Self { size, lower: vec![0.0; row_start(size)] }
+        Self::sparing(size, &[])
+    }
+
+    /// One that leaves out products too small to count, given each column's sum of squares over a slab's worth of its
+    /// rows. With no such sums it leaves out nothing.
+    pub fn sparing(size: usize, typical: &[f64]) -> Self {
+        Self { size, lower: vec![0.0; row_start(size)], typical: typical.to_vec() }
     }
 
     /// Adds XᵀX, where column j of X is `columns[j * stride..][..rows]`.
@@ -56,22 +68,36 @@ impl Gram {
         self.lower[row_start(i.max(j)) + i.min(j)]
     }
 
+    pub fn diagonal(&self) -> Vec<f64> {
+        (0..self.size).map(|i| self.get(i, i)).collect()
+    }
+
     /// Each lane sums its own share of the rows. A panel interleaves the registers of one tile's columns.
     #[inline(always)]
     fn add_slab<S: Isa>(&mut self, simd: S, column: Column, rows: Range<usize>, panels: &mut Table) {
         let (size, steps) = (self.size, rows.len().div_ceil(S::LANES));
         let panels = simd.as_packs(panels.first(size.next_multiple_of(S::TILE) * steps * S::LANES));
+        // By panel: how its squares compare with the typical ones. A NaN leaves nothing out.
+        let mut shares = vec![0.0; self.typical.len().div_ceil(S::TILE)];
         for j in 0..size {
             let panel = &mut panels[(j - j % S::TILE) * steps..][..S::TILE * steps];
-            copy_column(simd, &column(j)[rows.clone()], panel, j % S::TILE);
+            let squares = copy_column(simd, &column(j)[rows.clone()], panel, j % S::TILE);
+            if let Some(typical) = self.typical.get(j) {
+                shares[j / S::TILE] += squares.sum() / (typical + f64::MIN_POSITIVE);
+            }
         }
+        let is_immaterial = |i: usize, j: usize| {
+            !shares.is_empty() && shares[i / S::TILE] * shares[j / S::TILE] < IMMATERIAL * IMMATERIAL
+        };
         for band in (0..size).step_by(BAND) {
             for i in (band..size).step_by(S::TILE) {
                 with_height!(S::TILE.min(size - i), HEIGHT => {
                     for j in (band..i.min(band + BAND)).step_by(S::TILE) {
-                        self.add_tile::<_, HEIGHT, false>(simd, panels, steps, i, j);
+                        if !is_immaterial(i, j) {
+                            self.add_tile::<_, HEIGHT, false>(simd, panels, steps, i, j);
+                        }
                     }
-                    if i < band + BAND {
+                    if i < band + BAND && !is_immaterial(i, i) {
                         self.add_tile::<_, HEIGHT, true>(simd, panels, steps, i, i);
                     }
                 });
@@ -99,18 +125,22 @@ impl Gram {
     }
 }
 
+/// Gives the sums of its squares.
 #[inline(always)]
-fn copy_column<S: Isa>(simd: S, column: &[f64], panel: &mut [Pack<S>], place: usize) {
+fn copy_column<S: Isa>(simd: S, column: &[f64], panel: &mut [Pack<S>], place: usize) -> Pack<S> {
     let (negligible, zero) = (simd.splat(NEGLIGIBLE), simd.splat(0.0));
-    let whole = column.chunks_exact(S::LANES);
+    let (whole, mut squares) = (column.chunks_exact(S::LANES), [zero; 2]);
     if !whole.remainder().is_empty() {
         let x = simd.load_head(whole.remainder());
-        panel[whole.len() * S::TILE + place] = x.abs().if_below(negligible, zero, x);
+        let x = x.abs().if_below(negligible, zero, x);
+        (panel[whole.len() * S::TILE + place], squares[0]) = (x, x * x);
     }
     for (values, step) in whole.zip(panel.chunks_exact_mut(S::TILE)) {
         let x = simd.load(values);
-        step[place] = x.abs().if_below(negligible, zero, x);
+        let x = x.abs().if_below(negligible, zero, x);
+        (step[place], squares) = (x, [squares[1], x.mul_add(x, squares[0])]);
     }
+    squares[0] + squares[1]
 }
 
 fn row_start(row: usize) -> usize {
@@ -145,6 +175,26 @@ mod tests {
                 prop_assert!(grams.iter().all(|gram| (gram.get(i, j) - wanted).abs() < 1e-10));
             }
         }
+    }
+
+    #[test]
+    fn sparing_leaves_out_only_what_rounding_would() {
+        let (size, rows) = (60, 40 * SLAB);
+        // Bells of very different heights, along sorted rows.
+        let entry =
+            |j: usize, r: usize| 1e9_f64.powi(j as i32 % 5 - 2) * (-(r as f64 / 170.0 - j as f64).powi(2)).exp();
+        let x = Vec::from_iter((0..size * rows).map(|at| entry(at / rows, at % rows)));
+        let typical =
+            Vec::from_iter((0..size).map(|j| (0..rows).step_by(40).map(|r| entry(j, r).powi(2)).sum::<f64>()));
+        on_every_level(1, || {
+            let [mut whole, mut spared] = [Gram::new(size), Gram::sparing(size, &typical)];
+            [&mut whole, &mut spared].into_iter().for_each(|gram| gram.add(&x, rows, rows));
+            for (i, j) in (0..size * size).map(|at| (at / size, at % size)) {
+                let bound = 1e-15 * (whole.get(i, i) * whole.get(j, j)).sqrt();
+                assert!((spared.get(i, j) - whole.get(i, j)).abs() <= bound);
+            }
+            assert!(whole.get(0, 20) > 0.0 && spared.get(0, 20) == 0.0);
+        });
     }
 
     #[test]

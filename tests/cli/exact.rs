@@ -1,6 +1,6 @@
 //! Gaussian posteriors by formula, with a known scale and with an unknown one, and the same models by Gibbs sampling.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use serde_json::Value;
 
 use crate::joint::{Joint, Law, Var, assert_drawn, constant};
@@ -49,6 +49,41 @@ fn a_weighted_regression_with_lets_gaps_and_evidence() {
         joint.observe(&[b, barren, y[2]], &[0.4, 1.0, 2.0]);
         let options = "--data data.csv --given b=0.4 --given barren=1 --given y[3]=2";
         assert_posterior(&project, options, &joint, &expected[..2]);
+    }
+}
+
+/// So many rows in a narrow basis are sorted, and summed without their negligible products.
+#[test]
+fn a_long_regression_on_a_local_basis_matches_the_dense_sums() {
+    let (rows, size) = (75_000, 41);
+    let x = Vec::from_iter((0..rows).map(|n| 100.0 * (f64::from(n) * 0.754_877).fract().powi(2)));
+    let y = Vec::from_iter(x.iter().zip(0..).map(|(x, n)| match n % 17 {
+        0 => f64::NAN,
+        _ => (x / 5.0).sin() + 0.3 * f64::from(n).sin(),
+    }));
+    let (most, mut precision, mut shift) =
+        (x.iter().copied().fold(0.0, f64::max), DMatrix::identity(size, size), DVector::zeros(size));
+    for (&x, &y) in x.iter().zip(&y).filter(|(_, y)| !y.is_nan()) {
+        let bell = |k: usize| (-0.3 * (x - most * (k - 1) as f64 / 39.0).powi(2)).exp();
+        let row = DVector::from_fn(size, |k, _| if k == 0 { 1.0 } else { bell(k) });
+        precision.ger(1.0 + x / 50.0, &row, &row, 1.0);
+        shift.axpy((1.0 + x / 50.0) * y, &row, 1.0);
+    }
+    let covariance = precision.try_inverse().unwrap();
+    let model = "plate n
+        plate k = 40
+        data x[n]
+        let centre[k] = linspace(k, 0, max[n](x[n]))
+        let phi[n, k] = rbf(x[n], centre[k], 0.3)
+        a ~ Normal(0, sd = 1)
+        w[k] ~ Normal(0, sd = 1)
+        observe y[n] ~ Normal(a + sum[k](w[k] * phi[n, k]), precision = 1 + x[n] / 50)";
+    let project = Project::new(model).file("data.csv", table(&[("x", &x), ("y", &y)]));
+    let run = project.json("run model.bn --data data.csv --only a,w");
+    for (k, mean) in (&covariance * shift).iter().enumerate() {
+        let found = &run["variables"][if k == 0 { "a".to_owned() } else { format!("w[{k}]") }];
+        assert_close(&found["mean"], *mean, 1e-8);
+        assert_close(&found["sd"], covariance[(k, k)].sqrt(), 1e-8);
     }
 }
 

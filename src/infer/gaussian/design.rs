@@ -103,6 +103,10 @@ impl Design {
         self.evaluator.domain().len()
     }
 
+    pub fn domain(&self) -> &Domain {
+        self.evaluator.domain()
+    }
+
     /// The columns that every row uses.
     pub fn fixed(&self) -> &[u32] {
         &self.layout.fixed
@@ -137,16 +141,13 @@ impl Design {
     /// Of the coefficients on the fixed columns, and then the targets.
     pub fn gram(&mut self, values: &Values) -> Gram {
         let layout = &self.layout;
-        // Where each column is one output as it stands, the rows need no copy.
-        let is_plain = !layout.weighted && layout.moving.is_empty() && layout.standing.len() == layout.fixed.len();
-        let add = |gram: &mut Gram, chunk: &Chunk| {
-            let column = |place| layout.standing.get(place).map(|own: &Standing| chunk.inner(own.output, own.inner));
-            match is_plain {
-                true => gram.add_columns(&|place| column(place).unwrap_or(chunk.column(0)), chunk.len()),
-                false => layout.with_rows(chunk, values, |rows| gram.add(&rows.dense, rows.len, rows.len)),
-            }
-        };
+        let add = |gram: &mut Gram, chunk: &Chunk| layout.add_to(gram, chunk, values);
         self.evaluator.fold(values, || Gram::new(layout.fixed.len() + 1), add, |total, more| total.merge(&more))
+    }
+
+    /// The same on one thread, for other rows, as `Evaluator::moved` allows.
+    pub fn add_rows(&self, rows: Domain, gram: &mut Gram, values: &Values) {
+        self.evaluator.moved(rows).each(values, |chunk| self.layout.add_to(gram, chunk, values));
     }
 
     /// Visits each row as its non-zero coefficients, sorted by column, and its target.
@@ -166,6 +167,16 @@ impl Design {
 }
 
 impl Layout {
+    fn add_to(&self, gram: &mut Gram, chunk: &Chunk, values: &Values) {
+        // Where each column is one output as it stands, the rows need no copy.
+        let is_plain = !self.weighted && self.moving.is_empty() && self.standing.len() == self.fixed.len();
+        let column = |place| self.standing.get(place).map(|own: &Standing| chunk.inner(own.output, own.inner));
+        match is_plain {
+            true => gram.add_columns(&|place| column(place).unwrap_or(chunk.column(0)), chunk.len()),
+            false => self.with_rows(chunk, values, |rows| gram.add(&rows.dense, rows.len, rows.len)),
+        }
+    }
+
     fn with_rows(&self, chunk: &Chunk, values: &Values, visit: impl FnOnce(&Rows)) {
         let mut rows = ROWS.with_borrow_mut(Vec::pop).unwrap_or_default();
         self.load(chunk, values, &mut rows);

@@ -10,6 +10,7 @@ mod columns;
 mod conditional;
 mod design;
 mod factor;
+mod local;
 mod polynomial;
 mod quadratic;
 mod residuals;

@@ -60,8 +60,13 @@ impl Quadratic {
             });
             gram
         };
-        self.add_fixed(design.fixed(), |i, j| gram.get(i, j));
+        self.adopt(design.fixed(), &gram);
         Ok(())
+    }
+
+    /// Adds the sums among the fixed columns and the targets.
+    pub fn adopt(&mut self, fixed: &[u32], gram: &Gram) {
+        self.add_fixed(fixed, |i, j| gram.get(i, j));
     }
 
     /// For when only the targets have changed. It leaves the constant out of date.

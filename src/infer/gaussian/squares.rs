@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::columns::Columns;
 use super::design::Rows;
+use super::local;
 use super::polynomial::Polynomial;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
@@ -104,7 +105,12 @@ impl Squares {
     }
 
     fn summed(mut self, site: &Site) -> Result<Self> {
-        self.quadratic.accumulate(site.model, &site.instance.values, &mut self.residuals)?;
+        let (design, affine) = (&self.residuals.design, self.sufficient.linear.residual.clone().negated());
+        let is_plain = self.residuals.roots.is_none() && design.n_moving() == 0;
+        match is_plain.then(|| local::gram(site, design, &affine, self.rest.term(), &self.columns)).flatten() {
+            Some(gram) => self.quadratic.adopt(design.fixed(), &gram),
+            None => self.quadratic.accumulate(site.model, &site.instance.values, &mut self.residuals)?,
+        }
         self.quadratic.close(self.residuals.design.fixed().len());
         Ok(self)
     }
