@@ -1,5 +1,7 @@
 //! The memory that a command may use. Whatever is about to make something large asks here first.
 
+pub mod pages;
+
 use std::sync::OnceLock;
 
 use bytesize::ByteSize;
@@ -39,6 +41,9 @@ pub fn room(most: usize, bytes_each: usize) -> usize {
 /// Refuses so many things of about this size, which `what` names, if they would pass the budget.
 pub fn check(count: usize, bytes_each: usize, what: impl FnOnce() -> String) -> Result<()> {
     let need = count.saturating_mul(bytes_each);
+    if need > pages::MOST_IN_SMALL {
+        pages::allow_huge();
+    }
     if need <= LEAST || need <= budget() {
         return Ok(());
     }
