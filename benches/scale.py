@@ -53,19 +53,20 @@ def statements_growth(bn: Bn, folder: Path) -> str:
     return f"1,000 statements {_shown(small)}; 10,000 {_shown(large)}: {large.seconds / small.seconds:.1f}x"
 
 
-def crossed_growth(bn: Bn, folder: Path) -> str:
-    def milliseconds(levels: int) -> float:
+def crossed_growth(bn: Bn, folder: Path, sizes: tuple[tuple[int, int], ...]) -> str:
+    """Each of the two sizes is its rows and its levels a side. They take turns, as the threads below do."""
+
+    def milliseconds(rows: int, levels: int) -> float:
         chain = "--chains", 1, "--threads", 1, "--warmup", 100, "--draws", 1000
-        data = synthetic.crossed(folder, 10 * levels, levels)
+        data = synthetic.crossed(folder, rows, levels)
         usage = bn.measure("crossed.bn", "--data", data, "--only", "mu,tau_s,tau_d,tau", *chain, "--json")
         ess: float = min(element["ess_bulk"] for element in json.loads(usage.output)["variables"].values())
         return 1e3 * usage.seconds / ess
 
-    small, large = milliseconds(10**4), milliseconds(10**5)
-    return (
-        f"an effective draw, with 10 rows a level: 10,000 levels a side {small:.3g} ms, "
-        f"100,000 {large:.3g} ms: {large / small:.1f}x"
-    )
+    turns = [[milliseconds(*size) for size in sizes] for _ in range(3)]
+    small, large = (fmean(times) for times in zip(*turns, strict=True))
+    first, second = (f"{rows:,} rows and {levels:,} levels a side" for rows, levels in sizes)
+    return f"an effective draw: {first} {small:.3g} ms, {second} {large:.3g} ms: {large / small:.1f}x"
 
 
 def threads(bn: Bn, folder: Path, chains: int) -> str:
@@ -93,7 +94,8 @@ JOBS: dict[str, Callable[[Bn, Path], str]] = {
     "growth-local-level": partial(series_growth, "local-level.bn", synthetic.random_walk),
     "growth-hmm": partial(series_growth, "hmm.bn", synthetic.hidden_chain),
     "growth-statements": statements_growth,
-    "growth-crossed": crossed_growth,
+    "growth-crossed-levels": partial(crossed_growth, sizes=((10**5, 10**4), (10**6, 10**5))),
+    "growth-crossed-rows": partial(crossed_growth, sizes=((10**6, 10**5), (10**7, 10**5))),
     "threads-one-chain": partial(threads, chains=1),
     "threads-four-chains": partial(threads, chains=4),
     "spellings": spellings,

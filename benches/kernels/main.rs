@@ -18,7 +18,7 @@ mod numeric {
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use numeric::batch::{self, Observations, Problem, Table, Targets, Workspace, padded};
+use numeric::batch::{self, Observations, Problem, Table, Targets, Workspace};
 use numeric::gram::Gram;
 use numeric::peak;
 use numeric::random::{Rng, fill_normal, stream};

@@ -232,8 +232,8 @@ impl Domain {
         );
     }
 
-    /// Where it `has_runs`: has `write` fill in those of a column that depends on the index at `axis` alone. On the grid
-    /// such a column repeats itself, so all but its first period is copied.
+    /// Where it `has_runs`: has `write` fill in those of a column that depends on the index at `axis` alone. On the
+    /// grid such a column repeats itself, so all but its first period is copied.
     #[inline(always)]
     pub(super) fn write_runs(
         &self,
@@ -262,8 +262,8 @@ impl Domain {
         }
     }
 
-    /// Where it `has_runs`: visits each run of places in the range, with its first position on the index at `axis`, and whether
-    /// that counts up along the run or stays.
+    /// Where it `has_runs`: visits each run of places in the range, with its first position on the index at `axis`, and
+    /// whether that counts up along the run or stays.
     #[inline(always)]
     fn runs(&self, axis: usize, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, usize, bool)) {
         if let Some(column) = self.listed(axis) {

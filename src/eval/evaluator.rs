@@ -37,8 +37,8 @@ impl Evaluator {
         &self.code.domain
     }
 
-    /// The same terms on other rows, with the hoisted arrays shared. It must have been compiled for one use, on a plain
-    /// list of the same indices, for only then is nothing else tied to its rows.
+    /// The same terms on other rows, with the same parts hoisted and shared. It must have been compiled for one use, on
+    /// a plain list of the same indices, for only then does no address rest on the order of its rows.
     pub fn moved(&self, rows: Domain) -> Self {
         debug_assert!(!self.domain().is_grid() && self.domain().indices() == rows.indices());
         let mut moved = Self { code: Arc::new(Code { domain: rows, ..Code::clone(&self.code) }), ..self.clone() };

@@ -1,7 +1,7 @@
 //! The size of the pages that new memory comes in.
 //!
-//! The allocator asks for huge pages. But those are the ones that the host of a virtual machine takes back while they are
-//! free, and fetching one again takes milliseconds. A run of modest size is quicker, and smaller, without them.
+//! The allocator asks for huge pages. But the hosts of some virtual machines take those back while they are free,
+//! and fetching one again takes milliseconds. A run of modest size is smaller without them, and gains little by them.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

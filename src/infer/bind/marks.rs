@@ -16,7 +16,7 @@ impl Marks {
     }
 
     pub fn has(&self, node: NodeId, element: usize) -> bool {
-        self.0[node.0].get(element) == Some(&true)
+        self.test(node)(element)
     }
 
     /// `has` for one node.

@@ -205,7 +205,7 @@ impl<'m> Instance<'m> {
         domain.filter(|row| holds[row])
     }
 
-    /// By row. A guard with no value does not.
+    /// By row: whether a guard has a value, and holds.
     pub fn holds(&self, domain: &Domain, guard: &crate::model::Term) -> Vec<bool> {
         let mut holds = Vec::with_capacity(domain.len());
         let mut evaluator = self.context().compile(domain, [guard.clone()]);

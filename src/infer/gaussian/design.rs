@@ -145,9 +145,14 @@ impl Design {
         self.evaluator.fold(values, || Gram::new(layout.fixed.len() + 1), add, |total, more| total.merge(&more))
     }
 
-    /// The same on one thread, for other rows, as `Evaluator::moved` allows.
-    pub fn add_rows(&self, rows: Domain, gram: &mut Gram, values: &Values) {
-        self.evaluator.moved(rows).each(values, |chunk| self.layout.add_to(gram, chunk, values));
+    /// The same on one thread.
+    pub fn add_to(&mut self, gram: &mut Gram, values: &Values) {
+        self.evaluator.each(values, |chunk| self.layout.add_to(gram, chunk, values));
+    }
+
+    /// On other rows, where `Evaluator::moved` allows.
+    pub fn moved(&self, rows: Domain) -> Self {
+        Self { evaluator: self.evaluator.moved(rows), layout: self.layout.clone() }
     }
 
     /// Visits each row as its non-zero coefficients, sorted by column, and its target.

@@ -39,7 +39,9 @@ pub fn gram(site: &Site, whole: &Design, affine: &Affine, weight: &Term, columns
     let list = |positions: Vec<u32>| Domain::list(&[index], values, vec![Arc::new(positions)]);
 
     let spread = spread_over(rows, SLAB).column(index)?.to_vec();
-    let mut sample = Design::new(site.instance.context(), &list(spread), affine, weight, columns);
+    // What is hoisted depends on the number of rows, so it is compiled for a blank list of them all.
+    let blank = list(vec![0; rows.len()]);
+    let mut sample = Design::new(site.instance.context(), &blank, affine, weight, columns).moved(list(spread));
     let (typical, mut n_faint) = (sample.gram(values).diagonal(), 0);
     sample.each(values, |rows| {
         let faint =
@@ -57,7 +59,7 @@ pub fn gram(site: &Site, whole: &Design, affine: &Affine, weight: &Term, columns
         let span = positions[0] as usize..positions[positions.len() - 1] as usize;
         black_box(targets.and_then(|all| all.get(span)).filter(|near| near.len() < 2 * WINDOW).map(sum));
         let mut gram = Gram::sparing(typical.len(), &typical);
-        sample.add_rows(list(sorted(&positions, input)), &mut gram, values);
+        sample.moved(list(sorted(&positions, input))).add_to(&mut gram, values);
         gram
     };
     (2 * n_faint > SLAB * typical.len()).then(|| merged(0..rows.len().div_ceil(WINDOW), &of_window))

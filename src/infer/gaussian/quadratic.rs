@@ -17,7 +17,7 @@ const NO_SLOT: u32 = u32::MAX;
 
 #[derive(Clone)]
 pub struct Quadratic {
-    /// One triangle of A, in either orientation. Repeats add, and the list only ever grows.
+    /// One triangle of A, in either orientation. Repeats add, and until `close` the list only grows.
     pub entries: Vec<(u32, u32)>,
     pub values: Vec<f64>,
     pub shift: Vec<f64>,

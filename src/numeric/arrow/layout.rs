@@ -68,7 +68,7 @@ impl Layout {
         Some(())
     }
 
-    /// For `a ≤ b`. The lower triangle of the hubs comes first, by columns. The shift counts as one more hub, after it.
+    /// For `a ≤ b`. The lower triangle of the hubs comes first, by columns. The shift follows as one more hub.
     pub fn in_square(&self, a: usize, b: usize) -> usize {
         let count = self.hubs.len();
         if b < count { a * count + b } else { count * count + a }

@@ -23,7 +23,7 @@ pub struct Addend<'a> {
     pub entries: &'a [(u32, u32)],
     pub values: &'a [f64],
     pub shift: &'a [f64],
-    /// Those of the shift, unless it has them all.
+    /// The column of each value of the shift. None if it has every column in turn.
     pub columns: Option<&'a [u32]>,
 }
 
@@ -139,7 +139,9 @@ fn eliminate(
     layout.load_tile(addends, place, tile);
     let (pivots, columns) = tile.split_at_mut(layout.width);
     let log_det = log_pivots(pivots).map_err(|within| NotPositive { pivot: place * layout.width + within })?;
-    dispatch!(simd => simd.as_packs(pivots).iter_mut().for_each(#[inline(always)] |pivot| *pivot = simd.inverse_sqrt(*pivot)));
+    dispatch!(simd => for pivot in simd.as_packs(pivots) {
+        *pivot = simd.inverse_sqrt(*pivot);
+    });
     columns.chunks_mut(layout.width).for_each(|column| scale(pivots, column));
     for (a, first) in columns.chunks(layout.width).enumerate() {
         for (b, second) in columns.chunks(layout.width).enumerate().skip(a) {

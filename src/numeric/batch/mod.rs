@@ -27,6 +27,7 @@ pub use super::simd::Table;
 /// A pivot must exceed this share of its diagonal entry.
 const SMALLEST_PIVOT: f64 = 1e-14;
 
+/// The kernel reads the first register of a row whole.
 pub const SHORTEST_ROW: usize = MAX_LANES;
 
 pub struct Problem<'a> {

@@ -170,9 +170,10 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
             let mut x = [simd.splat(0.0); WIDTH];
             for k in 0..WIDTH {
                 let from = row.wrapping_add((first + k) * S::LANES);
-                // SAFETY: the row has `stride` values, and the assertions keep the tile inside them.
                 x[k] = match TARGETS && k == WIDTH - 1 {
+                    // SAFETY: the row has `stride` values, and the assertions keep the tile inside them.
                     true => simd.load_head(unsafe { std::slice::from_raw_parts(from, last) }),
+                    // SAFETY: as above.
                     false => unsafe { simd.read(from) },
                 };
                 if TARGETS {

@@ -76,7 +76,7 @@ impl Chains {
         self.firsts[self.onward.len()] as usize
     }
 
-    /// The place of a band of so many factors that lie on just these cells, one after another, each for a later variable.
+    /// The place of a band of so many factors that lie in turn on just these cells, each for a later variable.
     pub fn band_on(&self, cells: &Range<usize>, factors: usize) -> Option<usize> {
         let is_on = |band: &Arc<Band>| {
             let Slot { variables, stride } = &band.slots[0];

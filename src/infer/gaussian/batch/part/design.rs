@@ -45,7 +45,7 @@ impl Design {
         }
     }
 
-    /// Until the next update. A node that is held elsewhere cannot be written in place.
+    /// Lets go of the node until the next update, so that its own step can write it in place.
     pub fn release(&mut self) {
         if let Self::Node { cells, .. } = self {
             *cells = Arc::default();
