@@ -109,7 +109,7 @@ impl Run {
             dataset.notes.append(&mut rows.notes);
         }
         // The tables of a discrete sum are written once, so quickly that small pages would double the time.
-        if model.node_ids().any(|node| model[node].is_random() && !model[node].is_observed() && model.is_finite(node)) {
+        if model.node_ids().any(|node| model[node].is_random() && model.is_finite(node)) {
             pages::allow_huge();
         }
         let arrays = destination.as_ref().map(|_| dataset.arrays.clone());
