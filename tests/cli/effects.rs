@@ -20,12 +20,16 @@ const SPELLINGS: [&str; 3] = [
     observe y[n] ~ Normal(mu + s * raw[r[n]] + b[c[n]], sd = e)",
 ];
 
-/// The table, and the log likelihood of the rows' sd and the noise's.
 fn design(rows: usize, columns: usize) -> (String, impl Fn(f64, f64) -> f64) {
+    design_with(rows, columns, 3.0, 0.5)
+}
+
+/// The table, and the log likelihood of the rows' sd and the noise's, given that of the columns' prior.
+fn design_with(rows: usize, columns: usize, level: f64, sd: f64) -> (String, impl Fn(f64, f64) -> f64) {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut noise = |len: usize, sd: f64| Vec::from_iter((0..len).map(|_| sd * rng.sample::<f64, _>(StandardNormal)));
     let (a, b, mut y) = (noise(rows, 0.7), noise(columns, 0.5), noise(rows * columns, 1.0));
-    y.iter_mut().enumerate().for_each(|(n, y)| *y += 3.0 + a[n / columns] + b[n % columns]);
+    y.iter_mut().enumerate().for_each(|(n, y)| *y += level + a[n / columns] + b[n % columns]);
     let mean = y.iter().sum::<f64>() / y.len() as f64;
     let between = |groups: usize, group: &dyn Fn(usize) -> usize| {
         let mut totals = vec![0.0; groups];
@@ -39,7 +43,7 @@ fn design(rows: usize, columns: usize) -> (String, impl Fn(f64, f64) -> f64) {
     let chi = |squares: f64, var: f64, df: f64| -0.5 * (df * var.ln() + squares / var);
     let likelihood = move |s: f64, e: f64| {
         chi(of_rows, e * e + j * s * s, i - 1.0)
-            + chi(of_columns, e * e + i * 0.25, j - 1.0)
+            + chi(of_columns, e * e + i * sd * sd, j - 1.0)
             + chi(residual, e * e, (i - 1.0) * (j - 1.0))
     };
     (table(&[("r", &r), ("c", &c), ("y", &y)]), likelihood)
@@ -54,6 +58,33 @@ fn collapsed_scales_are_right_in_every_spelling() {
             let project = Project::new(format!("{COMMON}\n{spelling}")).file("data.csv", &data);
             grid.assert_matches(&project.json("run model.bn --data data.csv --seed 1 --draws 3000"), &["s", "e"]);
         }
+    }
+}
+
+#[test]
+fn data_far_from_zero_have_the_same_scales() {
+    for (rows, columns) in [(6, 3), (80, 4)] {
+        let (data, likelihood) = design_with(rows, columns, 1e8, 0.5);
+        let grid = Grid::new([(0.0, 4.0); 2], |s, e| likelihood(s, e) - 0.5 * (s * s + e * e));
+        for spelling in SPELLINGS {
+            let project = Project::new(format!("{COMMON}\n{spelling}")).file("data.csv", &data);
+            let run = project.json("run model.bn --data data.csv --seed 1 --draws 3000");
+            grid.assert_matches(&run, &["s", "e"]);
+            assert!((run["variables"]["mu"]["mean"].as_f64().unwrap() - 1e8).abs() < 1.5);
+        }
+    }
+}
+
+/// Only the columns' prior tells them from the intercept, which is too little for Cholesky.
+#[test]
+fn a_barely_determined_intercept_has_the_spread_of_the_prior() {
+    let (data, likelihood) = design_with(80, 4, 3.0, 1e7);
+    let grid = Grid::new([(0.0, 4.0); 2], |s, e| likelihood(s, e) - 0.5 * (s * s + e * e));
+    for spelling in SPELLINGS {
+        let project = Project::new(format!("{}\n{spelling}", COMMON.replace("0.5", "1e7"))).file("data.csv", &data);
+        let run = project.json("run model.bn --data data.csv --seed 1");
+        grid.assert_matches(&run, &["s", "e"]);
+        assert!((run["variables"]["mu"]["sd"].as_f64().unwrap() / 5e6 - 1.0).abs() < 0.05);
     }
 }
 

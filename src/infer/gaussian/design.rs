@@ -291,10 +291,4 @@ impl Rows {
             }
         }
     }
-
-    pub fn sum_of_squares(&self, x: &[f64]) -> f64 {
-        let mut residuals = vec![0.0; self.len];
-        self.apply(x, &mut residuals);
-        dot(&residuals, &residuals)
-    }
 }

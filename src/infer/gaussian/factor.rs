@@ -6,6 +6,7 @@ use nalgebra::DMatrix;
 
 use super::columns::Columns;
 use super::design::Rows;
+use super::origin::Origin;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
 use super::section::{Change, Section};
@@ -19,6 +20,7 @@ use crate::model::{Model, NodeId};
 use crate::numeric::arrow::Addend;
 use crate::numeric::qr::StreamedQr;
 use crate::numeric::random::{Rng, fill_normal};
+use crate::numeric::sparse::SparseQr;
 use crate::numeric::vector::axpy;
 
 #[derive(Clone)]
@@ -43,8 +45,7 @@ struct Placement {
 
 #[derive(Clone)]
 enum Source {
-    /// With its QR triangle, once that has been needed.
-    Fixed(Arc<Squares>, Option<DMatrix<f64>>),
+    Fixed(Arc<Squares>, Box<Kept>),
     /// The rows serve only QR and conjugate gradients.
     Section(Box<Residuals>, Box<Section>),
     Live {
@@ -52,6 +53,14 @@ enum Source {
         quadratic: Box<Quadratic>,
         fixed_matrix: bool,
     },
+}
+
+/// What one chain has needed of a fixed factor: its sums about another point, and its QR triangle in either form.
+#[derive(Clone, Default)]
+struct Kept {
+    origin: Option<Origin>,
+    dense: Option<DMatrix<f64>>,
+    sparse: Option<SparseQr>,
 }
 
 impl Factor {
@@ -81,7 +90,7 @@ impl Factor {
         if Squares::applies(site, linear) {
             let squares = Arc::new(Squares::new(site, linear, columns)?);
             store.insert(id, squares.clone());
-            return with(Source::Fixed(squares, None));
+            return with(Source::Fixed(squares, Box::default()));
         }
         let residuals = Box::new(Residuals::new(site, site.context(), linear, &rest, columns, true));
         check_width(site, linear, &residuals)?;
@@ -131,14 +140,14 @@ impl Factor {
 
     /// What it adds to the precision and the shift of the block.
     pub fn addend(&self) -> Addend<'_> {
-        let Quadratic { entries, values, shift, .. } = self.source.quadratic();
+        let (Quadratic { entries, values, .. }, (shift, _)) = (self.source.quadratic(), self.source.about_origin());
         let entries = self.placement.as_ref().map_or(entries, |placement| &placement.entries);
         let columns = self.placement.as_ref().map(|placement| &placement.columns[..]);
         Addend { scale: self.held, entries, values, shift, columns }
     }
 
     pub fn add_shift(&self, total: &mut [f64]) {
-        self.add(self.held, &self.source.quadratic().shift, total);
+        self.add(self.held, self.source.about_origin().0, total);
     }
 
     /// Adds to the block's shift what standard normal noise on every row's target would.
@@ -163,14 +172,36 @@ impl Factor {
     }
 
     pub fn constant(&self) -> f64 {
-        self.source.quadratic().constant
+        self.source.about_origin().1
+    }
+
+    /// The nodes that it reads times an unknown scale.
+    pub fn multiplied(&self) -> Vec<NodeId> {
+        let Source::Section(_, section) = &self.source else { return Vec::new() };
+        section.squares().multipliers().map(|&(node, _)| node).collect()
+    }
+
+    /// Takes its sums about this point of the block, if it has a `count_and_size`.
+    pub fn recentre(&mut self, model: &Model, values: &Values, point: &[f64]) -> Result<()> {
+        let own = match &self.placement {
+            None => point.to_vec(),
+            Some(Placement { columns, .. }) => columns.iter().map(|&column| point[column as usize]).collect(),
+        };
+        match &mut self.source {
+            Source::Fixed(squares, kept) => {
+                kept.origin = Some(Origin::new(model, values, squares.residuals.clone(), own)?)
+            }
+            Source::Section(_, section) => section.recentre(model, values, &own)?,
+            Source::Live { .. } => {}
+        }
+        Ok(())
     }
 
     /// The number of rows, and the size of the terms in the quadratic's constant. None if the rows are summed afresh.
     pub fn count_and_size(&self) -> Option<(f64, f64)> {
         match &self.source {
-            Source::Fixed(squares, _) => Some((squares.count, squares.quadratic.constant)),
-            Source::Section(_, section) => Some((section.count(), section.size)),
+            Source::Fixed(squares, _) => Some((squares.count, self.constant())),
+            Source::Section(_, section) => Some((section.squares().count, section.size)),
             Source::Live { .. } => None,
         }
     }
@@ -197,18 +228,48 @@ impl Factor {
     fn triangle(&mut self, model: &Model, values: &Values) -> Result<DMatrix<f64>> {
         let order = self.width;
         Ok(match &mut self.source {
-            Source::Fixed(_, Some(upper)) => upper.clone(),
-            Source::Fixed(squares, kept) => {
-                kept.insert(triangle(model, values, &mut squares.residuals.clone(), order)?).clone()
-            }
+            Source::Fixed(squares, kept) => match &kept.dense {
+                Some(upper) => upper.clone(),
+                None => kept.dense.insert(triangle(model, values, &mut squares.residuals.clone(), order)?).clone(),
+            },
             Source::Section(residuals, _) | Source::Live { residuals, .. } => {
                 triangle(model, values, residuals, order)?
             }
         })
     }
+
+    /// Adds its rows to a sparse QR that began as `blank`.
+    pub fn rotate(&mut self, model: &Model, values: &Values, blank: &SparseQr, total: &mut SparseQr) -> Result<()> {
+        let (mut residuals, columns) = (self.residuals(), self.placement.as_ref().map(|placement| &placement.columns));
+        let is_long = residuals.design.len() > 2 * blank.order();
+        let mut add = |weight: f64, qr: &mut SparseQr| {
+            let placed = |(column, value): (u32, f64)| (columns.map_or(column, |all| all[column as usize]), value);
+            residuals.each(model, values, |rows| {
+                (0..rows.len).for_each(|row| qr.add(weight, rows.entries(row).map(placed), rows.targets()[row]));
+            })
+        };
+        let (Source::Fixed(_, kept), true) = (&mut self.source, is_long) else { return add(self.held, total) };
+        let own = match kept.sparse.take().filter(|own| own.is_like(blank)) {
+            Some(own) => own,
+            None => {
+                let mut own = blank.clone();
+                add(1.0, &mut own).map(|()| own)?
+            }
+        };
+        total.merge(self.held, kept.sparse.insert(own));
+        Ok(())
+    }
 }
 
 impl Source {
+    /// The shift and the constant.
+    fn about_origin(&self) -> (&[f64], f64) {
+        match self {
+            Self::Fixed(squares, kept) => squares.about(kept.origin.as_ref()),
+            _ => (&self.quadratic().shift, self.quadratic().constant),
+        }
+    }
+
     fn quadratic(&self) -> &Quadratic {
         match self {
             Self::Fixed(squares, _) => &squares.quadratic,

@@ -71,16 +71,7 @@ impl Quadratic {
 
     /// For when only the targets have changed. It leaves the constant out of date.
     pub fn accumulate_shift(&mut self, model: &Model, values: &Values, residuals: &mut Residuals) -> Result<()> {
-        let add = |shift: &mut [f64], rows: &Rows| rows.add_transposed(rows.targets(), shift);
-        // A copy of the shift for each piece of parallel work pays only if it is short.
-        let columns = self.shift.len();
-        if columns * 1000 > residuals.design.len() {
-            self.shift.fill(0.0);
-            return residuals.each(model, values, |rows| add(&mut self.shift, rows));
-        }
-        let merge = |shift: &mut Vec<f64>, more: Vec<f64>| crate::numeric::vector::axpy(1.0, &more, shift);
-        self.shift = residuals.fold(model, values, || vec![0.0; columns], |shift, rows| add(shift, rows), merge)?;
-        Ok(())
+        residuals.add_up(model, values, &mut self.shift, |shift, rows| rows.add_transposed(rows.targets(), shift))
     }
 
     /// Lets go of what only further rows would need. The diagonal and the entries with each fixed column are put in

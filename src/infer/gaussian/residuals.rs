@@ -11,7 +11,7 @@ use crate::eval::{Context, Domain, Evaluator, Output, Values};
 use crate::fault::Result;
 use crate::infer::site::Site;
 use crate::model::{Binary, Kind, Model, Term, Unary};
-use crate::numeric::vector::sum;
+use crate::numeric::vector::{axpy, sum};
 
 /// A precision as `scale`, which has no free index, times the precision that `rest` gives.
 pub struct Split {
@@ -164,6 +164,31 @@ impl Residuals {
         self.each(model, values, |rows| visit(&mut total, rows))?;
         Ok(total)
     }
+
+    /// Replaces some totals by what `add` makes of all the rows.
+    pub fn add_up(
+        &mut self,
+        model: &Model,
+        values: &Values,
+        totals: &mut [f64],
+        add: impl Fn(&mut [f64], &Rows) + Sync,
+    ) -> Result<()> {
+        // A copy of them for each piece of parallel work pays only if they are few.
+        let len = totals.len();
+        if len * 1000 > self.design.len() {
+            totals.fill(0.0);
+            return self.each(model, values, |rows| add(totals, rows));
+        }
+        let merge = |totals: &mut Vec<f64>, more: Vec<f64>| axpy(1.0, &more, totals);
+        totals.copy_from_slice(&self.fold(
+            model,
+            values,
+            || vec![0.0; len],
+            |totals, rows| add(totals, rows),
+            merge,
+        )?);
+        Ok(())
+    }
 }
 
 /// Empties (column, row, coefficient) triples into the dense part of a vector's rows.
@@ -186,6 +211,6 @@ fn column_sums(evaluator: &mut Evaluator, values: &Values) -> Vec<f64> {
         values,
         || vec![0.0; width],
         |sums, chunk| sums.iter_mut().enumerate().for_each(|(place, total)| *total += sum(chunk.inner(0, place))),
-        |sums, more| crate::numeric::vector::axpy(1.0, &more, sums),
+        |sums, more| axpy(1.0, &more, sums),
     )
 }

@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::columns::{Columns, NO_COLUMN};
+use super::origin::Origin;
 use super::polynomial::Polynomial;
 use super::quadratic::Quadratic;
-use super::squares::Reader;
+use super::squares::{Reader, Squares};
 use crate::eval::Values;
-use crate::model::NodeId;
+use crate::fault::Result;
+use crate::model::{Model, NodeId};
 use crate::numeric::compressed::Compressed;
 
 #[derive(Clone)]
@@ -82,7 +84,7 @@ impl Section {
         });
         let outside = keeps_constant.then(|| {
             let terms = whole.terms().filter(|&(i, j, _)| !is_own(i) && !is_own(j));
-            Polynomial::new(terms, whole.shift.clone(), whole.constant)
+            Polynomial::new(columns.len(), terms)
         });
         let (within, across) = (quadratic.values.clone(), Compressed::new(block.len(), crossing));
         Self {
@@ -97,8 +99,21 @@ impl Section {
         }
     }
 
-    pub fn count(&self) -> f64 {
-        self.reader.squares.count
+    pub fn squares(&self) -> &Squares {
+        &self.reader.squares
+    }
+
+    /// Takes the sums about this point of the block, and the present values of the other nodes.
+    pub fn recentre(&mut self, model: &Model, values: &Values, point: &[f64]) -> Result<()> {
+        self.reader.origin = None;
+        self.reader.gather(values);
+        let mut whole = self.reader.x.clone();
+        for Span { in_whole, in_block } in &self.parts.spans {
+            whole[in_whole.clone()].copy_from_slice(&point[in_block.clone()]);
+        }
+        self.reader.origin = Some(Origin::new(model, values, self.squares().residuals.clone(), whole)?);
+        self.shift.clear();
+        Ok(())
     }
 
     pub fn update(&mut self, values: &Values) -> Change {
@@ -137,15 +152,17 @@ impl Section {
     /// Moves the other unknowns into the shift and the constant.
     fn condition(&mut self, values: &Values) {
         self.reader.gather(values);
-        let (Parts { spans, across, outside, .. }, Reader { squares, x, .. }) = (&*self.parts, &mut self.reader);
+        let (Parts { spans, across, outside, .. }, Reader { squares, origin, x, .. }) =
+            (&*self.parts, &mut self.reader);
+        let (shift, constant) = squares.about(origin.as_ref());
         self.shift.resize(self.quadratic.shift.len(), 0.0);
         for Span { in_whole, in_block } in spans {
-            self.shift[in_block.clone()].copy_from_slice(&squares.quadratic.shift[in_whole.clone()]);
+            self.shift[in_block.clone()].copy_from_slice(&shift[in_whole.clone()]);
             x[in_whole.clone()].fill(0.0);
         }
         across.times(x, |row, part| self.shift[row] -= part);
         if let Some(outside) = outside {
-            (self.quadratic.constant, self.size) = outside.at(x);
+            (self.quadratic.constant, self.size) = outside.at(x, (shift, constant));
         }
     }
 }

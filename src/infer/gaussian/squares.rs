@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::columns::Columns;
-use super::design::Rows;
 use super::local;
+use super::origin::Origin;
 use super::polynomial::Polynomial;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
@@ -60,6 +60,8 @@ pub struct Reader {
     pub squares: Arc<Squares>,
     /// Those that are not 1, each with its columns.
     pub(super) multipliers: Vec<(Range<usize>, Evaluator)>,
+    /// Absent for zero.
+    pub(super) origin: Option<Origin>,
     pub(super) x: Vec<f64>,
 }
 
@@ -116,10 +118,24 @@ impl Squares {
     }
 
     pub fn reader(self: &Arc<Self>, site: &Site) -> Reader {
-        let multipliers = self.sufficient.multipliers.iter().filter(|(_, multiplier)| !multiplier.is(1.0));
         let compile =
             |(node, multiplier): &(NodeId, Term)| (self.columns.range(*node), site.context().scalar(multiplier));
-        Reader { squares: self.clone(), multipliers: multipliers.map(compile).collect(), x: Vec::new() }
+        Reader {
+            squares: self.clone(),
+            multipliers: self.multipliers().map(compile).collect(),
+            origin: None,
+            x: Vec::new(),
+        }
+    }
+
+    /// Those that are not 1.
+    pub(super) fn multipliers(&self) -> impl Iterator<Item = &(NodeId, Term)> {
+        self.sufficient.multipliers.iter().filter(|(_, multiplier)| !multiplier.is(1.0))
+    }
+
+    /// The shift and the constant.
+    pub(super) fn about<'a>(&'a self, origin: Option<&'a Origin>) -> (&'a [f64], f64) {
+        origin.map_or((&self.quadratic.shift, self.quadratic.constant), |origin| (&origin.shift, origin.constant))
     }
 
     pub fn log_density(self: &Arc<Self>, site: &Site, values: &Values) -> Result<f64> {
@@ -153,28 +169,29 @@ impl Reader {
     /// The weighted sum of squared residuals.
     pub fn sum(&mut self, model: &Model, values: &Values) -> Result<f64> {
         self.gather(values);
-        let Self { squares, x, .. } = self;
-        let whole = &squares.quadratic;
-        match squares
-            .polynomial
-            .get_or_init(|| Polynomial::new(whole.terms(), whole.shift.clone(), whole.constant))
-            .at(x)
-        {
-            (sum, size) if sum >= CANCELLATION * size => Ok(sum),
-            (_, size) => {
-                let add = |sum: &mut f64, rows: &Rows| *sum += rows.sum_of_squares(x);
-                let sum = squares.residuals.clone().fold(model, values, || 0.0, add, |sum, more| *sum += more)?;
-                Ok(if sum < ROUNDING * size { 0.0 } else { sum })
-            }
+        let whole = &self.squares.quadratic;
+        let polynomial = self.squares.polynomial.get_or_init(|| Polynomial::new(whole.shift.len(), whole.terms()));
+        let (sum, size) = polynomial.at(&self.x, self.squares.about(self.origin.as_ref()));
+        if sum >= CANCELLATION * size {
+            return Ok(sum);
+        } else if self.origin.take().is_some() {
+            return self.sum(model, values);
         }
+        let origin = Origin::new(model, values, self.squares.residuals.clone(), self.x.clone())?;
+        let sum = origin.constant;
+        // Near an exact fit, only the size about zero tells a sum from rounding.
+        self.origin = (CANCELLATION * sum >= ROUNDING * size).then_some(origin);
+        Ok(if sum < ROUNDING * size { 0.0 } else { sum })
     }
 
+    /// Leaves in `x` the distance from the origin.
     pub(super) fn gather(&mut self, values: &Values) {
         self.squares.columns.gather(values, &mut self.x);
         for (columns, multiplier) in &mut self.multipliers {
             let multiplier = multiplier.scalar(values);
             self.x[columns.clone()].iter_mut().for_each(|x| *x *= multiplier);
         }
+        self.origin.iter().for_each(|origin| origin.subtract_from(&mut self.x));
     }
 }
 

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use super::columns::Columns;
 use super::factor::Factor;
+use super::faults::{improper, improper_along};
 use super::section::Change;
 use super::solver::{Inverse, Solver};
 use super::squares::Store;
 use crate::compile::Block;
 use crate::eval::Values;
-use crate::fault::{Fault, Result, listed};
-use crate::infer::bind::name_of;
+use crate::fault::{Fault, Result};
 use crate::infer::site::Site;
-use crate::model::NodeId;
 use crate::numeric::arrow::{Addend, Integral};
 use crate::numeric::qr::StreamedQr;
 use crate::numeric::random::{Rng, fill_normal, stream};
+use crate::numeric::sparse::{SparseCholesky, SparseQr};
+use crate::numeric::vector::axpy;
 
 /// Below this ratio of singular values, with the columns scaled, a posterior counts as improper.
 const IMPROPER: f64 = 1e-13;
@@ -27,8 +28,10 @@ const QR_FOR_ANSWERS: f64 = 1e-4;
 const QR_IF_CHEAP: f64 = 1e-2;
 const CHEAP_QR: usize = 50_000_000;
 
-/// The largest sparse block that is made dense for the sake of QR.
+/// The largest sparse block that QR is used for.
 const MOST_FOR_QR: usize = 2_500;
+/// About how many times as fast dense QR is for an entry of the triangle.
+const DENSE_QR_GAIN: usize = 8;
 
 /// The entries that a sparse factor may have before conjugate gradients take over: for an answer, and for a draw as a
 /// multiple of those of the matrix.
@@ -38,6 +41,8 @@ const ALWAYS_AFFORDABLE: usize = 1 << 21;
 
 /// A log density whose terms are this large, over the weakest pivot's share, is still good to about 1e-5.
 const MOST_CANCELLED: f64 = 1e11;
+/// Terms this many times the number of rows show that the sums are taken about a point far from the posterior.
+const FAR: f64 = 100.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -62,6 +67,13 @@ pub struct System {
     /// The solver holds a QR triangle now, and the matrix was bad enough at the start to need one for good.
     uses_qr: bool,
     keeps_qr: bool,
+    /// Sparse QR without rows, if the block is sparse enough, and how many entries that was found for.
+    blank: Option<(usize, Option<SparseQr>)>,
+    /// The solver gives the distance from these: the first unless it `uses_qr`. Each is empty for zero.
+    origin: Vec<f64>,
+    fitted: Vec<f64>,
+    /// The block has been drawn since the origin was set.
+    may_recentre: bool,
     /// What has changed since the solver was last brought up to date.
     pending: Change,
     /// What `Solver::begin` made of the shift.
@@ -84,7 +96,7 @@ impl System {
             ..CHEAP_QR => QR_IF_CHEAP,
             _ => QR_FOR_ANSWERS,
         };
-        let (begun, x, noise) = Default::default();
+        let (origin, fitted, begun, x, noise) = Default::default();
         Ok(Self {
             purpose,
             columns,
@@ -95,6 +107,10 @@ impl System {
             weakest_share: 0.0,
             uses_qr: false,
             keeps_qr: false,
+            blank: None,
+            origin,
+            fitted,
+            may_recentre: false,
             pending: Change::Matrix,
             begun,
             x,
@@ -111,13 +127,16 @@ impl System {
         self.update_factors(site, values)?;
         self.update_solver(site, values)?;
         self.x.clone_from(&self.begun);
+        self.may_recentre |= rng.is_some();
         if let (Some(Solver::Iterative(_)), Some(rng)) = (&self.solver, &mut rng) {
             // Noise on every row's target makes the mean a draw.
             self.factors.iter().try_for_each(|factor| factor.add_noise(site.model, values, rng, &mut self.x))?;
         }
         if self.solver.as_mut().is_some_and(|solver| !solver.finish(&mut self.x, rng, &mut self.noise)) {
-            return Err(self.improper_along(site, &self.x));
+            return Err(improper_along(site, &self.columns, &self.x));
         }
+        let centre = if self.uses_qr { &self.fitted } else { &self.origin };
+        axpy(1.0, centre, &mut self.x[..centre.len()]);
         if !self.x.iter().all(|x| x.is_finite()) {
             return Err(site.overflow(values, &self.columns.nodes()));
         }
@@ -132,23 +151,44 @@ impl System {
             return Ok(None);
         }
         self.update_factors(site, values)?;
-        let (mut total, mut size) = (0.0, 0.0);
+        let (mut total, mut size, mut rows) = (0.0, 0.0, 0.0);
         for factor in &self.factors {
             let (count, own_size) = factor.count_and_size().unwrap_or_default();
             total += count * factor.held.ln() - factor.held * factor.constant();
-            size += factor.held * own_size;
+            (size, rows) = (size + factor.held * own_size, rows + count);
         }
-        if let (Some(Solver::Arrow(arrow)), false) = (&mut self.solver, self.uses_qr)
-            && let Ok(Integral { log_det, explained, share }) = arrow.integrate(&addends(&self.factors))
-            && share > self.qr_below.powi(2)
-            && size < MOST_CANCELLED * share
-        {
-            return Ok(Some(0.5 * (total + explained) - self.log_peak_of(log_det)));
+        match self.integrate(site, values)? {
+            Some(Integral { log_det, explained, share }) if size < MOST_CANCELLED * share => {
+                Ok(Some(0.5 * (total + explained) - self.log_peak_of(log_det)))
+            }
+            Some(_) if size > FAR * rows && std::mem::take(&mut self.may_recentre) => {
+                self.recentre(site, values)?;
+                self.log_integral(site, values)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// None if the matrix is too ill-conditioned for Cholesky.
+    fn integrate(&mut self, site: &Site, values: &Values) -> Result<Option<Integral>> {
+        if let Some(Solver::Arrow(arrow)) = &mut self.solver {
+            let integral = arrow.integrate(&addends(&self.factors)).ok();
+            return Ok(integral.filter(|integral| integral.share > self.qr_below.powi(2)));
         }
         self.update_solver(site, values)?;
-        let is_accurate = !self.uses_qr && size < MOST_CANCELLED * self.weakest_share;
-        let explained = self.solver.as_mut().filter(|_| is_accurate).and_then(|solver| solver.explained(&self.begun));
-        Ok(explained.map(|explained| 0.5 * (total + explained) - self.log_peak()))
+        let Some(solver) = self.solver.as_mut().filter(|_| !self.uses_qr) else { return Ok(None) };
+        let (log_det, share) = (solver.log_det(), self.weakest_share);
+        Ok(solver.explained(&self.begun).map(|explained| Integral { log_det, explained, share }))
+    }
+
+    /// Takes the sums about the present values. A node that a scale multiplies keeps zero, which no scale moves.
+    fn recentre(&mut self, site: &Site, values: &Values) -> Result<()> {
+        self.columns.gather(values, &mut self.origin);
+        for node in self.factors.iter().flat_map(Factor::multiplied) {
+            self.origin[self.columns.range(node)].fill(0.0);
+        }
+        self.pending = self.pending.max(Change::Shift);
+        self.factors.iter_mut().try_for_each(|factor| factor.recentre(site.model, values, &self.origin))
     }
 
     /// The log density at the mean. Like a variance, it is NaN if the block was too large to factor.
@@ -187,8 +227,9 @@ impl System {
         let is_first = self.solver.is_none();
         if self.pending == Change::Matrix && !self.keeps_qr {
             self.uses_qr = !self.factor(site, values, is_first)?;
-            self.keeps_qr = self.uses_qr && is_first;
         }
+        let is_sparse = self.solver.as_ref().is_some_and(|solver| solver.dense_root().is_none());
+        let may_rotate = is_sparse && self.purpose != Purpose::Answers;
         match &self.solver {
             _ if self.pending == Change::Nothing => {}
             Some(solver) if !self.uses_qr => {
@@ -197,7 +238,12 @@ impl System {
                 self.factors.iter().for_each(|factor| factor.add_shift(&mut self.begun));
                 solver.begin(&mut self.begun);
             }
-            _ => self.factor_by_qr(site, values)?,
+            _ => {
+                if !(may_rotate && self.factor_by_rotations(site, values, is_first)?) {
+                    self.keeps_qr |= is_first;
+                    self.factor_by_qr(site, values)?;
+                }
+            }
         }
         self.pending = Change::Nothing;
         Ok(())
@@ -231,14 +277,14 @@ impl System {
             let mut probe = vec![0.0; if is_first { order } else { 0 }];
             fill_normal(&mut stream(0, &[]), &mut probe);
             if share > 0.0 && is_first && !iterative.solve(&mut probe) {
-                return Err(self.improper_along(site, &probe));
+                return Err(improper_along(site, &self.columns, &probe));
             }
         }
         match self.solver.as_ref().and_then(Solver::dense_root) {
             Some(root) => Ok(share > self.qr_below.powi(2) && !(is_first && root.rcond() < self.qr_below)),
             None if order <= MOST_FOR_QR => Ok(share > self.qr_below.min(QR_FOR_ANSWERS).powi(2)),
             None if share > IMPROPER => Ok(true),
-            None => Err(self.improper(site, &[weakest])),
+            None => Err(improper(site, &[self.columns.element(weakest)])),
         }
     }
 
@@ -254,52 +300,40 @@ impl System {
         if !upper.iter().all(|entry| entry.is_finite()) {
             return Err(site.overflow(values, &self.columns.nodes()));
         }
-        self.begun = upper.column(order).as_slice()[..order].to_vec();
+        (self.begun, self.fitted) = (upper.column(order).as_slice()[..order].to_vec(), Vec::new());
         let solver = Solver::from_upper(&upper, order);
         if let Some(root) = solver.dense_root().filter(|root| root.rcond() < IMPROPER) {
-            return Err(self.improper_along(site, &root.null_direction()));
+            return Err(improper_along(site, &self.columns, &root.null_direction()));
         }
         self.solver = Some(solver);
         Ok(())
     }
 
-    fn improper_along(&self, site: &Site, direction: &[f64]) -> Fault {
-        let largest = direction.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
-        self.improper(
-            site,
-            &(0..direction.len()).filter(|&column| direction[column].abs() >= 1e-6 * largest).collect::<Vec<_>>(),
-        )
-    }
-
-    fn improper(&self, site: &Site, columns: &[usize]) -> Fault {
-        improper(site, &columns.iter().map(|&column| self.columns.element(column)).collect::<Vec<_>>())
+    /// The same for draws of a sparse block. False if it is better left to the dense one, which can name the
+    /// direction in which a posterior is improper.
+    fn factor_by_rotations(&mut self, site: &Site, values: &Values, is_first: bool) -> Result<bool> {
+        let order = self.columns.len();
+        if self.blank.as_ref().is_none_or(|(n_entries, _)| *n_entries != self.n_entries) {
+            let entries = Vec::from_iter(self.factors.iter().flat_map(|factor| factor.addend().entries).copied());
+            let blank = SparseCholesky::analyse(order, &entries, order * order / DENSE_QR_GAIN).ok();
+            self.blank = Some((self.n_entries, blank.map(SparseQr::new)));
+        }
+        let Some((_, Some(blank))) = &self.blank else { return Ok(false) };
+        let mut total = blank.clone();
+        self.factors.iter_mut().try_for_each(|factor| factor.rotate(site.model, values, blank, &mut total))?;
+        let (root, mean) = total.finish();
+        let (weakest, share) = root.weakest_pivot();
+        if !(share > IMPROPER.powi(2) && root.log_det().is_finite()) {
+            return if is_first { Ok(false) } else { Err(improper(site, &[self.columns.element(weakest)])) };
+        }
+        (self.begun, self.fitted) = (vec![0.0; order], mean);
+        self.solver = Some(Solver::Sparse { values: Vec::new(), root: root.into() });
+        Ok(!is_first || share > QR_FOR_DRAWS.powi(4))
     }
 }
 
 fn addends(factors: &[Factor]) -> Vec<Addend<'_>> {
     factors.iter().map(Factor::addend).collect()
-}
-
-/// The fault of a Gaussian conditional that is flat along a combination of these elements.
-pub(super) fn improper(site: &Site, elements: &[(NodeId, usize)]) -> Fault {
-    const SHOWN: usize = 4;
-    let (mut names, mut nodes) = (Vec::new(), Vec::new());
-    for of_node in elements.chunk_by(|a, b| a.0 == b.0) {
-        let name = |&(node, element): &(NodeId, usize)| {
-            format!("`{}`", name_of(site.model, &site.instance.values, node, element))
-        };
-        names.extend(of_node.iter().take(SHOWN).map(name));
-        names.extend(
-            (of_node.len() > SHOWN)
-                .then(|| format!("{} more of `{}`", of_node.len() - SHOWN, site.model[of_node[0].0].name)),
-        );
-        nodes.push(of_node[0].0);
-    }
-    let what = if elements.len() > 1 { "a combination of " } else { "" };
-    let fault = Fault::new(format!("the posterior is improper: nothing determines {what}{}", listed(names)));
-    let help = "drop a column that repeats others, add data, or use a proper prior such as `Normal(0, sd = 10)`; \
-                `--method mle` leaves the priors out";
-    site.declared(fault, &nodes).help(help)
 }
 
 fn too_large(site: &Site, columns: &Columns) -> Fault {

@@ -4,6 +4,7 @@
 //! dense. The head is kept as LDLᵀ with a unit diagonal, which takes square roots and divisions out of the chain
 //! of dependences along a band. The tail is an ordinary dense factor of what the head leaves.
 
+mod givens;
 mod inverse;
 mod ordering;
 mod pattern;
@@ -12,6 +13,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub use givens::SparseQr;
 pub use inverse::SelectedInverse;
 use pattern::Pattern;
 

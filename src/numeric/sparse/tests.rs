@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{NotPositive, SparseCholesky, TooMuchFill};
+use super::{NotPositive, SparseCholesky, SparseQr, TooMuchFill};
 
 type Entries = Vec<(u32, u32)>;
 
@@ -101,6 +101,51 @@ proptest! {
             prop_assert!(selected.get(i, j).is_none_or(|value| (value - inverse[(i, j)]).abs() < 1e-13));
         }
     }
+
+    #[test]
+    fn rotations_solve_the_normal_equations(kind in 0..6_u32, n in 1..90_usize, width in 1..20_u32, seed: u64) {
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+        let entries = shape(kind, n as u32, width, rng);
+        let blank = SparseQr::new(SparseCholesky::analyse(n, &entries, usize::MAX).unwrap());
+        let (mut total, mut part) = (blank.clone(), blank);
+        let (mut a, mut shift) = (DMatrix::zeros(n, n), DVector::zeros(n));
+        for &(i, j) in &entries {
+            let [x, y, weight, target] = [(); 4].map(|()| rng.random_range(0.5..2.0));
+            let mut row = DVector::zeros(n);
+            row[i as usize] += x;
+            row[j as usize] += y;
+            a += &row * row.transpose() * weight;
+            shift += row * weight * target;
+            let (qr, weight) = if rng.random_bool(0.5) { (&mut total, weight) } else { (&mut part, weight / 3.0) };
+            qr.add(weight, [(i, x), (j, y)].into_iter(), target);
+        }
+        total.merge(3.0, &part);
+        let (mut root, mean) = total.finish();
+        let mut reference = SparseCholesky::analyse(n, &entries, usize::MAX).unwrap();
+        let repeats = |&(i, j): &(u32, u32)| entries.iter().filter(|&&other| other == (i, j) || other == (j, i)).count();
+        let values = entries.iter().map(|entry| a[(entry.0 as usize, entry.1 as usize)] / repeats(entry) as f64);
+        reference.factor(&Vec::from_iter(values)).unwrap();
+        prop_assert!((root.weakest_pivot().1 - reference.weakest_pivot().1).abs() < 1e-12);
+
+        let (dense, mut solved) = (a.cholesky().unwrap(), shift.clone());
+        root.solve(solved.as_mut_slice());
+        prop_assert!((root.log_det() - dense.ln_determinant()).abs() < 1e-10);
+        prop_assert!((DVector::from_vec(mean) - dense.solve(&shift)).norm() < 1e-11);
+        prop_assert!((solved - dense.solve(&shift)).norm() < 1e-11);
+    }
+}
+
+/// Each of n effects is seen once with a common mean, and has a prior so weak that the normal equations round it away.
+#[test]
+fn rotations_keep_what_the_normal_equations_lose() {
+    let (n, weak) = (50, 1e-18_f64);
+    let entries = Vec::from_iter((0..n).flat_map(|i| [(i, i), (i, n)]).chain([(n, n)]));
+    let mut qr = SparseQr::new(SparseCholesky::analyse(n as usize + 1, &entries, usize::MAX).unwrap());
+    (0..n).for_each(|i| qr.add(1.0, [(i, 1.0), (n, 1.0)].into_iter(), f64::from(i)));
+    (0..n).for_each(|i| qr.add(weak, [(i, 1.0)].into_iter(), 0.0));
+    let (root, mean) = qr.finish();
+    assert!((mean[n as usize] - 24.5).abs() < 1e-6 && (mean[0] + 24.5).abs() < 1e-6);
+    assert!((root.log_det() - (f64::from(n) * weak).ln()).abs() < 1e-6);
 }
 
 #[test]

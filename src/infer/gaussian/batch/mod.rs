@@ -6,7 +6,7 @@ mod table;
 
 use rand::RngExt;
 
-use super::system::improper;
+use super::faults::improper;
 use crate::compile::Block;
 use crate::eval::Values;
 use crate::fault::Result;
