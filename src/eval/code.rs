@@ -58,16 +58,7 @@ pub enum Op {
     Load(Register, Address),
     /// A search among the cells of a sparse node.
     Lookup(Register, NodeId, Vec<Register>),
-    Copy(Register, Register),
-    Unary(Register, Unary, Register),
-    Binary(Register, Binary, Register, Register),
-    /// `exp(scale · (x − centre)²)`, where only `x` is a column: a radial basis in one pass.
-    Bell {
-        to: Register,
-        x: Register,
-        centre: Register,
-        scale: Register,
-    },
+    Compute(Register, Formula),
     Select(Register, [Register; 3]),
     Pick(Register, Register, Vec<Register>),
     Spline(Register, usize, [Register; 5]),
@@ -85,20 +76,24 @@ pub enum Op {
     },
     /// Writes to the column `first + Σ counter · stride` of the store.
     Store {
-        from: Register,
+        formula: Formula,
         first: usize,
         counters: Vec<(usize, usize)>,
     },
 }
 
-impl Op {
-    /// The destination, if this is a function of other registers that can be written anywhere.
-    pub fn arithmetic(&self) -> Option<Register> {
-        match *self {
-            Self::Unary(to, ..) | Self::Binary(to, ..) | Self::Bell { to, .. } => Some(to),
-            _ => None,
-        }
-    }
+/// A function of registers, which can be written to another or to the store.
+#[derive(Clone, Copy, Debug)]
+pub enum Formula {
+    Copy(Register),
+    Unary(Unary, Register),
+    Binary(Binary, Register, Register),
+    /// `exp(scale · (x − centre)²)`, where only `x` is a column: a radial basis in one pass.
+    Bell {
+        x: Register,
+        centre: Register,
+        scale: Register,
+    },
 }
 
 /// The place `base + Σ counter · stride + rows` in an array.

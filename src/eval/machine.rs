@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use super::Values;
-use super::code::{Address, CHUNK, Code, Op, Register, Slot, Source};
+use super::code::{Address, CHUNK, Code, Formula, Op, Register, Slot, Source};
 use super::stage::Stage;
 use crate::model::{Array, Binary, Unary};
 use crate::numeric::simd::vectorize;
@@ -116,18 +116,7 @@ impl Machine<'_> {
                     }
                     for position in 0..*count {
                         scratch.counters[*counter] = position;
-                        match &body[..] {
-                            // What is only stored is computed in its place.
-                            [earlier @ .., last, Op::Store { from, first, counters }]
-                                if last.arithmetic().is_some_and(|to| to.column && to.id == from.id) =>
-                            {
-                                self.execute(earlier, scratch);
-                                let operands = Operands { registers: &scratch.registers, rows: self.rows.len() };
-                                let place = self.stored(*first, counters, &scratch.counters);
-                                arithmetic(last, operands, &mut scratch.store[place]);
-                            }
-                            _ => self.execute(body, scratch),
-                        }
+                        self.execute(body, scratch);
                         if let Some((total, reduction, term)) = fold {
                             let (operands, total) = self.split(&mut scratch.registers, *total);
                             accumulate(reduction.operator(), operands.all(*term), total);
@@ -212,13 +201,9 @@ impl Machine<'_> {
                     *out = cell.map_or(f64::NAN, |cell| values[cell.start]);
                 }
             }
-            Op::Copy(to, from) => {
+            Op::Compute(to, formula) => {
                 let (operands, out) = self.split(registers, *to);
-                spread(operands.all(*from), out);
-            }
-            Op::Unary(to, ..) | Op::Binary(to, ..) | Op::Bell { to, .. } => {
-                let (operands, out) = self.split(registers, *to);
-                arithmetic(op, operands, out);
+                compute(*formula, operands, out);
             }
             Op::Select(to, [condition, a, b]) => {
                 let (operands, out) = self.split(registers, *to);
@@ -243,9 +228,9 @@ impl Machine<'_> {
                     *out = whole.map_or(f64::NAN, |(index, degree)| spline::bspline(index, *count, x, lo, hi, degree));
                 }
             }
-            Op::Store { from, first, counters: strides } => {
+            Op::Store { formula, first, counters: strides } => {
                 let operands = Operands { registers, rows: self.rows.len() };
-                spread(operands.all(*from), &mut store[self.stored(*first, strides, counters)]);
+                compute(*formula, operands, &mut store[self.stored(*first, strides, counters)]);
             }
             Op::Loop { .. } => unreachable!("`execute` runs loops"),
         }
@@ -326,14 +311,14 @@ fn spread(from: &[f64], out: &mut [f64]) {
 }
 
 #[inline]
-fn arithmetic(op: &Op, operands: Operands, out: &mut [f64]) {
-    match *op {
-        Op::Unary(_, op, a) => unary(op, operands.all(a), out),
-        Op::Binary(_, op, a, b) => binary(op, operands.all(a), operands.all(b), out),
-        Op::Bell { x, centre, scale, .. } => {
+fn compute(formula: Formula, operands: Operands, out: &mut [f64]) {
+    match formula {
+        Formula::Copy(from) => spread(operands.all(from), out),
+        Formula::Unary(op, a) => unary(op, operands.all(a), out),
+        Formula::Binary(op, a, b) => binary(op, operands.all(a), operands.all(b), out),
+        Formula::Bell { x, centre, scale } => {
             vector::bell(operands.at(scale, 0), operands.at(centre, 0), operands.all(x), out)
         }
-        _ => unreachable!("it is not arithmetic"),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs plain arithmetic on one row, where setting up the columns would cost more than the sums.
 
 use super::Values;
-use super::code::{Address, Code, Op, Slot};
+use super::code::{Address, Code, Formula, Op, Slot};
 use super::stage::Stage;
 
 const REGISTERS: usize = 16;
@@ -17,8 +17,8 @@ pub fn run(code: &Code, stages: &[Stage], values: &Values) -> Option<f64> {
             Op::Load(to, Address { source, base, along: None, offsets, cells: None, .. }) if offsets.is_empty() => {
                 (to, *source.array(stages, values).get(*base)?)
             }
-            Op::Unary(to, op, a) => (to, op.apply(read(a.id)?)),
-            Op::Binary(to, op, a, b) => (to, op.apply(read(a.id)?, read(b.id)?)),
+            Op::Compute(to, Formula::Unary(op, a)) => (to, op.apply(read(a.id)?)),
+            Op::Compute(to, Formula::Binary(op, a, b)) => (to, op.apply(read(a.id)?, read(b.id)?)),
             _ => return None,
         };
         *registers.get_mut(to.id)? = value;

@@ -38,7 +38,8 @@ pub fn room(most: usize, bytes_each: usize) -> usize {
     most.min(budget() / bytes_each)
 }
 
-/// Refuses so many things of about this size, which `what` names, if they would pass the budget.
+/// Refuses so many things of about this size, which `what` names, if they would pass the budget. Since every large need
+/// comes here first, this is also where one gets its huge pages.
 pub fn check(count: usize, bytes_each: usize, what: impl FnOnce() -> String) -> Result<()> {
     let need = count.saturating_mul(bytes_each);
     if need > pages::MOST_IN_SMALL {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::code::{CHUNK, Code, Op, Register, Slot};
+use super::code::{CHUNK, Code, Formula, Op, Register, Slot};
 use super::stage::{Stage, Watch};
 use super::{Domain, Evaluator, Output, Values};
 use crate::model::{Binary, Index, Kind, Model, NodeId, PlateFn, Reduction, Term, Unary};
@@ -137,7 +137,11 @@ impl<'a, 's> Lowering<'a, 's> {
     fn output(&mut self, Output { term, inner }: &Output) -> Slot {
         if inner.is_empty() {
             let from = self.lower(term);
-            return Slot::Register(if from.column { from } else { self.emit(true, |to| Op::Copy(to, from)) });
+            return Slot::Register(if from.column {
+                from
+            } else {
+                self.emit(true, |to| Op::Compute(to, Formula::Copy(from)))
+            });
         }
         inner.iter().for_each(|&index| self.open(index));
         let (from, first) = (self.lower(term), self.code.n_stored);
@@ -146,7 +150,13 @@ impl<'a, 's> Lowering<'a, 's> {
             counters.push((counter, width));
             width *= count;
         }
-        self.push(Op::Store { from, first, counters }, true);
+        // What is only stored is computed in its place.
+        let is_last = |op: &mut Op| matches!(op, Op::Compute(to, _) if to.column && to.id == from.id);
+        let formula = match self.levels.last_mut().and_then(|level| level.body.pop_if(is_last)) {
+            Some(Op::Compute(_, formula)) => formula,
+            _ => Formula::Copy(from),
+        };
+        self.push(Op::Store { formula, first, counters }, true);
         inner.iter().for_each(|_| self.close(None));
         self.code.n_stored += width;
         Slot::Stored { first, width }
@@ -201,11 +211,11 @@ impl<'a, 's> Lowering<'a, 's> {
             Kind::Unary(Unary::Exp, power) if let Some(register) = self.bell(power) => register,
             Kind::Unary(op, a) => {
                 let a = self.lower(a);
-                self.emit(a.column, |to| Op::Unary(to, *op, a))
+                self.emit(a.column, |to| Op::Compute(to, Formula::Unary(*op, a)))
             }
             Kind::Binary(op, a, b) => {
                 let (a, b) = (self.lower(a), self.lower(b));
-                self.emit(a.column || b.column, |to| Op::Binary(to, *op, a, b))
+                self.emit(a.column || b.column, |to| Op::Compute(to, Formula::Binary(*op, a, b)))
             }
             Kind::If(condition, a, b) => {
                 let operands = [condition, a, b].map(|term| self.lower(term));
@@ -238,7 +248,8 @@ impl<'a, 's> Lowering<'a, 's> {
             return None;
         }
         let [x, centre, scale] = if is_column(a) { [a, b, scale] } else { [b, a, scale] }.map(|term| self.lower(term));
-        (x.column && !centre.column && !scale.column).then(|| self.emit(true, |to| Op::Bell { to, x, centre, scale }))
+        let bell = |to| Op::Compute(to, Formula::Bell { x, centre, scale });
+        (x.column && !centre.column && !scale.column).then(|| self.emit(true, bell))
     }
 
     fn lower_all(&mut self, terms: &[Term]) -> Vec<Register> {
@@ -288,7 +299,7 @@ impl<'a, 's> Lowering<'a, 's> {
     }
 
     fn push(&mut self, op: Op, column: bool) {
-        let steps = if matches!(op, Op::Bell { .. }) { 4 } else { usize::from(column) };
+        let steps = if matches!(op, Op::Compute(_, Formula::Bell { .. })) { 4 } else { usize::from(column) };
         self.code.work += steps * self.passes();
         self.levels.last_mut().expect("the rows are always open").body.push(op);
     }

@@ -212,15 +212,15 @@ impl Read {
         };
         let origins: Vec<Option<usize>> = reach.computed.iter().map(origin).collect();
         // Most rows are in the sequence of the row before, which `last` holds.
-        let place = |step: usize, row: usize, position: f64, last: &mut Range<usize>| {
+        let is_inside = |step: usize, row: usize, position: f64, last: &mut Range<usize>| {
             let axis = values.axis(reach.computed[step].1.plate);
             let Some(origin) = origins[step].map(|origin| wide.position(row, origin)) else {
-                return place_in(position, 0..axis.size());
+                return fits(position, axis.size() as f64);
             };
             if !last.contains(&origin) {
                 *last = axis.sequence(origin);
             }
-            place_in(position, last.clone())
+            fits(position - last.start as f64, last.len() as f64)
         };
         let (mut outcome, mut bases) = (Ok(()), Vec::new());
         instance.context().compile(&wide, self.outputs(reach)).each(values, |chunk| {
@@ -238,15 +238,14 @@ impl Read {
                 );
                 if origins[step].is_some() {
                     let (rows, mut last) = (bases.iter_mut().zip(chunk.rows.clone()).zip(positions), 0..0);
-                    let astray = rows.filter(|&((_, row), &at)| place(step, row, at, &mut last).is_none());
+                    let astray = rows.filter(|&((_, row), &at)| !is_inside(step, row, at, &mut last));
                     astray.for_each(|((base, _), _)| *base = f64::NAN);
                 }
             }
             let fault = |row: usize| {
                 let position = |step: usize| chunk.column(step)[row - chunk.rows.start];
-                let step = (0..origins.len())
-                    .find(|&step| place(step, row, position(step), &mut (0..0)).is_none())
-                    .unwrap_or(0);
+                let step =
+                    (0..origins.len()).find(|&step| !is_inside(step, row, position(step), &mut (0..0))).unwrap_or(0);
                 let who = row_name(model, values, reader.node, &wide, row);
                 self.outside(instance, &who, reach.computed[step].1, position(step), reader)
             };
@@ -295,11 +294,4 @@ impl Read {
 #[inline(always)]
 fn fits(at: f64, last: f64) -> bool {
     (at >= 1.0) & (at <= last) & (at.trunc() == at)
-}
-
-/// The place from 0 of a position from 1, if it is among those allowed.
-#[inline]
-fn place_in(position: f64, allowed: Range<usize>) -> Option<usize> {
-    let whole = position as u32;
-    Some((whole as usize).wrapping_sub(1)).filter(|at| f64::from(whole) == position && allowed.contains(at))
 }

@@ -28,12 +28,13 @@ const BINS: usize = 128;
 const FAINT: f64 = 1e-24;
 
 /// None unless the design is of that kind. It must have no moving columns.
-pub fn gram(site: &Site, whole: &Design, affine: &Affine, weight: &Term, columns: &Arc<Columns>) -> Option<Gram> {
+pub fn gram(site: &Site, whole: &Design, residual: &Affine, weight: &Term, columns: &Arc<Columns>) -> Option<Gram> {
     let (values, rows) = (&site.instance.values, whole.domain());
     let &[index] = rows.indices() else { return None };
     if rows.len() < FEWEST_ROWS || whole.fixed().len() < FEWEST_COLUMNS {
         return None;
     }
+    let affine = &residual.clone().negated();
     let widest = affine.atoms.iter().max_by_key(|atom| values.count(&atom.summed))?;
     let input = input_of(site, &widest.coefficient, index)?;
     let list = |positions: Vec<u32>| Domain::list(&[index], values, vec![Arc::new(positions)]);

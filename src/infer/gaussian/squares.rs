@@ -107,9 +107,9 @@ impl Squares {
     }
 
     fn summed(mut self, site: &Site) -> Result<Self> {
-        let (design, affine) = (&self.residuals.design, self.sufficient.linear.residual.clone().negated());
+        let (design, residual) = (&self.residuals.design, &self.sufficient.linear.residual);
         let is_plain = self.residuals.roots.is_none() && design.n_moving() == 0;
-        match is_plain.then(|| local::gram(site, design, &affine, self.rest.term(), &self.columns)).flatten() {
+        match is_plain.then(|| local::gram(site, design, residual, self.rest.term(), &self.columns)).flatten() {
             Some(gram) => self.quadratic.adopt(design.fixed(), &gram),
             None => self.quadratic.accumulate(site.model, &site.instance.values, &mut self.residuals)?,
         }

@@ -51,7 +51,14 @@ pub struct Part {
 #[derive(Clone)]
 enum Route {
     /// Each block observes some rows of the table. The offset of a row adds to the target of each that observes it.
-    Rows { starts: Arc<Vec<u32>>, ids: Arc<Vec<u32>>, weights: Option<Series>, offsets: Option<Series> },
+    Rows {
+        starts: Arc<Vec<u32>>,
+        ids: Arc<Vec<u32>>,
+        weights: Option<Series>,
+        offsets: Option<Series>,
+        /// If present, the targets are the distinct values, and these are the place of each observation's among them.
+        codes: Option<Arc<Vec<u16>>>,
+    },
     /// Each block observes every row once, so they share one precision.
     Shared(Box<Shared>),
     /// The same in a small batch, with the targets interleaved.
@@ -74,8 +81,6 @@ struct Shared {
 #[derive(Clone)]
 enum Series {
     Fixed(Arc<Vec<f64>>),
-    /// Only the targets of `Route::Rows` may be codes, for these levels.
-    Coded(Arc<(Vec<u16>, Vec<f64>)>),
     Live(Evaluator),
 }
 
@@ -149,7 +154,7 @@ impl Part {
                 let offsets = grid.as_ref().filter(|_| pays).map(|grid| Series::new(site, grid, keys.rewrite(&offset)));
                 target = if offsets.is_some() { rest } else { target };
                 let weights = weight.map(|weight| Series::sorted(site, grouping, weight));
-                route = Some(Route::Rows { starts: grouping.starts.clone(), ids, weights, offsets });
+                route = Some(Route::Rows { starts: grouping.starts.clone(), ids, weights, offsets, codes: None });
             }
         }
         let table = match (&grid, &grouping) {
@@ -158,7 +163,13 @@ impl Part {
         };
         let targets = match (grid.filter(|_| route.is_none() && is_tabular(&target)), &grouping) {
             (Some(grid), _) => Series::new(site, &grid, target),
-            (None, Some(grouping)) if route.is_some() => Series::compact(site, grouping, target),
+            (None, Some(grouping))
+                if let Some(Route::Rows { codes, .. }) = &mut route
+                    && let Some((found, levels)) = coded(site, grouping, &target) =>
+            {
+                *codes = Some(Arc::new(found));
+                Series::Fixed(Arc::new(levels))
+            }
             (None, Some(grouping)) => Series::sorted(site, grouping, target),
             (None, None) => Series::new(site, &cells, target),
         };
@@ -221,9 +232,10 @@ impl Part {
     }
 
     pub fn observations(&self) -> Option<Observations<'_>> {
-        let Route::Rows { starts, ids, weights, offsets } = &self.route else { return None };
-        let (targets, [weights, offsets]) =
-            (self.targets.as_targets(), [weights, offsets].map(|own| own.as_ref().map(Series::get)));
+        let Route::Rows { starts, ids, weights, offsets, codes } = &self.route else { return None };
+        let [weights, offsets] = [weights, offsets].map(|own| own.as_ref().map(Series::get));
+        let levels = self.targets.get();
+        let targets = codes.as_ref().map_or(Targets::Plain(levels), |codes| Targets::Coded { codes, levels });
         let (table, stride) = (self.table.cells(), self.table.stride());
         Some(Observations { starts, ids, targets, offsets, weights, scale: self.multiple, table, stride })
     }
@@ -295,25 +307,16 @@ impl Series {
         if site.varies(&term) { Self::new(site, grouping.domain(), term) } else { Self::Fixed(grouping.values(&term)) }
     }
 
-    /// As `sorted`, but coded if a copy would be long.
-    fn compact(site: &Site, grouping: &Grouping, term: Term) -> Self {
-        let is_long = grouping.len() > memory::room(MOST_COPIED, BUDGET_FOR_A_COPY);
-        let is_copied = !site.varies(&term) && grouping.stored(&term).is_none();
-        let coded = (is_long && is_copied).then(|| grouping.coded(&term)).flatten();
-        coded.map_or_else(|| Self::sorted(site, grouping, term), |coded| Self::Coded(Arc::new(coded)))
-    }
-
     fn len(&self) -> usize {
         match self {
             Self::Fixed(values) => values.len(),
-            Self::Coded(coded) => coded.0.len(),
             Self::Live(evaluator) => evaluator.domain().len(),
         }
     }
 
     fn update(&mut self, values: &Values) -> bool {
         match self {
-            Self::Fixed(_) | Self::Coded(_) => false,
+            Self::Fixed(_) => false,
             Self::Live(evaluator) => evaluator.update(values),
         }
     }
@@ -321,17 +324,15 @@ impl Series {
     fn get(&self) -> &[f64] {
         match self {
             Self::Fixed(values) => values,
-            Self::Coded(_) => unreachable!("only the kernel reads codes"),
             Self::Live(evaluator) => evaluator.cached(),
         }
     }
+}
 
-    fn as_targets(&self) -> Targets<'_> {
-        match self {
-            Self::Coded(coded) => Targets::Coded { codes: &coded.0, levels: &coded.1 },
-            _ => Targets::Plain(self.get()),
-        }
-    }
+/// The codes and the distinct values of a known term, if a sorted copy of it would be long.
+fn coded(site: &Site, grouping: &Grouping, term: &Term) -> Option<(Vec<u16>, Vec<f64>)> {
+    let is_long = grouping.len() > memory::room(MOST_COPIED, BUDGET_FOR_A_COPY);
+    (is_long && !site.varies(term) && grouping.stored(term).is_none()).then(|| grouping.coded(term))?
 }
 
 /// None if the coordinates depend on an unknown.
