@@ -6,6 +6,7 @@
 
 mod bands;
 mod chains;
+mod clique;
 mod filter;
 mod graph;
 mod junction;
