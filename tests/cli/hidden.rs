@@ -63,11 +63,30 @@ fn a_chain_is_smoothed_filtered_decoded_and_forecast() {
 
 #[test]
 fn a_long_chain_answers_each_question_after_its_marginals() {
-    answers_on_a_long_chain(|_| false);
+    let (x, smoothed) = answers_on_a_long_chain(|_| false);
+    let drawn = Project::new(format!(
+        "{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)\nlet high = sum[t]((y[t] - 1) * x[t])"
+    ))
+    .file("data.csv", table(&[("x", &x)]))
+    .json(&format!("{RUN} --only y,high --draws 100"));
+    assert_close(&drawn["variables"]["high"]["mean"], smoothed.iter().zip(&x).map(|(p, x)| p * x).sum(), 8.0);
+}
+
+#[test]
+fn a_long_chain_with_gaps_is_smoothed_and_filtered() {
     answers_on_a_long_chain(|t| t % 11 < 2 || t == 2999);
 }
 
-fn answers_on_a_long_chain(is_missing: fn(u32) -> bool) {
+#[test]
+fn a_condition_that_is_not_a_number_takes_no_branch() {
+    let model = "plate n\ndata x[n]\nz[n] ~ Bernoulli(0.4)
+        observe y[n] ~ Normal(if log(x[n]) > 0 then z[n] else 2 * z[n], sd = 1)";
+    let project = Project::new(model).file("data.csv", "x,y\n2,1\n-1,0.3\n0.5,2\n");
+    project.bn("run model.bn --data data.csv").fails(1, &["y[2]", "mean"]);
+}
+
+/// Checks the marginals and the evidence. Gives the data and the smoothed probabilities.
+fn answers_on_a_long_chain(is_missing: fn(u32) -> bool) -> (Vec<f64>, Vec<f64>) {
     let at = |t: u32| if is_missing(t) { f64::NAN } else { 1.0 + 1.5 * f64::from(t * t % 17).sin() };
     let x = Vec::from_iter((0..3000).map(at));
     let project = Project::new(format!("{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)"))
@@ -93,16 +112,7 @@ fn answers_on_a_long_chain(is_missing: fn(u32) -> bool) {
             assert_close(&run["variables"][format!("y[{}]", t + 1)]["probs"]["2"], share, 1e-10);
         }
     }
-    if x[0].is_nan() {
-        return;
-    }
-
-    let drawn = Project::new(format!(
-        "{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)\nlet high = sum[t]((y[t] - 1) * x[t])"
-    ))
-    .file("data.csv", table(&[("x", &x)]))
-    .json(&format!("{RUN} --only y,high --draws 100"));
-    assert_close(&drawn["variables"]["high"]["mean"], smoothed.iter().zip(&x).map(|(p, x)| p * x).sum(), 8.0);
+    (x, smoothed)
 }
 
 #[test]

@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use rayon::prelude::*;
+
 use super::bands::{Band, Bands};
 use super::graph::FactorGraph;
-use super::stencil::{Counters, Cutout};
+use super::stencil::{Counters, Cutout, Stencil};
 use super::summation::Scheme;
 use super::tree::most_cells;
 use super::views::Views;
@@ -17,7 +19,7 @@ use crate::infer::bind::Statement;
 use crate::infer::gaussian::Columns;
 use crate::infer::site::Site;
 use crate::infer::tape::Draft;
-use crate::model::{Axis, Extent, FactorId, Labels, Model, NodeId, Plate, PlateId};
+use crate::model::{Axis, Extent, FactorId, Field, Index, Labels, Model, NodeId, Plate, PlateId};
 
 /// The work, in cells, of a pass that NUTS can afford at every leapfrog step, and of one that a sweep always can.
 const SLIGHT: usize = 150_000;
@@ -55,6 +57,17 @@ pub enum Source {
     Score(usize),
     /// The arguments of a statement that adds nothing to the sum. Its expected counts weigh them.
     Probe(FactorId),
+}
+
+/// A sheet that has no place yet.
+struct Cut {
+    source: Source,
+    stencil: Stencil,
+    /// The indices that its table varies over, unless each row has its own part of it.
+    shared: Option<Vec<Index>>,
+    draft: Draft,
+    /// The cells of its table.
+    len: usize,
 }
 
 /// What to sum, and what to ask on the way.
@@ -118,42 +131,34 @@ impl Layout {
             Bands { sizes, bands: Vec::new() }
         });
 
-        let (mut counters, mut sheets, mut n_logs, mut n_factors) = (Counters::default(), Vec::new(), 0_usize, 0);
         let mut is_target = vec![false; model.nodes.len()];
         brief.nodes.iter().chain(&members).for_each(|node| is_target[node.0] = true);
-        for (source, draft) in drafts(site, brief) {
-            let ends_with_own =
-                matches!(source, Source::Factor(id) if matches!(model[id].family, Family::Categorical(_)));
-            let may_share = !matches!(source, Source::Probe(_));
-            let own_field = if let Source::Score(place) = source {
-                model.field_of(place).filter(|_| brief.is_normalised)
-            } else {
-                None
+        let mut counters = Counters::new(site.instance);
+        let cuts = cut(site, brief, &is_target, &counters)?;
+        if !cuts.iter().flat_map(|cut| &cut.stencil.slots).any(|slot| slot.index.plate.0 >= model.plates.len()) {
+            counters = Counters::default();
+        }
+        let (mut sheets, mut n_logs, mut n_factors) = (Vec::new(), 0_usize, 0);
+        for Cut { source, stencil, draft, len, .. } in &cuts {
+            let logs = n_logs..Some(n_logs.saturating_add(*len)).filter(|&end| end <= most_cells())?;
+            let factors = n_factors..n_factors + stencil.rows.len();
+            (n_logs, n_factors) = (logs.end, factors.end);
+            sheets.push(Sheet { source: *source, rows: stencil.rows.clone(), factors, logs, draft: draft.clone() });
+        }
+        let view = |(Cut { stencil, shared, .. }, sheet): (&Cut, &Sheet)| {
+            let (shared, first) = (shared.as_deref(), sheet.logs.start as u32);
+            let views = Views { site, stencil, shared, is_target: &is_target, first };
+            let own_field = match sheet.source {
+                Source::Score(place) if brief.is_normalised => model.field_of(place),
+                _ => None,
             };
-            for stencil in (Cutout { site, is_target: &is_target, counters: &mut counters, ends_with_own, may_share })
-                .stencils(&draft)?
-            {
-                let shared = stencil.shared_over(site).filter(|_| may_share);
-                let base = shared
-                    .as_ref()
-                    .map_or_else(|| stencil.rows.clone(), |used| Domain::grid(used, &site.instance.values));
-                let logs = n_logs
-                    ..Some(n_logs.saturating_add(base.len().saturating_mul(stencil.cells())))
-                        .filter(|&end| end <= most_cells())?;
-                let (shared, first) = (shared.as_deref(), n_logs as u32);
-                let views = Views { site, stencil: &stencil, shared, is_target: &is_target, first };
-                graph.bands.push(views.band(|node| variables.of(node)).into());
-                if let Some(field) = own_field {
-                    let band = views.band(|node| if field.nodes.contains(&node) { free.of(node) } else { &[] });
-                    free_graph.bands.push(band.into());
-                }
-                let axes = &stencil.slots[..stencil.slots.len() - usize::from(ends_with_own)];
-                let domain = axes.iter().fold(base, |domain, slot| domain.times(slot.index, slot.size));
-                let draft = Draft { domain, density: draft.density.clone(), operands: stencil.operands };
-                let factors = n_factors..n_factors + stencil.rows.len();
-                (n_logs, n_factors) = (logs.end, factors.end);
-                sheets.push(Sheet { source, rows: stencil.rows, factors, logs, draft });
-            }
+            let alone =
+                |field: &Field| views.band(|node| if field.nodes.contains(&node) { free.of(node) } else { &[] });
+            (views.band(|node| variables.of(node)), own_field.map(alone))
+        };
+        for (band, alone) in cuts.par_iter().zip(&sheets).map(view).collect::<Vec<_>>() {
+            graph.bands.push(band.into());
+            free_graph.bands.extend(alone.map(Arc::new));
         }
 
         let (mut asked, mut cells) = (Vec::new(), 1_usize);
@@ -214,6 +219,30 @@ impl Layout {
     pub fn sheet_of(&self, factor: usize) -> Option<&Sheet> {
         self.sheets.get(self.sheets.partition_point(|sheet| sheet.factors.end <= factor))
     }
+}
+
+/// None if a statement cannot be a table.
+fn cut(site: &Site, brief: &Brief, is_target: &[bool], counters: &Counters) -> Option<Vec<Cut>> {
+    let of_statement = |(source, whole): (Source, Draft)| {
+        let ends_with_own =
+            matches!(source, Source::Factor(id) if matches!(site.model[id].family, Family::Categorical(_)));
+        let may_share = !matches!(source, Source::Probe(_));
+        let of_stencil = |mut stencil: Stencil| {
+            let shared = stencil.shared_over(site).filter(|_| may_share);
+            let base =
+                shared.as_ref().map_or_else(|| stencil.rows.clone(), |used| Domain::grid(used, &site.instance.values));
+            let len = Some(base.len().saturating_mul(stencil.cells())).filter(|&len| len <= most_cells())?;
+            let axes = &stencil.slots[..stencil.slots.len() - usize::from(ends_with_own)];
+            let domain = axes.iter().fold(base, |domain, slot| domain.times(slot.index, slot.size));
+            let draft =
+                Draft { domain, density: whole.density.clone(), operands: std::mem::take(&mut stencil.operands) };
+            Some(Cut { source, stencil, shared, draft, len })
+        };
+        let stencils = Cutout { site, is_target, counters, ends_with_own, may_share }.stencils(&whole)?;
+        stencils.into_iter().map(of_stencil).collect::<Option<Vec<Cut>>>()
+    };
+    let cuts: Option<Vec<Vec<Cut>>> = drafts(site, brief).into_par_iter().map(of_statement).collect();
+    Some(cuts?.into_iter().flatten().collect())
 }
 
 fn drafts(site: &Site, brief: &Brief) -> Vec<(Source, Draft)> {

@@ -1,11 +1,15 @@
 //! Rewrites a statement so that each discrete element that it reads is an index, which makes its density a table.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use crate::eval::Domain;
+use crate::infer::bind::Instance;
 use crate::infer::site::Site;
 use crate::infer::tape::Draft;
 use crate::model::{Index, Kind, Model, NodeId, PlateId, Term, ValueType};
+use crate::numeric::vector;
 
 /// The most cells of the table of one row, terms of a reduction that is unrolled, and cases of one statement.
 const MOST_CELLS: usize = 1 << 22;
@@ -31,7 +35,7 @@ pub struct Slot {
     pub size: usize,
 }
 
-/// The plates that are added to a model's own for the values of counts: their sizes.
+/// The plates that are added to a model's own for the values of counts: their sizes, ascending.
 #[derive(Clone, Default)]
 pub struct Counters(pub Vec<usize>);
 
@@ -39,7 +43,7 @@ pub struct Cutout<'a> {
     pub site: &'a Site<'a>,
     /// By node: its references become slots.
     pub is_target: &'a [bool],
-    pub counters: &'a mut Counters,
+    pub counters: &'a Counters,
     /// The first operand is a label, and the last slot whether it is known or not.
     pub ends_with_own: bool,
     /// Known labels may become slots too, if rows can then share a table.
@@ -56,7 +60,7 @@ enum Stop {
 type Case = (Domain, Vec<(Term, bool)>);
 
 struct Rewriter<'a, 'b> {
-    cutout: &'a mut Cutout<'b>,
+    cutout: &'a Cutout<'b>,
     rows: &'a Domain,
     sides: &'a [(Term, bool)],
     may_split: bool,
@@ -67,7 +71,7 @@ struct Rewriter<'a, 'b> {
 
 impl Cutout<'_> {
     /// None if a table would be too large, or the elements are read through a recursion.
-    pub fn stencils(&mut self, draft: &Draft) -> Option<Vec<Stencil>> {
+    pub fn stencils(&self, draft: &Draft) -> Option<Vec<Stencil>> {
         let (mut pending, mut found) = (vec![(draft.domain.clone(), Vec::new())], Vec::new());
         while let Some(case) = pending.pop() {
             let may_split = pending.len() + found.len() < MOST_CASES;
@@ -89,13 +93,7 @@ impl Cutout<'_> {
         Some(found)
     }
 
-    fn rewrite(
-        &mut self,
-        draft: &Draft,
-        (rows, sides): &Case,
-        may_split: bool,
-        with_keys: bool,
-    ) -> Result<Stencil, Stop> {
+    fn rewrite(&self, draft: &Draft, (rows, sides): &Case, may_split: bool, with_keys: bool) -> Result<Stencil, Stop> {
         let ends_with_own = self.ends_with_own;
         let mut rewriter =
             Rewriter { cutout: self, rows, sides, may_split, with_keys, slots: Vec::new(), done: FxHashMap::default() };
@@ -130,12 +128,16 @@ impl Stencil {
 }
 
 impl Counters {
-    fn plate(&mut self, model: &Model, size: usize) -> PlateId {
-        let place = self.0.iter().position(|&known| known == size).unwrap_or_else(|| {
-            self.0.push(size);
-            self.0.len() - 1
-        });
-        PlateId(model.plates.len() + place)
+    /// For every count that could be a slot.
+    pub fn new(instance: &Instance) -> Self {
+        let model = instance.model;
+        let is_count = |&node: &NodeId| model.is_finite(node) && !matches!(model[node].values, ValueType::Label(_));
+        let sizes = BTreeSet::from_iter(model.node_ids().filter(is_count).map(|node| instance.states(node).1));
+        Self(sizes.into_iter().collect())
+    }
+
+    fn plate(&self, model: &Model, size: usize) -> PlateId {
+        PlateId(model.plates.len() + self.0.partition_point(|&known| known < size))
     }
 }
 
@@ -220,15 +222,20 @@ impl Rewriter<'_, '_> {
         Ok(result)
     }
 
-    /// The branch that all the rows take.
+    /// The branch that all the rows take. None if the condition is not a number on one of them.
     fn side(&self, condition: &Term) -> Result<Option<bool>, Stop> {
         if let Some((_, side)) = self.sides.iter().find(|(known, _)| known == condition) {
             return Ok(Some(*side));
         }
-        let (instance, mut holds) = (self.cutout.site.instance, Vec::with_capacity(self.rows.len()));
-        let mut evaluator = instance.context().compile(self.rows, [condition.clone()]);
-        evaluator.each(&instance.values, |chunk| holds.extend(chunk.column(0).iter().map(|&holds| holds != 0.0)));
+        let (instance, mut holds, mut is_void) =
+            (self.cutout.site.instance, Vec::with_capacity(self.rows.len()), false);
+        instance.context().compile(self.rows, [condition.clone()]).each(&instance.values, |chunk| {
+            holds.extend(chunk.column(0).iter().map(|&holds| holds != 0.0));
+            is_void |= vector::sum(chunk.column(0)).is_nan();
+        });
         match holds.iter().fold(true, |all, &other| all & (other == holds[0])) {
+            // It stays in the table, where it spoils the cells that read it.
+            _ if is_void => Ok(None),
             true => Ok(holds.first().copied()),
             false if self.may_split => Err(Stop::Split(condition.clone(), holds)),
             false => Ok(None),

@@ -250,7 +250,8 @@ impl Report {
             let mut variable =
                 variable(instance, &elements, known.into_iter().enumerate().map(summary), &mut posterior.warnings);
             if let Some(summaries) = whole {
-                variable.elements = (0..elements.len()).map(|row| elements.domain.element(row)).collect();
+                variable.elements = Vec::with_capacity(elements.len());
+                elements.domain.element_runs().into_iter().for_each(|run| variable.elements.extend(run));
                 variable.summaries = summaries;
             }
             variable.rotates = plan.rotations.iter().any(|rotation| rotation.nodes.contains(&elements.node));

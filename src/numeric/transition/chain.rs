@@ -171,19 +171,20 @@ impl<S: Isa, const N: usize> States<S, N> {
             Way::Along => beliefs.as_ptr().wrapping_sub(AHEAD),
             Way::Against => beliefs.as_ptr().wrapping_add(AHEAD),
         };
+        let mut coming = self.load(&beliefs[at(last.saturating_sub(1))..]);
+        let mut inverses = self.inverse_sums(coming, matrix);
         for step in (0..last).rev() {
-            let own = self.load(&beliefs[at(step)..]);
+            let own = std::mem::replace(&mut coming, self.load(&beliefs[at(step.saturating_sub(1))..]));
             for line in 0..(N * S::LANES).div_ceil(MAX_LANES) {
                 self.simd.prefetch(ahead.wrapping_add(at(step) + line * MAX_LANES));
             }
             self.store(shares, &mut beliefs[at(step + 1)..]);
             self.spill(own, &mut owns[held]);
-            // Finding the sums again is quicker than fetching them from memory.
-            let mut sums = self.product(&owns[held], &matrix.forward);
-            sums[N - 1] = sums[N - 1] + self.padding;
             for k in 0..N {
-                shares[k] = shares[k] * (self.simd.splat(1.0) / sums[k]);
+                shares[k] = shares[k] * inverses[k];
             }
+            // They are found a step early, so that the shares need not wait for a division.
+            inverses = self.inverse_sums(coming, matrix);
             self.spill(shares, &mut ratios[held]);
             shares = self.product(&ratios[held], &matrix.backward);
             for k in 0..N {
@@ -196,6 +197,19 @@ impl<S: Isa, const N: usize> States<S, N> {
             }
         }
         self.store(shares, &mut beliefs[at(0)..]);
+    }
+
+    /// Of what filtered weights send on. Finding those sums again is quicker than fetching them from memory.
+    #[inline(always)]
+    fn inverse_sums(self, own: [Pack<S>; N], matrix: &Transition) -> [Pack<S>; N] {
+        let mut spilt = Self::EMPTY;
+        self.spill(own, &mut spilt);
+        let mut sums = self.product(&spilt, &matrix.forward);
+        sums[N - 1] = sums[N - 1] + self.padding;
+        for k in 0..N {
+            sums[k] = self.simd.splat(1.0) / sums[k];
+        }
+        sums
     }
 
     #[inline(always)]
