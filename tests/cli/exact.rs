@@ -145,6 +145,61 @@ fn a_long_vector_state_space_with_a_gap() {
     }
 }
 
+fn smooth_curve(step_sd: f64, y: &[f64]) -> Project {
+    let model = format!(
+        "plate t
+        a[t] ~ Flat() where t < 3
+        a[t] ~ Normal(2 * a[t - 1] - a[t - 2], sd = {step_sd:e}) where t > 2
+        observe y[t] ~ Normal(a[t], sd = 1)
+        let last = a[{}]",
+        y.len()
+    );
+    Project::new(model).file("data.csv", table(&[("y", y)]))
+}
+
+/// Its second differences are so nearly zero that it is a straight line.
+#[test]
+fn a_long_stiff_curve_is_the_line_of_least_squares() {
+    let y = Vec::from_iter((0..3000).map(|t| 0.01 * f64::from(t) + f64::from(t * t).sin()));
+    let centred = || y.iter().zip(0..).map(|(y, t)| (f64::from(t) - 1499.5, y));
+    let (squares, products) = centred().fold((0.0, 0.0), |(tt, ty), (t, y)| (tt + t * t, ty + t * y));
+    let mean = y.iter().sum::<f64>() / 3000.0 + 1499.5 * products / squares;
+    let sd = (1.0 / 3000.0 + 1499.5 * 1499.5 / squares).sqrt();
+    for step_sd in [3e-8, 1e-10] {
+        let project = smooth_curve(step_sd, &y);
+        let run = project.json("run model.bn --data data.csv");
+        assert_close(&run["variables"]["last"]["mean"], mean, 1e-5);
+        assert_close(&run["variables"]["last"]["sd"], sd, 1e-5);
+        let chain = project.json("run model.bn --data data.csv --only last --method sample --seed 1");
+        assert_drawn(&chain, "last", mean, sd, f64::INFINITY);
+    }
+    let lone = Vec::from_iter((0..3000).map(|t| if t == 2999 { 1.0 } else { f64::NAN }));
+    smooth_curve(1.0, &lone).bn("run model.bn --data data.csv").fails(1, &["improper", "a["]);
+}
+
+#[test]
+fn a_curve_moves_with_data_that_are_far_from_zero() {
+    let [near, far] = [0.0, 1e8].map(|level| {
+        let y = Vec::from_iter((0..3000).map(|t| level + f64::from(t * t).sin()));
+        smooth_curve(1.1e-3, &y).json("run model.bn --data data.csv")["variables"]["last"]["mean"].clone()
+    });
+    assert_close(&far, 1e8 + near.as_f64().unwrap(), 1e-4);
+}
+
+#[test]
+fn many_vague_effects_and_their_intercept_are_proper_and_their_sum_is_sharp() {
+    let model = "plate n
+        mu ~ Normal(0, sd = 1e6)
+        a[n] ~ Normal(0, sd = 1e6)
+        observe y[n] ~ Normal(mu + a[n], sd = 0.1)
+        let own = mu + a[3]";
+    let y = Vec::from_iter((0..2999).map(f64::from));
+    let run = Project::new(model).file("data.csv", table(&[("y", &y)])).json("run model.bn --data data.csv");
+    assert_close(&run["variables"]["mu"]["sd"], 1e6 / 3000_f64.sqrt(), 1e-2);
+    assert_close(&run["variables"]["own"]["mean"], 2.0, 1e-6);
+    assert_close(&run["variables"]["own"]["sd"], 0.1, 1e-6);
+}
+
 #[test]
 fn the_absent_cells_of_a_sparse_table() {
     let model = "plate u

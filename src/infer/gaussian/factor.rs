@@ -206,6 +206,13 @@ impl Factor {
         }
     }
 
+    pub fn n_rows(&self) -> usize {
+        match &self.source {
+            Source::Fixed(squares, _) => squares.residuals.design.len(),
+            Source::Section(residuals, _) | Source::Live { residuals, .. } => residuals.design.len(),
+        }
+    }
+
     fn residuals(&self) -> Residuals {
         match &self.source {
             Source::Fixed(squares, _) => squares.residuals.clone(),
@@ -241,22 +248,27 @@ impl Factor {
     /// Adds its rows to a sparse QR that began as `blank`.
     pub fn rotate(&mut self, model: &Model, values: &Values, blank: &SparseQr, total: &mut SparseQr) -> Result<()> {
         let (mut residuals, columns) = (self.residuals(), self.placement.as_ref().map(|placement| &placement.columns));
-        let is_long = residuals.design.len() > 2 * blank.order();
+        let is_long = self.n_rows() > 2 * blank.order();
         let mut add = |weight: f64, qr: &mut SparseQr| {
             let placed = |(column, value): (u32, f64)| (columns.map_or(column, |all| all[column as usize]), value);
             residuals.each(model, values, |rows| {
                 (0..rows.len).for_each(|row| qr.add(weight, rows.entries(row).map(placed), rows.targets()[row]));
             })
         };
-        let (Source::Fixed(_, kept), true) = (&mut self.source, is_long) else { return add(self.held, total) };
-        let own = match kept.sparse.take().filter(|own| own.is_like(blank)) {
+        if !is_long {
+            return add(self.held, total);
+        }
+        // The rows of a long factor cannot all wait, and would run far in the triangle of the others.
+        let mut passing = None;
+        let kept = if let Source::Fixed(_, kept) = &mut self.source { &mut kept.sparse } else { &mut passing };
+        let own = match kept.take().filter(|own| own.is_like(blank)) {
             Some(own) => own,
             None => {
                 let mut own = blank.clone();
                 add(1.0, &mut own).map(|()| own)?
             }
         };
-        total.merge(self.held, kept.sparse.insert(own));
+        total.merge(self.held, kept.insert(own));
         Ok(())
     }
 }

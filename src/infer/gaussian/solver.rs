@@ -12,6 +12,12 @@ use crate::numeric::vector::{axpy, dot};
 /// Up to this order, the dense factor is the faster whatever the pattern.
 const ALWAYS_DENSE: usize = 16;
 
+/// No route depends on the size of a share above this.
+const WATCHED: f64 = 1e-8;
+
+/// A variance that is a smaller share than this of its terms is found by a solve.
+const CANCELLATION: f64 = 1e-7;
+
 #[derive(Clone)]
 pub enum Solver {
     Dense { matrix: Vec<f64>, root: Cholesky },
@@ -48,7 +54,8 @@ impl Solver {
         Self::Dense { matrix: Vec::new(), root: Cholesky::from_lower(upper.view((0, 0), (order, order)).transpose()) }
     }
 
-    /// Gives the column whose pivot kept the least of its diagonal entry, and that share: zero if it failed.
+    /// Gives the column whose pivot kept the least of its diagonal entry, and that share: zero if it failed. In a
+    /// sparse factor, the share is that of the flattest direction if it could matter.
     pub fn factor(&mut self, addends: &[Addend]) -> (usize, f64) {
         match self {
             Self::Dense { matrix, root } => {
@@ -69,7 +76,12 @@ impl Solver {
             Self::Sparse { values, root } => {
                 values.clear();
                 addends.iter().for_each(|addend| values.extend(addend.values.iter().map(|value| addend.scale * value)));
-                root.factor(values).map_or_else(|failure| (failure.pivot, 0.0), |()| root.weakest_pivot())
+                if let Err(failure) = root.factor(values) {
+                    return (failure.pivot, 0.0);
+                }
+                let (column, share) = root.weakest_pivot();
+                let may_hide_less = share < WATCHED * root.order() as f64;
+                (column, if may_hide_less { share.min(root.flattest().0) } else { share })
             }
             Self::Iterative(iterative) => {
                 let values =
@@ -178,7 +190,9 @@ impl Solver {
             (Self::Sparse { root, .. }, _) if form.len().pow(2) <= order.max(4) => {
                 let selected = inverse.selected.get_or_insert_with(|| root.selected_inverse());
                 let pairs = form.iter().flat_map(|a| form.iter().map(move |b| (a, b)));
-                pairs.map(|(a, b)| Some(a.1 * b.1 * selected.get(a.0 as usize, b.0 as usize)?)).sum()
+                let mut terms = pairs.map(|(a, b)| Some(a.1 * b.1 * selected.get(a.0 as usize, b.0 as usize)?));
+                let total = terms.try_fold((0.0, 0.0), |(sum, size), term| Some((sum + term?, size + term?.abs())));
+                total.filter(|&(sum, size)| sum >= CANCELLATION * size).map(|(sum, _)| sum)
             }
             _ => None,
         };

@@ -28,10 +28,19 @@ const QR_FOR_ANSWERS: f64 = 1e-4;
 const QR_IF_CHEAP: f64 = 1e-2;
 const CHEAP_QR: usize = 50_000_000;
 
-/// The largest sparse block that QR is used for.
-const MOST_FOR_QR: usize = 2_500;
+/// QR also takes over if the error in the mean could pass this many sds, which is not checked above this pivot share.
+const MOST_SDS_ASTRAY: f64 = 0.01;
+const WELL_CONDITIONED: f64 = 1e-3;
+
+/// The largest sparse block that is made dense for the sake of QR.
+const MOST_MADE_DENSE: usize = 2_500;
 /// About how many times as fast dense QR is for an entry of the triangle.
 const DENSE_QR_GAIN: usize = 8;
+/// A larger block keeps to Cholesky down to this share, where three digits are left, if its rotations would take more
+/// multiplications than these: for each row of a draw, and in all for an answer.
+const LAST_RESORT: f64 = 1e-13;
+const DEAR_ROW: usize = 1_000;
+const DEAR_ANSWER: usize = 20_000_000_000;
 
 /// The entries that a sparse factor may have before conjugate gradients take over: for an answer, and for a draw as a
 /// multiple of those of the matrix.
@@ -67,8 +76,10 @@ pub struct System {
     /// The solver holds a QR triangle now, and the matrix was bad enough at the start to need one for good.
     uses_qr: bool,
     keeps_qr: bool,
-    /// Sparse QR without rows, if the block is sparse enough, and how many entries that was found for.
-    blank: Option<(usize, Option<SparseQr>)>,
+    /// What `blank` gave, and for how many entries.
+    blank: Option<(usize, Option<Arc<SparseQr>>)>,
+    /// The solver for Cholesky, while sparse QR has its place.
+    set_aside: Option<Solver>,
     /// The solver gives the distance from these: the first unless it `uses_qr`. Each is empty for zero.
     origin: Vec<f64>,
     fitted: Vec<f64>,
@@ -108,6 +119,7 @@ impl System {
             uses_qr: false,
             keeps_qr: false,
             blank: None,
+            set_aside: None,
             origin,
             fitted,
             may_recentre: false,
@@ -228,29 +240,36 @@ impl System {
         if self.pending == Change::Matrix && !self.keeps_qr {
             self.uses_qr = !self.factor(site, values, is_first)?;
         }
-        let is_sparse = self.solver.as_ref().is_some_and(|solver| solver.dense_root().is_none());
-        let may_rotate = is_sparse && self.purpose != Purpose::Answers;
-        match &self.solver {
-            _ if self.pending == Change::Nothing => {}
-            Some(solver) if !self.uses_qr => {
-                self.begun.clear();
-                self.begun.resize(self.columns.len(), 0.0);
-                self.factors.iter().for_each(|factor| factor.add_shift(&mut self.begun));
-                solver.begin(&mut self.begun);
-            }
-            _ => {
-                if !(may_rotate && self.factor_by_rotations(site, values, is_first)?) {
-                    self.keeps_qr |= is_first;
-                    self.factor_by_qr(site, values)?;
-                }
+        if self.pending != Change::Nothing {
+            self.uses_qr = self.uses_qr || !self.begin();
+            let is_sparse = self.solver.as_ref().is_some_and(|solver| solver.dense_root().is_none());
+            let may_rotate = is_sparse && (self.purpose != Purpose::Answers || self.columns.len() > MOST_MADE_DENSE);
+            if self.uses_qr && !(may_rotate && self.factor_by_rotations(site, values, is_first)?) {
+                self.keeps_qr |= is_first;
+                self.factor_by_qr(site, values)?;
             }
         }
         self.pending = Change::Nothing;
         Ok(())
     }
 
+    /// Sums the shift and begins its solve. False if the mean is so many sds from the origin that Cholesky's
+    /// relative error would show.
+    fn begin(&mut self) -> bool {
+        let Some(solver) = &mut self.solver else { return false };
+        self.begun.clear();
+        self.begun.resize(self.columns.len(), 0.0);
+        self.factors.iter().for_each(|factor| factor.add_shift(&mut self.begun));
+        solver.begin(&mut self.begun);
+        let explained = (self.weakest_share < WELL_CONDITIONED).then(|| solver.explained(&self.begun)).flatten();
+        !explained.is_some_and(|explained| f64::EPSILON * explained.sqrt() > MOST_SDS_ASTRAY * self.weakest_share)
+    }
+
     /// False if the matrix is too ill-conditioned for Cholesky.
     fn factor(&mut self, site: &Site, values: &Values, is_first: bool) -> Result<bool> {
+        if let Some(own) = self.set_aside.take() {
+            (self.solver, self.uses_qr) = (Some(own), false);
+        }
         let (order, addends) = (self.columns.len(), addends(&self.factors));
         let n_entries = addends.iter().map(|addend| addend.entries.len()).sum();
         let most_fill = match self.purpose {
@@ -273,18 +292,28 @@ impl System {
             if self.purpose == Purpose::Marginal {
                 return Err(too_large(site, &self.columns));
             }
+            if share == 0.0 {
+                return Err(improper(site, &[self.columns.element(weakest)]));
+            }
             // The shift of a singular system still has a solution, but noise has none.
             let mut probe = vec![0.0; if is_first { order } else { 0 }];
             fill_normal(&mut stream(0, &[]), &mut probe);
-            if share > 0.0 && is_first && !iterative.solve(&mut probe) {
+            if is_first && !iterative.solve(&mut probe) {
                 return Err(improper_along(site, &self.columns, &probe));
             }
         }
         match self.solver.as_ref().and_then(Solver::dense_root) {
             Some(root) => Ok(share > self.qr_below.powi(2) && !(is_first && root.rcond() < self.qr_below)),
-            None if order <= MOST_FOR_QR => Ok(share > self.qr_below.min(QR_FOR_ANSWERS).powi(2)),
-            None if share > IMPROPER => Ok(true),
-            None => Err(improper(site, &[self.columns.element(weakest)])),
+            None if share > self.qr_below.min(QR_FOR_ANSWERS).powi(2) => Ok(true),
+            None => Ok(order > MOST_MADE_DENSE && share > LAST_RESORT && self.has_dear_rotations()),
+        }
+    }
+
+    fn has_dear_rotations(&mut self) -> bool {
+        let row_cost = self.blank().map_or(usize::MAX, |blank| blank.row_cost());
+        match self.purpose {
+            Purpose::Answers => row_cost.saturating_mul(self.n_rows()) > DEAR_ANSWER,
+            Purpose::Draws | Purpose::Marginal => row_cost > DEAR_ROW,
         }
     }
 
@@ -309,26 +338,42 @@ impl System {
         Ok(())
     }
 
-    /// The same for draws of a sparse block. False if it is better left to the dense one, which can name the
-    /// direction in which a posterior is improper.
+    /// The same in the pattern of a sparse block. False if it is better left to dense QR.
     fn factor_by_rotations(&mut self, site: &Site, values: &Values, is_first: bool) -> Result<bool> {
-        let order = self.columns.len();
+        let (order, Some(blank)) = (self.columns.len(), self.blank()) else { return Ok(false) };
+        let mut total = SparseQr::clone(&blank);
+        self.factors.iter_mut().try_for_each(|factor| factor.rotate(site.model, values, &blank, &mut total))?;
+        let (mut root, mean) = total.finish();
+        let (share, direction) = root.flattest();
+        // Each rotation leaves its own rounding in a column that the others span.
+        if share > IMPROPER.powi(2).max(self.n_rows() as f64 * (4.0 * f64::EPSILON).powi(2)) {
+            (self.begun, self.fitted) = (vec![0.0; order], mean);
+            let own = self.solver.replace(Solver::Sparse { values: Vec::new(), root: root.into() });
+            self.set_aside = self.set_aside.take().or(own);
+            Ok(true)
+        } else if is_first && order <= MOST_MADE_DENSE {
+            Ok(false)
+        } else if direction.iter().all(|x| x.is_finite()) {
+            Err(improper_along(site, &self.columns, &direction))
+        } else {
+            Err(improper(site, &[self.columns.element(root.weakest_pivot().0)]))
+        }
+    }
+
+    /// Sparse QR without rows. None if dense QR would be faster.
+    fn blank(&mut self) -> Option<Arc<SparseQr>> {
         if self.blank.as_ref().is_none_or(|(n_entries, _)| *n_entries != self.n_entries) {
+            let order = self.columns.len();
+            let most_fill = if order <= MOST_MADE_DENSE { order * order / DENSE_QR_GAIN } else { usize::MAX };
             let entries = Vec::from_iter(self.factors.iter().flat_map(|factor| factor.addend().entries).copied());
-            let blank = SparseCholesky::analyse(order, &entries, order * order / DENSE_QR_GAIN).ok();
-            self.blank = Some((self.n_entries, blank.map(SparseQr::new)));
+            let root = SparseCholesky::analyse(order, &entries, most_fill).ok();
+            self.blank = Some((self.n_entries, root.map(|root| SparseQr::new(root).into())));
         }
-        let Some((_, Some(blank))) = &self.blank else { return Ok(false) };
-        let mut total = blank.clone();
-        self.factors.iter_mut().try_for_each(|factor| factor.rotate(site.model, values, blank, &mut total))?;
-        let (root, mean) = total.finish();
-        let (weakest, share) = root.weakest_pivot();
-        if !(share > IMPROPER.powi(2) && root.log_det().is_finite()) {
-            return if is_first { Ok(false) } else { Err(improper(site, &[self.columns.element(weakest)])) };
-        }
-        (self.begun, self.fitted) = (vec![0.0; order], mean);
-        self.solver = Some(Solver::Sparse { values: Vec::new(), root: root.into() });
-        Ok(!is_first || share > QR_FOR_DRAWS.powi(4))
+        self.blank.as_ref()?.1.clone()
+    }
+
+    fn n_rows(&self) -> usize {
+        self.factors.iter().map(Factor::n_rows).sum()
     }
 }
 

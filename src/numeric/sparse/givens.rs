@@ -3,10 +3,15 @@
 //! It is the R of a QR factorisation, so its error grows with the condition number and not with its square. The
 //! rotations are Gentleman's, which need no square roots and give LDLᵀ directly.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::SparseCholesky;
 use super::pattern::Pattern;
+
+/// So many coefficients may wait, or so many for each entry of the factor if that is more.
+const MOST_WAITING: usize = 1 << 22;
+const WAITING_FOR_AN_ENTRY: usize = 8;
 
 #[derive(Clone)]
 pub struct SparseQr {
@@ -14,16 +19,34 @@ pub struct SparseQr {
     factor: SparseCholesky,
     /// In elimination order. The solution has `Lᵀx = targets`.
     targets: Vec<f64>,
+    /// Rows wait so that they can be taken in order of their first column. Along a chain each then comes to nothing
+    /// in a few rotations, where it would otherwise run to the end.
+    waiting: Vec<Row>,
+    coefficients: Vec<(u32, f64)>,
+}
+
+#[derive(Clone)]
+struct Row {
+    first: u32,
+    coefficients: Range<usize>,
+    weight: f64,
+    target: f64,
 }
 
 impl SparseQr {
     /// Without rows. Any two columns of a row must be an entry of the pattern that `blank` was analysed for.
     pub fn new(blank: SparseCholesky) -> Self {
-        Self { targets: vec![0.0; blank.work.len()], factor: blank }
+        Self { targets: vec![0.0; blank.order()], factor: blank, waiting: Vec::new(), coefficients: Vec::new() }
     }
 
     pub fn order(&self) -> usize {
         self.targets.len()
+    }
+
+    /// About the most multiplications that a row takes.
+    pub fn row_cost(&self) -> usize {
+        let pattern = &self.factor.pattern;
+        (0..pattern.head).map(|j| pattern.column(j).len() + 1).fold(pattern.tail, usize::max).pow(2)
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -32,29 +55,32 @@ impl SparseQr {
 
     /// Adds `weight · (coefficients · x − target)²` to the sum of squares. Repeats add.
     pub fn add(&mut self, weight: f64, coefficients: impl Iterator<Item = (u32, f64)>, target: f64) {
-        let mut first = usize::MAX;
-        for (column, coefficient) in coefficients.filter(|&(_, coefficient)| coefficient != 0.0) {
-            let place = self.factor.pattern.position[column as usize] as usize;
-            self.factor.work[place] += coefficient;
-            first = first.min(place);
+        let (start, position) = (self.coefficients.len(), &self.factor.pattern.position);
+        let placed = coefficients.map(|(column, coefficient)| (position[column as usize], coefficient));
+        self.coefficients.extend(placed.filter(|&(_, coefficient)| coefficient != 0.0));
+        let first = self.coefficients[start..].iter().map(|&(place, _)| place).min();
+        let coefficients = start..self.coefficients.len();
+        self.waiting.extend(first.map(|first| Row { first, coefficients, weight, target }));
+        if self.coefficients.len() > MOST_WAITING.max(WAITING_FOR_AN_ENTRY * self.factor.values.len()) {
+            self.settle();
         }
-        self.rotate(weight, first, target);
     }
 
     /// Adds a multiple of the sum of squares of one that `is_like` it.
-    pub fn merge(&mut self, multiple: f64, other: &Self) {
+    pub fn merge(&mut self, multiple: f64, other: &mut Self) {
+        other.settle();
         let (pattern, values) = (&*other.factor.pattern, &other.factor.values);
-        for (j, &target) in other.targets.iter().enumerate() {
+        for (j, &target) in other.targets.iter().enumerate().filter(|&(j, _)| values[places(pattern, j).0] != 0.0) {
             let (pivot, first) = places(pattern, j);
-            self.factor.work[j] = 1.0;
-            below(pattern, j).zip(&values[first..]).for_each(|(i, &l)| self.factor.work[i] = l);
-            self.rotate(multiple * values[pivot], j, target);
+            let row = [(j, 1.0)].into_iter().chain(below(pattern, j).zip(values[first..].iter().copied()));
+            self.add(multiple * values[pivot], row.map(|(i, l)| (pattern.order[i], l)), target);
         }
     }
 
     /// Gives the factor and the solution. A column that the others span has a pivot of about zero.
-    pub fn finish(self) -> (SparseCholesky, Vec<f64>) {
-        let Self { mut factor, targets: mut y } = self;
+    pub fn finish(mut self) -> (SparseCholesky, Vec<f64>) {
+        self.settle();
+        let Self { mut factor, targets: mut y, .. } = self;
         let (pattern, values, mut x) = (&*factor.pattern, &mut factor.values, vec![0.0; y.len()]);
         for j in (0..y.len()).rev() {
             let (pivot, first) = places(pattern, j);
@@ -70,6 +96,15 @@ impl SparseQr {
             }
         }
         (factor, x)
+    }
+
+    fn settle(&mut self) {
+        let (mut rows, coefficients) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.coefficients));
+        rows.sort_by_key(|row| row.first);
+        for row in rows {
+            coefficients[row.coefficients].iter().for_each(|&(place, x)| self.factor.work[place as usize] += x);
+            self.rotate(row.weight, row.first as usize, row.target);
+        }
     }
 
     /// Takes the row in `work` up the elimination tree from column `j`, and leaves `work` clear.
@@ -92,7 +127,7 @@ impl SparseQr {
             if weight == 0.0 {
                 return below(pattern, j).for_each(|i| work[i] = 0.0);
             }
-            j = below(pattern, j).next().unwrap_or(usize::MAX);
+            j = below(pattern, j).find(|&i| work[i] != 0.0).unwrap_or(usize::MAX);
         }
     }
 }

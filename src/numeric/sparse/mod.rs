@@ -19,6 +19,7 @@ use pattern::Pattern;
 
 use super::cholesky::{NotPositive, check_pivot, factor_in_place, log_product};
 use super::product::Block;
+use super::random::{fill_normal, stream};
 use super::triangular::Operation;
 use super::vector::axpy;
 
@@ -68,6 +69,10 @@ impl SparseCholesky {
         factor_in_place(tail, pattern.tail).map_err(|at| failure(pattern.head + at.pivot))
     }
 
+    pub fn order(&self) -> usize {
+        self.work.len()
+    }
+
     /// ln det A.
     pub fn log_det(&self) -> f64 {
         log_product(self.squared_pivots())
@@ -78,6 +83,17 @@ impl SparseCholesky {
         let shares = self.squared_pivots().zip(&self.diagonal).map(|(pivot, entry)| pivot / entry);
         let columns = self.pattern.order.iter().map(|&column| column as usize);
         columns.zip(shares).reduce(|weakest, next| if next.1 < weakest.1 { next } else { weakest }).unwrap_or((0, 1.0))
+    }
+
+    /// About the least share that `xᵀAx` can be of its diagonal's part, and that `x`, by one inverse iteration. A pivot
+    /// overstates it by as many times as there are columns in that direction.
+    pub fn flattest(&mut self) -> (f64, Vec<f64>) {
+        let mut x = vec![0.0; self.work.len()];
+        fill_normal(&mut stream(0, &[]), &mut x);
+        let diagonal = Vec::from_iter(self.pattern.position.iter().map(|&place| self.diagonal[place as usize]));
+        x.iter_mut().zip(&diagonal).for_each(|(x, entry)| *x *= entry.sqrt());
+        let form = self.substitute(&mut x, None);
+        (form / x.iter().zip(&diagonal).map(|(x, entry)| entry * x * x).sum::<f64>(), x)
     }
 
     /// x ← A⁻¹x
@@ -109,8 +125,9 @@ impl SparseCholesky {
         form + rest.iter().map(|y| y * y).sum::<f64>()
     }
 
-    fn substitute(&mut self, x: &mut [f64], noise: Option<&[f64]>) {
-        self.inverse_form(x);
+    /// Gives the `inverse_form`.
+    fn substitute(&mut self, x: &mut [f64], noise: Option<&[f64]>) -> f64 {
+        let form = self.inverse_form(x);
         let (pattern, y) = (&*self.pattern, &mut self.work[..]);
         let [pivots, below, tail] = pattern.split(&self.values);
         let (head, tail) = (pattern.head, Block::new(tail, pattern.tail, pattern.tail, pattern.tail));
@@ -124,6 +141,7 @@ impl SparseCholesky {
             y[j] = column(j).rfold(y[j], |rest, (i, l)| rest - l * y[i]);
         }
         y.iter().zip(&pattern.order).for_each(|(y, &i)| x[i as usize] = *y);
+        form
     }
 
     fn squared_pivots(&self) -> impl Iterator<Item = f64> {

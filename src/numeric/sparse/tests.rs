@@ -119,7 +119,7 @@ proptest! {
             let (qr, weight) = if rng.random_bool(0.5) { (&mut total, weight) } else { (&mut part, weight / 3.0) };
             qr.add(weight, [(i, x), (j, y)].into_iter(), target);
         }
-        total.merge(3.0, &part);
+        total.merge(3.0, &mut part);
         let (mut root, mean) = total.finish();
         let mut reference = SparseCholesky::analyse(n, &entries, usize::MAX).unwrap();
         let repeats = |&(i, j): &(u32, u32)| entries.iter().filter(|&&other| other == (i, j) || other == (j, i)).count();
@@ -133,6 +133,20 @@ proptest! {
         prop_assert!((DVector::from_vec(mean) - dense.solve(&shift)).norm() < 1e-11);
         prop_assert!((solved - dense.solve(&shift)).norm() < 1e-11);
     }
+}
+
+/// The second differences of a smooth curve are tiny, though no pivot but the last shows it.
+#[test]
+fn the_flattest_direction_of_a_stiff_chain_is_found() {
+    let (n, stiffness) = (2000, 1e16);
+    let entries = Vec::from_iter((0..n).flat_map(|i: u32| (i.saturating_sub(2)..=i).map(move |j| (i, j))));
+    let mut qr = SparseQr::new(SparseCholesky::analyse(n as usize, &entries, usize::MAX).unwrap());
+    (2..n).for_each(|i| qr.add(stiffness, [(i - 2, 1.0), (i - 1, -2.0), (i, 1.0)].into_iter(), 0.0));
+    (0..n).for_each(|i| qr.add(1.0, [(i, 1.0)].into_iter(), 3.0 + f64::from(i)));
+    let (mut root, mean) = qr.finish();
+    assert!(mean.iter().zip(0..).all(|(x, i)| (x - 3.0 - f64::from(i)).abs() < 1e-5));
+    let (share, _) = root.flattest();
+    assert!((share * 6.0 * stiffness - 1.0).abs() < 0.2 && root.weakest_pivot().1 > 100.0 * share, "{share}");
 }
 
 /// Each of n effects is seen once with a common mean, and has a prior so weak that the normal equations round it away.
