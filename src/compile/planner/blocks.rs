@@ -18,6 +18,9 @@ const COLLAPSING_BUDGET: f64 = 1e6;
 const MOST_COLLAPSED: f64 = 4.0;
 const MOST_FIXED_EFFECTS: f64 = 100.0;
 
+/// A smaller block is no burden to NUTS.
+const FEWEST_EFFECTS: f64 = 10.0;
+
 impl Planner<'_> {
     /// Joins the blocks of single nodes as far as that pays, and gives each with the cost of its dense elimination.
     pub(super) fn joined_blocks(&self, blocks: Vec<Block>) -> Vec<(Block, f64)> {
@@ -95,6 +98,17 @@ impl Planner<'_> {
             };
             sufficient(linear).is_some_and(|sufficient| sufficient.multipliers.iter().any(has_it))
         };
+        // A few coefficients with priors of another family trade off against the effects, as Gaussian ones would.
+        let shifts = |linear: &Linear, node| {
+            let is_plain = |(member, multiplier): &(NodeId, Term)| *member == node && multiplier.is(1.0);
+            sufficient(linear).is_some_and(|sufficient| sufficient.multipliers.iter().any(is_plain))
+        };
+        let is_location = |&node: &NodeId| own(node).next().is_some() && own(node).all(|linear| shifts(linear, node));
+        let has_effects = size >= FEWEST_EFFECTS && !self.is_dense(block);
+        let mut locations = Vec::from_iter(candidates.iter().copied().filter(|node| has_effects && is_location(node)));
+        if self.size(&locations) > MOST_COLLAPSED {
+            locations.clear();
+        }
         let is_entangled = |&node: &NodeId| {
             let binds = |linear: &Linear| match is_prior(linear) {
                 true => in_noise(linear, node) || in_design(linear, node),
@@ -102,7 +116,9 @@ impl Planner<'_> {
             };
             let stays_inside =
                 self.touching[node.0].iter().all(|id| self.model[*id].node == node || in_block(id).is_some());
-            self.can_collapse(node) && stays_inside && (own(node).any(binds) || is_saturated(node))
+            self.can_collapse(node)
+                && stays_inside
+                && (own(node).any(binds) || is_saturated(node) || locations.contains(&node))
         };
         let nodes: Vec<NodeId> = candidates.iter().copied().filter(is_entangled).collect();
 
@@ -112,8 +128,10 @@ impl Planner<'_> {
             self.forms.random_in([&linear.gaussian.mean]).iter().all(is_held) || sufficient(linear).is_some()
         });
         // A node that is more than a scale, such as a length scale, hardly moves at all otherwise.
-        let pays = cost <= COLLAPSING_BUDGET || nodes.iter().any(|&node| !self.is_only_a_scale(node));
-        if is_settled && pays { nodes } else { Vec::new() }
+        let is_more = |node: &NodeId| !self.is_only_a_scale(*node) && !locations.contains(node);
+        let pays = cost <= COLLAPSING_BUDGET || nodes.iter().any(is_more);
+        // A location leaves the matrix alone, so it always pays.
+        nodes.into_iter().filter(|node| is_settled && (pays || locations.contains(node))).collect()
     }
 
     /// The parents of a conjugate array, if one of them has no update of its own and all can be drawn with the array
