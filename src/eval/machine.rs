@@ -207,6 +207,18 @@ impl Machine<'_> {
             }
             Op::Select(to, [condition, a, b]) => {
                 let (operands, out) = self.split(registers, *to);
+                if let &[shared] = operands.all(*condition) {
+                    return spread(
+                        operands.all(*if shared.is_nan() {
+                            condition
+                        } else if shared == 0.0 {
+                            b
+                        } else {
+                            a
+                        }),
+                        out,
+                    );
+                }
                 for (row, out) in out.iter_mut().enumerate() {
                     let condition = operands.at(*condition, row);
                     let taken = operands.at(if condition == 0.0 { *b } else { *a }, row);
@@ -222,11 +234,7 @@ impl Machine<'_> {
             }
             Op::Spline(to, count, arguments) => {
                 let (operands, out) = self.split(registers, *to);
-                for (row, out) in out.iter_mut().enumerate() {
-                    let [index, x, lo, hi, degree] = arguments.map(|argument| operands.at(argument, row));
-                    let whole = place(index, *count).zip(place(degree + 1.0, *count));
-                    *out = whole.map_or(f64::NAN, |(index, degree)| spline::bspline(index, *count, x, lo, hi, degree));
-                }
+                bspline(*count, *arguments, operands, out);
             }
             Op::Store { formula, first, counters: strides } => {
                 let operands = Operands { registers, rows: self.rows.len() };
@@ -322,6 +330,20 @@ fn compute(formula: Formula, operands: Operands, out: &mut [f64]) {
     }
 }
 
+fn bspline(count: usize, arguments: [Register; 5], operands: Operands, out: &mut [f64]) {
+    let whole = |index: f64, degree: f64| place(index, count).zip(place(degree + 1.0, count));
+    if let [&[index], x, &[lo], &[hi], &[degree]] = arguments.map(|argument| operands.all(argument))
+        && let Some((index, degree)) = whole(index, degree)
+    {
+        return spline::bsplines(index, count, x, (lo, hi), degree, out);
+    }
+    for (row, out) in out.iter_mut().enumerate() {
+        let [index, x, lo, hi, degree] = arguments.map(|argument| operands.at(argument, row));
+        *out =
+            whole(index, degree).map_or(f64::NAN, |(index, degree)| spline::bspline(index, count, x, lo, hi, degree));
+    }
+}
+
 fn unary(op: Unary, x: &[f64], out: &mut [f64]) {
     #[inline(always)]
     fn each(x: &[f64], out: &mut [f64], f: impl Fn(f64) -> f64) {
@@ -334,6 +356,8 @@ fn unary(op: Unary, x: &[f64], out: &mut [f64]) {
         _ if out.len() == 1 => out[0] = op.apply(x[0]),
         Unary::Exp => vector::exp(x, out),
         Unary::Log => vector::ln(x, out),
+        Unary::Sin => vector::sin(x, out),
+        Unary::Cos => vector::cos(x, out),
         Unary::Neg => each(x, out, |x| -x),
         Unary::Not => each(x, out, |x| Unary::Not.apply(x)),
         Unary::Sqrt => each(x, out, f64::sqrt),

@@ -1,7 +1,12 @@
 //! B-splines on even, clamped knots.
 
+use super::simd::vectorize;
+
 /// The highest degree whose working values fit on the stack.
 const STACK_DEGREE: usize = 15;
+
+/// The points that are tested together.
+const GROUP: usize = 64;
 
 /// Spline `index`, from 0, of the `count` that span [lo, hi]. Both ends are included, and it is constant beyond them.
 ///
@@ -39,9 +44,44 @@ pub fn bspline(index: usize, count: usize, x: f64, lo: f64, hi: f64, degree: usi
     values[degree]
 }
 
+/// One spline at many points. Most of them lie outside its few spans, which a group of them can show at once.
+pub fn bsplines(index: usize, count: usize, x: &[f64], (lo, hi): (f64, f64), degree: usize, out: &mut [f64]) {
+    let (n_spans, are_splines) = (count.saturating_sub(degree) as f64, count > degree && hi > lo);
+    // The margin allows for rounding, and a spline that reaches an end carries on beyond it.
+    let (first, last) = (index as f64 - degree as f64 - 1e-6, index as f64 + 1.0 + 1e-6);
+    let scale = Some(n_spans / (hi - lo)).filter(|scale| are_splines && scale.is_normal()).unwrap_or(f64::NAN);
+    let is_outside =
+        |x: &f64| ((first > 0.0) & ((x - lo) * scale < first)) | ((last < n_spans) & ((x - lo) * scale > last));
+    vectorize(
+        #[inline(always)]
+        || {
+            out.fill(0.0);
+            for (x, out) in x.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
+                if !x.iter().fold(true, |all, x| all & is_outside(x)) {
+                    let inside = x.iter().zip(out).filter(|(x, _)| !is_outside(x));
+                    inside.for_each(|(&x, out)| *out = bspline(index, count, x, lo, hi, degree));
+                }
+            }
+        },
+    );
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn many_points_give_what_each_does_alone() {
+        let x = Vec::from_iter((-200..300).map(|at| f64::from(at) / 64.0).chain([f64::NAN, f64::INFINITY]));
+        for (count, degree, hi) in [(13, 3, 3.0), (10, 0, 3.0), (4, 3, 3.0), (21, 1, 3.0), (3, 3, 3.0), (13, 3, -2.0)] {
+            for index in 0..count {
+                let mut out = vec![7.0; x.len()];
+                bsplines(index, count, &x, (-2.0, hi), degree, &mut out);
+                let alone = x.iter().map(|&x| bspline(index, count, x, -2.0, hi, degree).to_bits());
+                assert!(alone.eq(out.iter().map(|value| value.to_bits())), "{count} {degree} {index}");
+            }
+        }
+    }
 
     fn basis(count: usize, x: f64, degree: usize) -> Vec<f64> {
         (0..count).map(|index| bspline(index, count, x, -2.0, 3.0, degree)).collect()

@@ -1,9 +1,11 @@
 //! Elementary functions and reductions over slices, a register at a time.
 #![allow(unsafe_code)]
 
+mod circular;
 mod exponential;
 mod logistic;
 
+pub use circular::{cos, sin};
 pub use exponential::{bell, exp};
 pub(super) use exponential::{exp_pack, exp_packs};
 pub use logistic::bernoulli_logit;

@@ -134,6 +134,44 @@ fn a_classifier_predicts_and_infers_a_missing_input() {
 }
 
 #[test]
+fn a_link_that_is_written_out_gives_the_same_posterior() {
+    let y = [1.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0];
+    type Row = fn(f64, f64) -> f64;
+    let bernoulli: Row = |eta, y| sigmoid((2.0 * y - 1.0) * eta).ln();
+    let cases: [(&str, Row); 6] = [
+        ("Bernoulli(sigmoid(eta[n]))", bernoulli),
+        ("Bernoulli(1 / (exp(-eta[n]) + 1))", bernoulli),
+        ("Bernoulli(odds[n] / (1 + odds[n]))", bernoulli),
+        ("Binomial(3, 1 / (1 + odds[n]))", |eta, y| y * sigmoid(-eta).ln() + (3.0 - y) * sigmoid(eta).ln()),
+        ("Poisson(odds[n])", |eta, y| y * eta - eta.exp()),
+        ("Bernoulli(exp(-1) / (1 + odds[n]))", |eta, y| (1.0 - y + (2.0 * y - 1.0) * sigmoid(-eta) / 1_f64.exp()).ln()),
+    ];
+    for (law, row) in cases {
+        let model =
+            "a ~ Normal(0, sd = 1)\nb ~ Normal(0, sd = 1)\nlet eta[n] = a + b * x[n]\nlet odds[n] = exp(eta[n])";
+        let grid = Grid::new([(-6.0, 6.0); 2], |a, b| over_rows(&y, |x, y| row(a + b * x, y)) - 0.5 * (a * a + b * b));
+        grid.assert_matches(&project(&format!("{model}\nobserve y[n] ~ {law}"), &y).json(RUN), &["a", "b"]);
+    }
+}
+
+#[test]
+fn an_intercept_with_another_prior_is_collapsed_with_its_effects() {
+    let y = Vec::from_iter((0..12).map(|at| 1.0 + 2.0 * f64::from(at * at).sin()));
+    let grid = Grid::new([(-3.0, 4.0), (0.0, 5.0)], |mu, s| {
+        y.iter().map(|&y| normal(y, mu, s.hypot(0.5))).sum::<f64>() - 2.0 * mu.abs() - 0.5 * s * s
+    });
+    for effects in [
+        "a[n] ~ Normal(mu, sd = s)\nobserve y[n] ~ Normal(a[n], sd = 0.5)",
+        "a[n] ~ Normal(0, sd = s)\nobserve y[n] ~ Normal(mu + a[n], sd = 0.5)",
+    ] {
+        let model = format!("plate n\nmu ~ Laplace(0, 0.5)\ns ~ HalfNormal(1)\n{effects}");
+        let run = Project::new(model).file("data.csv", table(&[("y", &y)])).json(RUN);
+        assert_eq!(run["plan"][0], serde_json::json!({"variables": ["mu", "s"], "method": "collapsed"}));
+        grid.assert_matches(&run, &["mu", "s"]);
+    }
+}
+
+#[test]
 fn ordinal_labels_with_ordered_cutpoints() {
     let y = [2.0, 3.0, 1.0, 1.0, 2.0, 3.0, 2.0, 3.0];
     let model = "plate grade = 3

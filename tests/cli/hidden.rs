@@ -189,6 +189,30 @@ fn naive_bayes_predicts_by_its_posterior_counts() {
 }
 
 #[test]
+fn a_score_that_is_a_sum_is_the_same_field_as_its_parts() {
+    let tags = Vec::from_iter((0..60).map(|t| f64::from(t * t % 7 % 3 + 1)));
+    let data = table(&[("x", &Vec::from_iter((0..60).map(|t| f64::from(t).sin()))), ("s", &tags)]);
+    let [whole, parts] = [
+        "score x[t] * w[s[t]] - (if first(t) then 0 else T[s[t - 1], s[t]]) + x[t]",
+        "score x[t] * w[s[t]]\nscore -T[s[t - 1], s[t]] where not first(t)",
+    ]
+    .map(|scores| {
+        let head =
+            "plate t\nplate k = 3\nplate l = k\ndata x[t]\nw[k] ~ Normal(0, sd = 1)\nT[k, l] ~ Normal(0, sd = 1)";
+        let model = format!("{head}\nfield {{\nobserve s[t]: k\n{scores}\n}}");
+        Project::new(model).file("data.csv", &data).json(&format!("{RUN} --method map"))
+    });
+    assert_close(&whole["objective"], parts["objective"].as_f64().unwrap(), 1e-7);
+    for name in ["w[1]", "T[1,2]", "T[3,3]"] {
+        assert_close(
+            &whole["variables"][name]["estimate"],
+            parts["variables"][name]["estimate"].as_f64().unwrap(),
+            1e-4,
+        );
+    }
+}
+
+#[test]
 fn the_coupling_of_a_field_is_learnt_through_its_normaliser() {
     let model = "plate t by \"run\"
         J ~ Flat()

@@ -6,20 +6,19 @@ use std::sync::{Arc, Mutex};
 use rayon::prelude::*;
 
 use super::bands::{Band, Bands};
+use super::cut::{Cut, cut};
 use super::graph::FactorGraph;
-use super::stencil::{Counters, Cutout, Stencil};
+use super::stencil::Counters;
 use super::summation::Scheme;
 use super::tree::most_cells;
 use super::views::Views;
 use crate::compile::{Cost, Discrete};
-use crate::distribution::Family;
 use crate::eval::{Domain, Values};
 use crate::fault::Span;
-use crate::infer::bind::Statement;
 use crate::infer::gaussian::Columns;
 use crate::infer::site::Site;
 use crate::infer::tape::Draft;
-use crate::model::{Axis, Extent, FactorId, Field, Index, Labels, Model, NodeId, Plate, PlateId};
+use crate::model::{Axis, Extent, FactorId, Field, Labels, Model, NodeId, Plate, PlateId};
 
 /// The work, in cells, of a pass that NUTS can afford at every leapfrog step, and of one that a sweep always can.
 const SLIGHT: usize = 150_000;
@@ -57,17 +56,6 @@ pub enum Source {
     Score(usize),
     /// The arguments of a statement that adds nothing to the sum. Its expected counts weigh them.
     Probe(FactorId),
-}
-
-/// A sheet that has no place yet.
-struct Cut {
-    source: Source,
-    stencil: Stencil,
-    /// The indices that its table varies over, unless each row has its own part of it.
-    shared: Option<Vec<Index>>,
-    draft: Draft,
-    /// The cells of its table.
-    len: usize,
 }
 
 /// What to sum, and what to ask on the way.
@@ -219,44 +207,4 @@ impl Layout {
     pub fn sheet_of(&self, factor: usize) -> Option<&Sheet> {
         self.sheets.get(self.sheets.partition_point(|sheet| sheet.factors.end <= factor))
     }
-}
-
-/// None if a statement cannot be a table.
-fn cut(site: &Site, brief: &Brief, is_target: &[bool], counters: &Counters) -> Option<Vec<Cut>> {
-    let of_statement = |(source, whole): (Source, Draft)| {
-        let ends_with_own =
-            matches!(source, Source::Factor(id) if matches!(site.model[id].family, Family::Categorical(_)));
-        let may_share = !matches!(source, Source::Probe(_));
-        let of_stencil = |mut stencil: Stencil| {
-            let shared = stencil.shared_over(site).filter(|_| may_share);
-            let base =
-                shared.as_ref().map_or_else(|| stencil.rows.clone(), |used| Domain::grid(used, &site.instance.values));
-            let len = Some(base.len().saturating_mul(stencil.cells())).filter(|&len| len <= most_cells())?;
-            let axes = &stencil.slots[..stencil.slots.len() - usize::from(ends_with_own)];
-            let domain = axes.iter().fold(base, |domain, slot| domain.times(slot.index, slot.size));
-            let draft =
-                Draft { domain, density: whole.density.clone(), operands: std::mem::take(&mut stencil.operands) };
-            Some(Cut { source, stencil, shared, draft, len })
-        };
-        let stencils = Cutout { site, is_target, counters, ends_with_own, may_share }.stencils(&whole)?;
-        stencils.into_iter().map(of_stencil).collect::<Option<Vec<Cut>>>()
-    };
-    let cuts: Option<Vec<Vec<Cut>>> = drafts(site, brief).into_par_iter().map(of_statement).collect();
-    Some(cuts?.into_iter().flatten().collect())
-}
-
-fn drafts(site: &Site, brief: &Brief) -> Vec<(Source, Draft)> {
-    // The nodes of a field are flat but for its terms.
-    let is_field = |id: FactorId| site.model[id].family == Family::Flat && site.model.is_finite(site.model[id].node);
-    let of_factor =
-        |&id: &FactorId| Draft::of_factor(site, id).into_iter().map(move |draft| (Source::Factor(id), draft));
-    let scores = brief.scores.iter().map(|&place| (Source::Score(place), Draft::of_score(site, place)));
-    let probes = brief.probes.iter().map(|(id, rows)| {
-        (
-            Source::Probe(*id),
-            Draft { domain: rows.clone(), density: None, operands: Statement::of_factor(site.model, *id).terms },
-        )
-    });
-    let all = brief.factors.iter().filter(|&&id| !is_field(id)).flat_map(of_factor).chain(scores).chain(probes);
-    all.filter(|(_, draft)| !draft.domain.is_empty()).collect()
 }

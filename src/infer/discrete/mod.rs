@@ -7,6 +7,7 @@
 mod bands;
 mod chains;
 mod clique;
+mod cut;
 mod filter;
 mod graph;
 mod junction;

@@ -6,6 +6,7 @@
 
 mod cut;
 mod input;
+mod link;
 mod scan;
 mod summand;
 
@@ -59,7 +60,7 @@ impl Tape {
                 && instance.forms.mentions(&model.element(node), nodes)
         };
         let scanned: Vec<NodeId> = model.node_ids().filter(follows).collect();
-        let mut drafts: Vec<Draft> = factors.iter().flat_map(|&id| Draft::of_factor(site, id)).collect();
+        let mut drafts: Vec<Draft> = factors.iter().flat_map(|&id| Draft::linked(site, id)).collect();
         drafts.extend(scores.iter().map(|&place| Draft::of_score(site, place)));
         let layout = summed.map(|sum| Layout::narrow(site, sum)).transpose()?;
         let (annexed, mut values) = layout.as_ref().map_or_else(

@@ -2,6 +2,7 @@
 
 use super::cut::Cutter;
 use super::input::{Input, Workshop};
+use super::link;
 use crate::distribution::{Density, Operand};
 use crate::eval::{Domain, Values};
 use crate::fault::Result;
@@ -48,6 +49,16 @@ impl Draft {
             }
         }));
         drafts.retain(|draft| !draft.domain.is_empty());
+        drafts
+    }
+
+    /// The same, with any inverse link taken into the density.
+    pub fn linked(site: &Site, id: FactorId) -> Vec<Self> {
+        let mut drafts = Self::of_factor(site, id);
+        if let ([draft], Some((family, term))) = (&mut drafts[..], link::canonical(site.model, &site.model[id])) {
+            draft.density = Some(Density::new(family, laws::dim(site.model, &site.instance.values, id)));
+            draft.operands[family.parameters().len()].0 = term;
+        }
         drafts
     }
 

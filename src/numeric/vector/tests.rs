@@ -29,6 +29,10 @@ fn two_ulp(x: f64) -> f64 {
 fn check_all(x: &[f64]) {
     check(exp, |x| if x < -708.0 { 0.0 } else { x.exp() }, two_ulp, x);
     check(ln, f64::ln, two_ulp, x);
+    for x in [x.to_vec(), x.iter().map(|x| x * 1500.0).collect()] {
+        check(sin, f64::sin, |_| two_ulp(1.0), &x);
+        check(cos, f64::cos, |_| two_ulp(1.0), &x);
+    }
     check(normal_cdf, |x| 0.5 * libm::erfc(-x * FRAC_1_SQRT_2), |_| 1.5e-7, x);
 }
 
