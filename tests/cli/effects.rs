@@ -5,6 +5,7 @@ use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::general::Grid;
+use crate::joint::assert_drawn;
 use crate::{Project, table};
 
 const COMMON: &str = "plate n\nplate row\nplate column\ndata r[n]: row\ndata c[n]: column
@@ -73,6 +74,19 @@ fn data_far_from_zero_have_the_same_scales() {
             assert!((run["variables"]["mu"]["mean"].as_f64().unwrap() - 1e8).abs() < 1.5);
         }
     }
+}
+
+/// Early slices over the logarithm of the slope reach absurd values, which must leave no trace on the sums.
+#[test]
+fn a_positive_slope_on_raw_years_is_found_by_every_chain() {
+    let model = "plate n\nplate group\ndata g[n]: group\ndata year[n]
+        mu ~ Flat()\nslope ~ HalfNormal(100)\na[group] ~ Normal(0, sd = 1)
+        observe y[n] ~ Normal(mu + slope * year[n] + a[g[n]], sd = 1)";
+    let (g, year): (Vec<f64>, Vec<f64>) = (0..400).map(|n| (f64::from(n / 10), f64::from(2000 + n % 10))).unzip();
+    let y = Vec::from_iter(g.iter().zip(&year).map(|(g, year)| g.sin() + 0.1 * (year - 2000.0)));
+    let project = Project::new(model).file("data.csv", table(&[("g", &g), ("year", &year), ("y", &y)]));
+    let run = project.json("run model.bn --data data.csv --seed 3 --chains 60 --warmup 20 --draws 100 --only slope");
+    assert_drawn(&run, "slope", 0.1, (40.0 * 82.5_f64).powf(-0.5), f64::INFINITY);
 }
 
 /// Only the columns' prior tells them from the intercept, which is too little for Cholesky.

@@ -155,6 +155,14 @@ fn a_link_that_is_written_out_gives_the_same_posterior() {
 }
 
 #[test]
+fn an_exposure_of_zero_adds_nothing() {
+    let model = "a ~ Flat()\nobserve y[n] ~ Poisson(exp(a + log(x[n])))";
+    let project = Project::new(format!("plate n\ndata x[n]\n{model}")).file("data.csv", "x,y\n2,3\n0,0\n1,3\n");
+    let run = project.json("run model.bn --data data.csv --method mle");
+    assert_close(&run["variables"]["a"]["estimate"], 2_f64.ln(), 1e-6);
+}
+
+#[test]
 fn an_intercept_with_another_prior_is_collapsed_with_its_effects() {
     let y = Vec::from_iter((0..12).map(|at| 1.0 + 2.0 * f64::from(at * at).sin()));
     let grid = Grid::new([(-3.0, 4.0), (0.0, 5.0)], |mu, s| {

@@ -20,6 +20,8 @@ const MOST_FIXED_EFFECTS: f64 = 100.0;
 
 /// A smaller block is no burden to NUTS.
 const FEWEST_EFFECTS: f64 = 10.0;
+/// Up to this size NUTS learns every correlation, so it moves several coefficients better than slices do.
+const MOST_FOR_DENSE_METRIC: f64 = crate::numeric::nuts::DENSE as f64;
 
 impl Planner<'_> {
     /// Joins the blocks of single nodes as far as that pays, and gives each with the cost of its dense elimination.
@@ -106,7 +108,7 @@ impl Planner<'_> {
         let is_location = |&node: &NodeId| own(node).next().is_some() && own(node).all(|linear| shifts(linear, node));
         let has_effects = size >= FEWEST_EFFECTS && !self.is_dense(block);
         let mut locations = Vec::from_iter(candidates.iter().copied().filter(|node| has_effects && is_location(node)));
-        if self.size(&locations) > MOST_COLLAPSED {
+        if self.size(&locations) > if size > MOST_FOR_DENSE_METRIC { MOST_COLLAPSED } else { 1.0 } {
             locations.clear();
         }
         let is_entangled = |&node: &NodeId| {

@@ -16,7 +16,7 @@ const ALWAYS_DENSE: usize = 16;
 const WATCHED: f64 = 1e-8;
 
 /// A variance that is a smaller share than this of its terms is found by a solve.
-const CANCELLATION: f64 = 1e-7;
+const CANCELLATION: f64 = 1e-9;
 
 #[derive(Clone)]
 pub enum Solver {
@@ -125,6 +125,16 @@ impl Solver {
         }
     }
 
+    /// Whether rounding could move the mean by so many sds, given the share of the flattest direction.
+    pub fn may_stray(&mut self, begun: &[f64], share: f64, sds: f64) -> bool {
+        // The error is about ε √(xᵀDx / share) for the diagonal D, and xᵀDx is at most xᵀAx / share.
+        let most = (sds / f64::EPSILON).powi(2) * share;
+        let is_far = self.explained(begun).is_some_and(|explained| explained > most * share);
+        let (Self::Sparse { root, .. }, true) = (self, is_far) else { return is_far };
+        root.solve(&mut begun.to_vec());
+        root.diagonal_form() > most
+    }
+
     /// Turns what `begin` gave into the mean, or with a stream into a draw. An iterative solver needs the noise
     /// in the shift already, and gives false if it does not converge.
     pub fn finish(&mut self, x: &mut [f64], rng: Option<&mut Rng>, noise: &mut Vec<f64>) -> bool {
@@ -192,7 +202,7 @@ impl Solver {
                 let pairs = form.iter().flat_map(|a| form.iter().map(move |b| (a, b)));
                 let mut terms = pairs.map(|(a, b)| Some(a.1 * b.1 * selected.get(a.0 as usize, b.0 as usize)?));
                 let total = terms.try_fold((0.0, 0.0), |(sum, size), term| Some((sum + term?, size + term?.abs())));
-                total.filter(|&(sum, size)| sum >= CANCELLATION * size).map(|(sum, _)| sum)
+                total.map(|(sum, size)| if sum >= CANCELLATION * size { sum } else { root.inverse_form_of(form) })
             }
             _ => None,
         };

@@ -2,10 +2,23 @@
 //! keeps its digits where the probability rounds to 1.
 
 use crate::distribution::{Family, Link};
-use crate::model::{Binary, Factor, Kind, Model, Term, Unary};
+use crate::eval::Context;
+use crate::infer::site::Site;
+use crate::model::{Binary, Factor, FactorId, Kind, Model, Term, Unary};
 
 /// The family with its canonical link, and what takes the place of the last argument.
-pub fn canonical(model: &Model, factor: &Factor) -> Option<(Family, Term)> {
+pub fn canonical(site: &Site, id: FactorId) -> Option<(Family, Term)> {
+    // That density takes no infinity, such as the logarithm of an exposure of zero. Any values will show one.
+    let (family, term) = written_out(site.model, &site.model[id])?;
+    let mut values = site.instance.values.clone();
+    for node in site.instance.forms.random_in([&term]).into_iter().filter(|&node| site.scope.unknown.any(node)) {
+        values.get_mut(node).iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = 1.0);
+    }
+    let at_one = Context::once(site.model, &values).evaluate(site.domain(id), &term);
+    at_one.iter().all(|x| x.is_finite()).then_some((family, term))
+}
+
+fn written_out(model: &Model, factor: &Factor) -> Option<(Family, Term)> {
     let argument = &factor.arguments.last().filter(|_| factor.bounds.is_none() && factor.censoring.is_none())?.term;
     match factor.family {
         Family::Bernoulli(Link::Identity) => Some((Family::Bernoulli(Link::Canonical), logit(model, argument)?)),

@@ -55,7 +55,7 @@ impl Draft {
     /// The same, with any inverse link taken into the density.
     pub fn linked(site: &Site, id: FactorId) -> Vec<Self> {
         let mut drafts = Self::of_factor(site, id);
-        if let ([draft], Some((family, term))) = (&mut drafts[..], link::canonical(site.model, &site.model[id])) {
+        if let ([draft], Some((family, term))) = (&mut drafts[..], link::canonical(site, id)) {
             draft.density = Some(Density::new(family, laws::dim(site.model, &site.instance.values, id)));
             draft.operands[family.parameters().len()].0 = term;
         }

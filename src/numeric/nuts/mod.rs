@@ -12,6 +12,7 @@ mod window;
 use metric::Metric;
 use step_size::StepSize;
 use trajectory::{Trajectory, Travel};
+pub use window::DENSE;
 use window::Windows;
 
 use super::random::Rng;

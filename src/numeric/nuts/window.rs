@@ -12,7 +12,7 @@ use super::trajectory::Point;
 use crate::numeric::vector::dot;
 
 /// Up to this dimension every axis may be stretched, and up to the next a few may.
-const DENSE: usize = 128;
+pub const DENSE: usize = 128;
 const LOW_RANK: usize = 4000;
 const MOST_AXES: usize = 24;
 

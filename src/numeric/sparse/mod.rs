@@ -11,6 +11,7 @@ mod pattern;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use givens::SparseQr;
@@ -90,10 +91,35 @@ impl SparseCholesky {
     pub fn flattest(&mut self) -> (f64, Vec<f64>) {
         let mut x = vec![0.0; self.work.len()];
         fill_normal(&mut stream(0, &[]), &mut x);
-        let diagonal = Vec::from_iter(self.pattern.position.iter().map(|&place| self.diagonal[place as usize]));
-        x.iter_mut().zip(&diagonal).for_each(|(x, entry)| *x *= entry.sqrt());
+        x.iter_mut().zip(&self.pattern.position).for_each(|(x, &place)| *x *= self.diagonal[place as usize].sqrt());
         let form = self.substitute(&mut x, None);
-        (form / x.iter().zip(&diagonal).map(|(x, entry)| entry * x * x).sum::<f64>(), x)
+        (form / self.diagonal_form(), x)
+    }
+
+    /// What the diagonal of A alone makes of `xᵀAx`, where `x` is the result of the last solve.
+    pub fn diagonal_form(&self) -> f64 {
+        self.work.iter().zip(&self.diagonal).map(|(x, entry)| entry * x * x).sum()
+    }
+
+    /// As `inverse_form`, for an `x` with few entries. It visits only the columns that those lead to.
+    pub fn inverse_form_of(&self, entries: &[(u32, f64)]) -> f64 {
+        let (pattern, mut y, mut form) = (&*self.pattern, BTreeMap::new(), 0.0);
+        let ([pivots, below, tail], mut rest) = (pattern.split(&self.values), vec![0.0; pattern.tail]);
+        entries.iter().for_each(|&(column, x)| *y.entry(pattern.position[column as usize]).or_insert(0.0) += x);
+        while let Some((j, solved)) = y.pop_first() {
+            let Some(pivot) = pivots.get(j as usize) else {
+                rest[j as usize - pattern.head] = solved;
+                continue;
+            };
+            let span = pattern.column(j as usize);
+            pattern.rows[span.clone()]
+                .iter()
+                .zip(&below[span])
+                .for_each(|(&i, l)| *y.entry(i).or_insert(0.0) -= l * solved);
+            form += solved * solved / pivot;
+        }
+        Operation::SolveLower.on_columns(Block::new(tail, pattern.tail, pattern.tail, pattern.tail), &mut rest);
+        form + rest.iter().map(|y| y * y).sum::<f64>()
     }
 
     /// x ← A⁻¹x

@@ -94,6 +94,11 @@ proptest! {
         prop_assert!((&mean - &inverse * shift).norm() < 1e-12);
         prop_assert!((l.tr_mul(&(draw - mean).select_rows(&order)) - noise).norm() < 1e-12);
 
+        let few = [(0, 2.0), (n as u32 / 2, -1.0), (0, 1.0)];
+        let pairs = few.iter().flat_map(|a| few.iter().map(move |b| (a, b)));
+        let form: f64 = pairs.map(|(a, b)| a.1 * b.1 * inverse[(a.0 as usize, b.0 as usize)]).sum();
+        prop_assert!((factor.inverse_form_of(&few) - form).abs() < 1e-12);
+
         let (selected, filled) = (factor.selected_inverse(), eliminate(permuted.map(|x| x != 0.0)));
         prop_assert_eq!(filled.len(), fill);
         prop_assert!(filled.iter().all(|&(i, j)| selected.get(order[i], order[j]).is_some()));
