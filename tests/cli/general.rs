@@ -155,6 +155,26 @@ fn a_link_that_is_written_out_gives_the_same_posterior() {
 }
 
 #[test]
+fn a_long_regression_under_other_priors_is_right_for_each_spread_and_level() {
+    let x = Vec::from_iter((0..1200).map(|n| f64::from(n).sin()));
+    let y = Vec::from_iter(x.iter().zip(0..).map(|(x, n)| 0.05 * x + f64::from(n * n).cos()));
+    let [xx, xy, yy] = [(&x, &x), (&x, &y), (&y, &y)].map(|(a, b)| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>());
+    let grid = Grid::new([(-0.15, 0.25), (0.6, 0.8)], |b, s| {
+        -1200.0 * s.ln() - 0.5 * (yy - 2.0 * b * xy + b * b * xx) / (s * s) - 50.0 * b.abs() - 0.5 * s * s
+    });
+    for (level, spread) in [(0.0, "sd = s"), (0.0, "var = s * s"), (1e7, "precision = s ^ -2")] {
+        let model = format!(
+            "plate n\ndata x[n]\nw ~ Laplace({level:e}, 0.02)\ns ~ HalfNormal(1)\nlet b = w - {level:e}
+            observe y[n] ~ Normal(w * x[n], {spread})"
+        );
+        let y = Vec::from_iter(x.iter().zip(&y).map(|(x, y)| y + level * x));
+        let run = Project::new(model).file("data.csv", table(&[("x", &x), ("y", &y)])).json(RUN);
+        assert_eq!(run["plan"][0]["method"], "nuts");
+        grid.assert_matches(&run, &["b", "s"]);
+    }
+}
+
+#[test]
 fn an_exposure_of_zero_adds_nothing() {
     let model = "a ~ Flat()\nobserve y[n] ~ Poisson(exp(a + log(x[n])))";
     let project = Project::new(format!("plate n\ndata x[n]\n{model}")).file("data.csv", "x,y\n2,3\n0,0\n1,3\n");

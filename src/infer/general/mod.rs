@@ -3,6 +3,7 @@
 mod approach;
 mod chart;
 mod climb;
+mod condensed;
 mod guide;
 mod height;
 mod interval;

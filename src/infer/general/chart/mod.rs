@@ -9,11 +9,14 @@ mod standardised;
 mod whitened;
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::condensed::Condensed;
 use crate::compile::General;
 use crate::distribution::Operand;
 use crate::eval::{Domain, Values};
 use crate::fault::Result;
+use crate::infer::gaussian::Columns;
 use crate::infer::site::Site;
 use crate::infer::tape::{Input, Tape, Workshop};
 use crate::model::{FactorId, Index, Model, NodeId, Term};
@@ -25,6 +28,8 @@ use whitened::Whitened;
 #[derive(Clone)]
 pub struct Chart {
     tape: Tape,
+    /// The factors that are not on the tape.
+    condensed: Vec<Condensed>,
     /// Parents first.
     pieces: Vec<Piece>,
     /// 1 for a density of the coordinates, and 0 for that of the nodes as declared.
@@ -101,7 +106,16 @@ impl Chart {
     /// A chart `for_sampling` includes the Jacobian, and may take arrays out of their funnels.
     pub fn new(site: &Site, general: &General, for_sampling: bool) -> Result<Self> {
         let (model, values) = (site.model, &site.instance.values);
-        let tape = Tape::new(site, &general.nodes, &general.factors, &general.scores, general.summed.as_ref(), true)?;
+        let (columns, mut condensed, mut factors) =
+            (Arc::new(Columns::new(site, &general.nodes)), Vec::new(), Vec::new());
+        for &id in &general.factors {
+            // A search needs the digits that the sums lose.
+            match for_sampling.then(|| Condensed::new(site, id, &general.nodes, &columns)).flatten() {
+                Some(own) => condensed.push(own),
+                None => factors.push(id),
+            }
+        }
+        let tape = Tape::new(site, &general.nodes, &factors, &general.scores, general.summed.as_ref(), true)?;
         let workshop = Workshop::new(site, &site.instance.forms, values, general.nodes.clone(), &tape.columns, true);
         let (mut pieces, mut len) = (Vec::new(), 0);
         for group in &model.order {
@@ -127,7 +141,7 @@ impl Chart {
                 pieces.push(Piece { node, coordinates, columns, slopes: x.clone(), x, inputs, operands, map });
             }
         }
-        Ok(Self { tape, pieces, jacobian: f64::from(for_sampling) })
+        Ok(Self { tape, condensed, pieces, jacobian: f64::from(for_sampling) })
     }
 
     pub fn len(&self) -> usize {
@@ -137,6 +151,7 @@ impl Chart {
     /// Takes in whatever other steps have changed, and finds the coordinates of the nodes' values.
     pub fn enter(&mut self, values: &mut Values, z: &mut [f64]) {
         self.tape.enter(values);
+        self.condensed.iter_mut().for_each(|own| own.enter(values));
         for piece in &mut self.pieces {
             piece.inputs.iter_mut().zip(&mut piece.operands).for_each(|(input, operand)| input.enter(values, operand));
             piece.read_operands(values, &self.tape.x);
@@ -153,7 +168,10 @@ impl Chart {
 
     pub fn log_density(&mut self, model: &Model, values: &mut Values, z: &[f64], gradient: &mut [f64]) -> f64 {
         let log_jacobian = self.place(values, z);
-        let total = if log_jacobian.is_finite() { self.tape.total(model, values, true) } else { f64::NEG_INFINITY };
+        let mut total = if log_jacobian.is_finite() { self.tape.total(model, values, true) } else { f64::NEG_INFINITY };
+        if total.is_finite() {
+            self.condensed.iter_mut().for_each(|own| total += own.total(values, &self.tape.x, &mut self.tape.adjoint));
+        }
         if !total.is_finite() {
             return f64::NEG_INFINITY;
         }
