@@ -175,6 +175,21 @@ fn a_long_regression_under_other_priors_is_right_for_each_spread_and_level() {
 }
 
 #[test]
+fn a_continuous_change_point_moves_apart_from_the_gradient() {
+    let y = Vec::from_iter((1..=40).map(|n| f64::from(n * n).cos() + f64::from(n > 25)));
+    let grid = Grid::new([(0.0, 40.0), (-2.0, 4.0)], |c, b| {
+        let errors = y.iter().zip(1..).map(|(y, n)| y - if f64::from(n) > c { b } else { 0.0 });
+        -b.abs() - errors.map(|error| error * error).sum::<f64>()
+    });
+    for mean in ["if n > c then b else 0", "b * (n > floor(c))"] {
+        let model = format!("plate n\nc ~ Uniform(0, 40)\nb ~ Laplace(0, 1)\nobserve y[n] ~ Normal({mean}, var = 0.5)");
+        let run = Project::new(model).file("data.csv", table(&[("y", &y)])).json(RUN);
+        assert_eq!(run["plan"][1], serde_json::json!({"variables": ["c"], "method": "slice"}));
+        grid.assert_matches(&run, &["c", "b"]);
+    }
+}
+
+#[test]
 fn an_exposure_of_zero_adds_nothing() {
     let model = "a ~ Flat()\nobserve y[n] ~ Poisson(exp(a + log(x[n])))";
     let project = Project::new(format!("plate n\ndata x[n]\n{model}")).file("data.csv", "x,y\n2,3\n0,0\n1,3\n");

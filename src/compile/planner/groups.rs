@@ -13,14 +13,14 @@ type Group = BTreeSet<NodeId>;
 
 impl Planner<'_> {
     /// Sorts continuous nodes with no conjugate update into sets that move together. A set also takes in the conjugate
-    /// nodes that would otherwise hold it back, and those keep their Gibbs steps as well.
-    pub(super) fn entangled_groups(&self, refused: &[NodeId]) -> Vec<Vec<NodeId>> {
+    /// nodes that would otherwise hold it back, and those keep their Gibbs steps as well. The nodes `apart` join none.
+    pub(super) fn entangled_groups(&self, refused: &[NodeId], apart: &[NodeId]) -> Vec<Vec<NodeId>> {
         let (scales, others): (Vec<NodeId>, Vec<NodeId>) =
             refused.iter().partition(|&&node| self.is_only_a_scale(node));
         let (refused, mut covered, mut groups) = (Group::from_iter(refused.iter().copied()), Group::new(), Vec::new());
         for seed in others {
             if !covered.contains(&seed) {
-                let group = self.group_around(seed, &refused);
+                let group = self.group_around(seed, &refused, apart);
                 covered.extend(&group);
                 groups.retain(|earlier: &Vec<NodeId>| !earlier.iter().all(|node| group.contains(node)));
                 groups.push(Vec::from_iter(group));
@@ -30,7 +30,7 @@ impl Planner<'_> {
         groups
     }
 
-    fn group_around(&self, seed: NodeId, refused: &Group) -> Group {
+    fn group_around(&self, seed: NodeId, refused: &Group, apart: &[NodeId]) -> Group {
         let (mut group, mut size, mut waiting, mut linked) = (Group::new(), 0.0, vec![seed], Group::new());
         loop {
             if waiting.is_empty() {
@@ -45,7 +45,7 @@ impl Planner<'_> {
                 waiting.extend(self.forms.random_in([&score.term]).into_iter().filter(|node| refused.contains(node)));
             }
             for &id in &self.touching[member.0] {
-                for &node in self.unknowns[id.0].iter().filter(|node| !group.contains(node)) {
+                for &node in self.unknowns[id.0].iter().filter(|node| !group.contains(node) && !apart.contains(node)) {
                     if refused.contains(&node) {
                         waiting.push(node);
                     } else if !self.model.is_discrete(node) && self.holds_back(node, member, id) {
@@ -68,6 +68,15 @@ impl Planner<'_> {
                 && self.model[id].terms().any(|term| self.forms.mentions(term, &[other]))
         };
         is_parent || Gaussian::of(self.model, id).map_or_else(is_partner, |gaussian| shares(gaussian.residual()))
+    }
+
+    /// Whether a node is only compared or rounded, as a change point is, so that no gradient can guide it.
+    pub(super) fn is_only_a_threshold(&self, node: NodeId) -> bool {
+        let of_children = self.children(node).flat_map(|id| self.model[id].terms());
+        let terms = of_children.chain(self.model.scores.iter().map(|score| &score.term));
+        let mut terms = terms.filter(|term| self.forms.mentions(term, &[node])).peekable();
+        let is_level = |term| self.forms.partials(term, &[node], &[]).is_ok_and(|slopes| slopes.atoms.is_empty());
+        self.model[self.first_factor(node)].family.rank() == 0 && terms.peek().is_some() && terms.all(is_level)
     }
 
     /// Gaussian scalars that multiply one another lie on a curved ridge, along which Gibbs steps only creep.

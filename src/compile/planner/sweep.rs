@@ -90,7 +90,7 @@ impl Planner<'_> {
         let gibbs = |update| Step { method: Method::Gibbs, update };
         let blocks = self.joined_blocks(blocks);
         let multiplied = self.multiplied_scalars(blocks.iter().map(|(block, _)| block));
-        let (discrete, mut continuous): (Vec<NodeId>, Vec<NodeId>) =
+        let (mut stepped, mut continuous): (Vec<NodeId>, Vec<NodeId>) =
             refused.iter().partition(|&&node| self.model.is_discrete(node));
         let candidates: Vec<NodeId> =
             continuous.iter().copied().chain(conjugates.iter().flat_map(Update::nodes)).collect();
@@ -113,11 +113,13 @@ impl Planner<'_> {
             collapsed.push(gibbs(update));
         }
         steps.append(&mut collapsed);
-        let mut groups = self.entangled_groups(&continuous);
-        let is_covered = groups.iter().any(|group| multiplied.iter().all(|node| group.contains(node)));
-        groups.extend((multiplied.len() > 1 && !is_covered).then_some(multiplied));
         let is_inside =
             |&node: &NodeId| !self.model.is_discrete(node) && sum.is_some_and(|sum| self.is_inside(node, sum));
+        let is_stepped = |node: &mut NodeId| !is_inside(node) && self.is_only_a_threshold(*node);
+        stepped.extend(continuous.extract_if(.., is_stepped));
+        let mut groups = self.entangled_groups(&continuous, &stepped);
+        let is_covered = groups.iter().any(|group| multiplied.iter().all(|node| group.contains(node)));
+        groups.extend((multiplied.len() > 1 && !is_covered).then_some(multiplied));
         let (summed, groups): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.iter().any(is_inside));
         for group in groups {
             let general = self.general(&group);
@@ -127,7 +129,7 @@ impl Planner<'_> {
             steps.push(Step { method, update: Update::General(general) });
         }
         steps.extend(
-            discrete.iter().map(|&node| Step { method: Method::Slice, update: Update::General(self.general(&[node])) }),
+            stepped.iter().map(|&node| Step { method: Method::Slice, update: Update::General(self.general(&[node])) }),
         );
         if let Some(sum) = sum.filter(|_| !summed.is_empty()) {
             let joins = |node: &NodeId| {
