@@ -4,7 +4,7 @@ mod chain;
 
 use std::f64::consts::LN_2;
 
-pub use chain::{Way, exponentiate_each, fits_registers};
+pub use chain::{NEGLIGIBLE, Way, exponentiate_each, fits_registers};
 
 use super::simd::{Isa, MAX_LANES, Pack, dispatch};
 use super::vector::exp_pack;
@@ -12,10 +12,14 @@ use super::vector::exp_pack;
 /// A sum of exponentials below this may have lost its leading term.
 pub const FAINT: f64 = 1e-250;
 
+/// While no entry of a matrix is a smaller share than this of the greatest, every state is refilled at each step.
+const GAP: f64 = 1e-20;
+
 /// The exponentials of a matrix of logarithms, less their greatest.
 #[derive(Clone, Default)]
 pub struct Transition {
     pub peak: f64,
+    has_gaps: bool,
     forward: Padded,
     /// The transpose.
     backward: Padded,
@@ -47,6 +51,7 @@ impl Transition {
             self.forward.set(row, column, value);
             self.backward.set(column, row, value);
         }
+        self.has_gaps = cells().any(|(row, column)| self.get(row, column) < GAP);
     }
 
     #[inline]

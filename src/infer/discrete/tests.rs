@@ -271,6 +271,35 @@ fn a_folded_chain_agrees_with_its_junction_tree() {
 }
 
 #[test]
+fn a_folded_chain_with_gaps_gives_up_only_where_underflow_matters() {
+    // Two states that never change. The table of the steps comes first, and then those that favour one state or neither.
+    let (len, never) = (40_000, f64::NEG_INFINITY);
+    let logs = [0.0, never, never, 0.0, 0.0, -100.0, -100.0, 0.0, 0.0, 0.0];
+    let cases: [(&[(u32, usize)], bool); 4] = [
+        (&[(100, 20), (30_000, 20)], true),
+        (&[(100, 20), (30_001, 2)], true),
+        (&[(100, 9), (9001, 12)], false),
+        (&[(100, 9), (9001, 5), (30_001, 5)], false),
+    ];
+    for (runs, is_sound) in cases {
+        let (mut graph, mut odds) = (FactorGraph { sizes: vec![2; len], ..FactorGraph::default() }, [0.0; 2]);
+        for variable in 0..len as u32 {
+            // A run that starts at an even variable favours the first state.
+            let run = runs.iter().find(|&&(start, len)| (start..start + len as u32).contains(&variable));
+            let offset = run.map_or(8, |(start, _)| 4 + 2 * (*start as usize % 2));
+            odds = [0, 1].map(|state| odds[state] + logs[offset + state]);
+            graph.push(offset, &mut vec![(variable, 1)]);
+        }
+        (1..len as u32).for_each(|next| graph.push(0, &mut vec![(next - 1, 2), (next, 1)]));
+        let mut folded = junction(&graph, None);
+        assert_near(&[folded.collect(&logs)], &[normalise(&mut odds)], 1e-9);
+        assert_eq!(folded.is_filtered(), is_sound, "{runs:?}");
+        folded.distribute(&logs, None, 1.0);
+        [0, len / 2, len - 1].iter().for_each(|&variable| assert_near(folded.marginal(variable), &odds, 1e-9));
+    }
+}
+
+#[test]
 fn a_band_may_lack_or_repeat_a_variable() {
     let mut rng = stream(6, &[]);
     for _ in 0..300 {

@@ -12,6 +12,12 @@ const MOST_REGISTERS: usize = 8;
 /// The weights are rescaled only when their sum leaves this range, so that a step need not wait for that sum.
 const TAME: std::ops::Range<f64> = 1e-10..1e10;
 
+/// More than underflow can take from a tame weight in one step.
+const UNDERFLOW: f64 = 1e-290;
+
+/// The share of a chain's sum that underflow may have taken, if that sum is to be trusted.
+pub const NEGLIGIBLE: f64 = 1e-40;
+
 /// The steps whose pairs are counted together.
 const BATCH: usize = 16;
 
@@ -64,10 +70,18 @@ pub fn exponentiate_each(weights: &mut [f64], peaks: &mut [f64]) {
 
 impl Transition {
     /// Turns the weights of each variable of a chain into its filtered weights, of which the last sum to 1. Gives the
-    /// logarithm of the sum over the chain, unless a sum on the way is faint.
-    pub fn filter(&self, weights: &mut [f64], way: Way) -> Option<f64> {
+    /// logarithm of the sum over the chain, unless underflow may have changed it.
+    pub fn filter(&self, weights: &mut [f64]) -> Option<f64> {
+        let mut lost = Vec::new();
+        self.filter_part(weights, Way::Along, &mut lost).filter(|_| lost.iter().sum::<f64>() <= NEGLIGIBLE)
+    }
+
+    /// The same for part of a chain. Across a matrix with gaps, a state whose weight underflows may matter later, so
+    /// `lost` carries a bound on what each lacks from the first variable to the last. Otherwise it stays empty.
+    pub fn filter_part(&self, weights: &mut [f64], way: Way, lost: &mut Vec<f64>) -> Option<f64> {
         let size = self.ratios.len();
-        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).filter(self, weights, way)))
+        lost.resize(if self.has_gaps { size } else { 0 }, UNDERFLOW);
+        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).filter(self, weights, way, lost)))
     }
 
     /// Turns what `filter` left into the marginals.
@@ -128,36 +142,55 @@ impl<S: Isa, const N: usize> States<S, N> {
     }
 
     #[inline(always)]
-    fn filter(self, matrix: &Transition, weights: &mut [f64], way: Way) -> Option<f64> {
-        let (simd, size, mut spilt) = (self.simd, self.size, Self::EMPTY);
+    fn filter(self, matrix: &Transition, weights: &mut [f64], way: Way, lost: &mut [f64]) -> Option<f64> {
+        let (size, mut spilt) = (self.size, Self::EMPTY);
         let last = weights.len() / size - 1;
         let at = |step: usize| way.place(step, last) * size;
-        let (mut own, mut exponents, mut least) = (self.load(&weights[at(0)..]), 0, simd.splat(1.0));
+        let (mut own, mut exponents) = (self.load(&weights[at(0)..]), 0);
+        let mut bounds = Self::EMPTY;
+        if matrix.has_gaps {
+            self.spill(self.load(lost), &mut bounds);
+        }
         for step in 0..last {
             let total = self.total(own);
             if !TAME.contains(&total) {
                 // A power of two brings them near to 1 with no rounding, and needs no logarithm.
                 let exponent = (Some(total).filter(|&total| total >= FAINT)?.to_bits() >> 52) as i64 - 1023;
-                own = self.scaled(own, f64::from_bits(((1023 - exponent) as u64) << 52));
+                let scale = f64::from_bits(((1023 - exponent) as u64) << 52);
+                own = self.scaled(own, scale);
+                if matrix.has_gaps {
+                    self.spill(self.scaled(self.load(bounds.0.as_flattened()), scale), &mut bounds);
+                }
                 exponents += exponent;
             }
             // A load that followed the store beside it would have to wait.
             let next = self.load(&weights[at(step + 1)..]);
             self.store(own, &mut weights[at(step)..]);
             self.spill(own, &mut spilt);
-            let mut sums = self.product(&spilt, &matrix.forward);
+            let sums = self.product(&spilt, &matrix.forward);
             for k in 0..N {
                 own[k] = next[k] * sums[k];
             }
-            sums[N - 1] = sums[N - 1] + self.padding;
-            for k in 0..N {
-                least = sums[k].if_below(least, sums[k], least);
+            if matrix.has_gaps {
+                self.carry(&mut bounds, matrix, next)?;
             }
         }
         let total = self.total(own);
         self.store(self.scaled(own, total.recip()), &mut weights[at(last)..]);
-        (total >= FAINT && -(-least).greatest() >= FAINT)
-            .then(|| total.ln() + exponents as f64 * LN_2 + last as f64 * matrix.peak)
+        lost.iter_mut().zip(bounds.0.as_flattened()).for_each(|(lost, bound)| *lost = bound / total);
+        (total >= FAINT).then(|| total.ln() + exponents as f64 * LN_2 + last as f64 * matrix.peak)
+    }
+
+    /// Takes the bounds on what was lost one step on. None if they are so large that their own underflow would count.
+    #[inline(always)]
+    fn carry(self, bounds: &mut Spilt<N>, matrix: &Transition, next: [Pack<S>; N]) -> Option<()> {
+        let is_tame = self.total(self.load(bounds.0.as_flattened())) < TAME.end;
+        let mut sums = self.product(bounds, &matrix.forward);
+        for k in 0..N {
+            sums[k] = sums[k].mul_add(next[k], self.simd.splat(UNDERFLOW));
+        }
+        self.spill(sums, bounds);
+        is_tame.then_some(())
     }
 
     #[inline(always)]
@@ -205,9 +238,9 @@ impl<S: Isa, const N: usize> States<S, N> {
         let mut spilt = Self::EMPTY;
         self.spill(own, &mut spilt);
         let mut sums = self.product(&spilt, &matrix.forward);
-        sums[N - 1] = sums[N - 1] + self.padding;
         for k in 0..N {
-            sums[k] = self.simd.splat(1.0) / sums[k];
+            // A sum of zero has a share of zero, which must stay a number.
+            sums[k] = self.simd.splat(1.0) / (sums[k] + UNDERFLOW);
         }
         sums
     }
@@ -314,6 +347,20 @@ mod tests {
     use crate::numeric::special::ln_add;
 
     #[test]
+    fn a_state_may_underflow_only_if_it_never_matters() {
+        on_every_level(1, || {
+            let mut matrix = Transition::default();
+            matrix.load([2, 2], |i, j| f64::from(i == j).ln());
+            let chain = |returns: usize| [[1.0, 1e-100].repeat(4), [1e-100, 1.0].repeat(returns)].concat();
+            let mut beliefs = chain(1);
+            assert!((matrix.filter(&mut beliefs).unwrap() - 1e-100_f64.ln()).abs() < 1e-9);
+            matrix.smooth(&mut beliefs, Way::Along, false);
+            assert!(beliefs.iter().zip([1.0, 0.0].repeat(5)).all(|(p, expected)| (p - expected).abs() < 1e-12));
+            assert_eq!([4, 9].map(|returns| matrix.filter(&mut chain(returns))), [None; 2]);
+        });
+    }
+
+    #[test]
     fn a_chain_matches_the_recursions_in_logarithms() {
         on_every_level(1, || {
             let mut rng = stream(1, &[]);
@@ -321,7 +368,8 @@ mod tests {
                 let (len, states) = (rng.random_range(1..40), || 0..size);
                 let logs = Vec::from_iter((0..(2 * len + size) * size).map(|_| rng.random_range(-40.0..40.0)));
                 let own = |t: usize, i: usize| logs[t * size + i];
-                let link = |i: usize, j: usize| logs[(2 * len + i) * size + j];
+                let is_gap = |i: usize, j: usize| size % 3 == 0 && !(i..i + 2).contains(&j);
+                let link = |i, j| if is_gap(i, j) { f64::NEG_INFINITY } else { logs[(2 * len + i) * size + j] };
                 let sum = |term: &dyn Fn(usize) -> f64| states().map(term).reduce(ln_add).unwrap();
                 let (mut alpha, mut beta) = (vec![Vec::from_iter(states().map(|i| own(0, i)))], vec![vec![0.0; size]]);
                 for t in 1..len {
@@ -334,9 +382,7 @@ mod tests {
                     (Transition::default(), logs[..len * size].to_vec(), vec![0.0; len]);
                 matrix.load([size, size], link);
                 exponentiate_each(&mut beliefs, &mut peaks);
-                assert!(
-                    (matrix.filter(&mut beliefs, Way::Along).unwrap() + peaks.iter().sum::<f64>() - total).abs() < 1e-9
-                );
+                assert!((matrix.filter(&mut beliefs).unwrap() + peaks.iter().sum::<f64>() - total).abs() < 1e-9);
                 matrix.smooth(&mut beliefs, Way::Along, true);
                 for (at, p) in beliefs.iter().enumerate() {
                     assert!(

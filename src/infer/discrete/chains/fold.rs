@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::numeric::transition::{Transition, Way};
+use crate::numeric::transition::{NEGLIGIBLE, Transition, Way};
 
 /// The fewest states in a chain that is worth two threads, and the states of a block.
 const LONG: usize = 1 << 16;
@@ -34,7 +34,15 @@ pub fn filter(
         || filter_half(matrix, Way::Along, early, size, weigh),
         || filter_half(transpose, Way::Against, late, size, &weigh_late),
     );
-    Some(early? + late? + matrix.filter(across(weights, seam, size), Way::Along)?)
+    let ((early, lost_early), (late, lost_late), pair) = (early?, late?, across(weights, seam, size));
+    let mut lost = 0.0;
+    for (from, before) in lost_early.iter().enumerate() {
+        for (to, after) in lost_late.iter().enumerate() {
+            lost += matrix.get(from, to) * (before * (pair[size + to] + after) + pair[from] * after);
+        }
+    }
+    let joint = matrix.filter(pair).filter(|joint| lost <= NEGLIGIBLE * (joint - matrix.peak).exp())?;
+    Some(early + late + joint)
 }
 
 /// Turns what `filter` left into the marginals.
@@ -49,8 +57,15 @@ pub fn smooth(
     rayon::join(|| matrix.smooth(early, Way::Along, is_counted), || transpose.smooth(late, Way::Against, is_counted));
 }
 
-fn filter_half(matrix: &Transition, way: Way, weights: &mut [f64], size: usize, weigh: Weigh) -> Option<f64> {
-    let (len, block, mut total) = (weights.len() / size, BLOCK / size, 0.0);
+/// The logarithm of its sum, and any bounds on what its last weights have lost.
+fn filter_half(
+    matrix: &Transition,
+    way: Way,
+    weights: &mut [f64],
+    size: usize,
+    weigh: Weigh,
+) -> Option<(f64, Vec<f64>)> {
+    let (len, block, mut total, mut lost) = (weights.len() / size, BLOCK / size, 0.0, Vec::new());
     let variables = |steps: Range<usize>| match way {
         Way::Along => steps,
         Way::Against => len - steps.end..len - steps.start,
@@ -60,9 +75,9 @@ fn filter_half(matrix: &Transition, way: Way, weights: &mut [f64], size: usize, 
         let end = len.min(first + block);
         total += weigh(variables(first..end), &mut weights[states(variables(first..end))])?;
         // The last variable of the block before is filtered already, and carries the chain on.
-        total += matrix.filter(&mut weights[states(variables(first.saturating_sub(1)..end))], way)?;
+        total += matrix.filter_part(&mut weights[states(variables(first.saturating_sub(1)..end))], way, &mut lost)?;
     }
-    Some(total)
+    Some((total, lost))
 }
 
 /// The two variables that meet at the seam, as a chain.

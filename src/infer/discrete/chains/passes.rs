@@ -1,6 +1,6 @@
 //! Forward-backward over some chains.
 //!
-//! The passes work in place on scaled weights, and know no edge cases: they give up if a sum is too faint to trust.
+//! The passes work in place on scaled weights, and know no edge cases: they give up if underflow may have changed a sum.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -150,7 +150,7 @@ impl Chains {
         };
         let filter = |len: usize| {
             let shifts = cut(&mut shifts, len);
-            shifts[len - 1] = sum(shifts) + matrix.filter(cut(&mut weights, len * size), Way::Along)?;
+            shifts[len - 1] = sum(shifts) + matrix.filter(cut(&mut weights, len * size))?;
             Some(shifts[len - 1])
         };
         self.split(variables.clone()).map(filter).sum()
