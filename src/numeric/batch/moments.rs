@@ -10,7 +10,7 @@ use crate::numeric::simd::{Isa, MAX_LANES, Pack};
 /// Every tile passes over the same chunk of rows, whose values should stay in the first cache.
 const CHUNK_VALUES: usize = 2048;
 
-/// The wide rows of a larger table are asked for a chunk ahead, and rows that take one pass so many rows ahead.
+/// The wide rows of a larger table are asked for a chunk ahead, and those of a light first pass so many rows ahead.
 const CACHED_VALUES: usize = 1 << 19;
 const ROWS_AHEAD: usize = 12;
 
@@ -114,7 +114,12 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
             ..=4 if S::LANES > 4 => self.add_band::<S, 4, true>(simd, last, out),
             _ => self.add_band::<S, MAX_LANES, true>(simd, last, out),
         }
-        for band in 0..last {
+        // Alone, the four sums of the first band would wait on one another.
+        let is_paired = S::LANES == 4 && last >= 2;
+        if is_paired {
+            self.add_tile::<S, MAX_LANES, 2, false, true>(simd, 1, 0, out);
+        }
+        for band in if is_paired { 2 } else { 0 }..last {
             self.add_band::<S, MAX_LANES, false>(simd, band, out);
         }
     }
@@ -126,7 +131,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
             // A tile of one register's width waits on its loads, so four are split evenly.
             first += match band + 1 - first {
                 1 => self.add_tile::<S, HEIGHT, 1, TARGETS, false>(simd, band, first, out),
-                3 | 5.. if const { S::REGISTER_COUNT >= 32 || !TARGETS } => {
+                3 | 5.. if const { S::REGISTER_COUNT >= 32 || !TARGETS || HEIGHT == 2 } => {
                     self.add_tile::<S, HEIGHT, 3, TARGETS, false>(simd, band, first, out)
                 }
                 _ => self.add_tile::<S, HEIGHT, 2, TARGETS, false>(simd, band, first, out),
@@ -153,13 +158,14 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
         let starts_end = (self.table.len() + 1).saturating_sub(stride);
         let mut squares = [[simd.splat(0.0); WIDTH]; HEIGHT];
         let mut shifts = [simd.splat(0.0); WIDTH];
-        let coming = if first == 0 && top.is_multiple_of(MAX_LANES) { self.coming } else { &[] };
+        let coming = if first == 0 && (APEX || top.is_multiple_of(MAX_LANES)) { self.coming } else { &[] };
+        let outruns_rows = TARGETS && (APEX || (S::LANES == 4 && HEIGHT == 2 && first == 0));
         let mut apex = [simd.splat(0.0); MAX_LANES];
         for (at, (&id, &target)) in self.ids.iter().zip(self.targets).enumerate() {
             if IS_FAR && let Some(&later) = coming.get(at) {
                 simd.prefetch(self.table.as_ptr().wrapping_add(later as usize * stride + top));
             }
-            if APEX && let Some(&later) = self.ids.get(at + ROWS_AHEAD) {
+            if outruns_rows && let Some(&later) = self.ids.get(at + ROWS_AHEAD) {
                 let row = self.table.as_ptr().wrapping_add(later as usize * stride);
                 simd.prefetch(row);
                 simd.prefetch(row.wrapping_add(stride - 1));
