@@ -104,8 +104,6 @@ fn registers<S: Isa>(_: S, size: usize) -> usize {
 struct States<S: Isa, const N: usize> {
     simd: S,
     size: usize,
-    /// 1 in the lanes of the last register that stand for no state, and 0 in the others.
-    padding: Pack<S>,
 }
 
 /// The same in memory, where one number at a time can be spread over a register.
@@ -118,13 +116,15 @@ impl<S: Isa, const N: usize> States<S, N> {
 
     #[inline(always)]
     fn new(simd: S, size: usize) -> Self {
-        Self { simd, size, padding: simd.splat(1.0) - simd.load_head(&[1.0; MAX_LANES][..size - (N - 1) * S::LANES]) }
+        Self { simd, size }
     }
 
     #[inline(always)]
     fn exponentiate(self, weights: &mut [f64], peaks: &mut [f64]) {
         let (simd, zero, last) = (self.simd, self.simd.splat(0.0), weights.len() - self.size);
-        let (absent, mut next) = (zero.if_below(self.padding, simd.splat(f64::NEG_INFINITY), zero), self.load(weights));
+        // Lanes of the last register that stand for no state must not give the peak.
+        let present = simd.load_head(&[1.0; MAX_LANES][..self.size - (N - 1) * S::LANES]);
+        let (absent, mut next) = (zero.if_below(present, zero, simd.splat(f64::NEG_INFINITY)), self.load(weights));
         for (at, peak) in (0..).step_by(self.size).zip(peaks) {
             // A load that followed the store beside it would have to wait.
             let mut own = std::mem::replace(&mut next, self.load(&weights[last.min(at + self.size)..]));
