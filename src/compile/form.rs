@@ -141,7 +141,7 @@ impl<'m> Forms<'m> {
                     offset: Term::new(Kind::Pick(position.clone(), offsets, *plate), None),
                 }
             }
-            Kind::If(..) | Kind::Pick(..) => return blame("chooses a branch by its value"),
+            Kind::If(..) | Kind::Pick(..) | Kind::Entry(_) => return blame("chooses a branch by its value"),
             Kind::Reduce(Reduction::Sum, index, body) => of(body)?.summed(*index),
             _ => return blame("is not linear in it"),
         };
@@ -204,7 +204,7 @@ impl<'m> Forms<'m> {
                 let items = items.iter().map(of).collect::<Result<_, _>>()?;
                 branched(items, guards, |by| Term::new(Kind::Pick(position.clone(), by, *plate), None))
             }
-            Kind::If(..) | Kind::Pick(..) => return Err(blame("chooses a branch by its value")),
+            Kind::If(..) | Kind::Pick(..) | Kind::Entry(_) => return Err(blame("chooses a branch by its value")),
             Kind::Reduce(Reduction::Sum, index, body) => match of(body)?.as_slice() {
                 [case] if !case.at.iter().flatten().chain(&case.guard).any(|part| part.has_any(&[*index])) => {
                     vec![Monomial { coefficient: case.coefficient.clone().sum(*index), ..case.clone() }]

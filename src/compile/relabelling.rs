@@ -74,6 +74,7 @@ fn treats_alike(model: &Model, term: &Term, set: PlateId, seen: &mut FxHashSet<T
             // Two shares of one symmetric Beta are alike too, but telling so takes more than their terms.
             items.iter().all(|item| *item == items[0]) || items.iter().all(|item| model.is_random(item))
         }
+        Kind::Entry(entry) => treats_alike(model, &entry.spelt_out(model, None), set, seen),
         kind => kind.children().into_iter().all(|child| treats_alike(model, child, set, seen)),
     }
 }

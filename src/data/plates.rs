@@ -150,6 +150,11 @@ fn written_length(model: &Model, set: PlateId) -> Option<usize> {
     fn search(model: &Model, set: PlateId, term: &Term) -> Option<usize> {
         match term.kind() {
             Kind::Pick(_, items, Some(plate)) if model[*plate].set == set => Some(items.len()),
+            Kind::Entry(entry)
+                if let Some((_, length)) = entry.demands().find(|&(plate, _)| model[plate].set == set) =>
+            {
+                Some(length)
+            }
             kind => kind.children().into_iter().find_map(|child| search(model, set, child)),
         }
     }

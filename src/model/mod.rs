@@ -6,6 +6,7 @@ mod check;
 mod lookup;
 pub mod network;
 mod operator;
+mod table;
 mod term;
 
 use petgraph::graph::DiGraph;
@@ -13,6 +14,7 @@ use petgraph::graph::DiGraph;
 pub use array::{Array, Axis, Labels, element_name};
 pub use check::{Overrides, check, check_network};
 pub use operator::{Binary, MatrixOp, PlateFn, Reduction, Unary};
+pub use table::{Entry, Table};
 pub use term::{Index, Kind, Term};
 
 use crate::distribution::Family;
@@ -119,7 +121,7 @@ pub enum Role {
     Bare,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ValueType {
     Number,
     /// 0 or 1: `binary`, and Bernoulli nodes.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Binary, MatrixOp, NodeId, PlateFn, PlateId, Reduction, Unary};
+use super::{Binary, Entry, MatrixOp, NodeId, PlateFn, PlateId, Reduction, Unary};
 use crate::fault::Span;
 
 /// A variable that runs over a plate. Copies beyond 0 keep apart two that would share a name.
@@ -63,6 +63,7 @@ pub enum Kind {
     If(Term, Term, Term),
     /// The item at a position of a written vector. With a plate, the vector must be as long as that plate.
     Pick(Term, Vec<Term>, Option<PlateId>),
+    Entry(Entry),
     Reduce(Reduction, Index, Term),
     /// The element `at` of a function of the matrix `body`, whose rows and columns are `over`.
     Matrix {
@@ -82,7 +83,9 @@ impl Kind {
         match self {
             Self::Number(_) | Self::Index(_) | Self::Label(..) | Self::Size(_) => Vec::new(),
             Self::Plate(_, _, a) | Self::Unary(_, a) | Self::Reduce(_, _, a) => vec![a],
-            Self::Ref(_, terms) | Self::Unmatched(terms, _) => terms.iter().collect(),
+            Self::Ref(_, terms) | Self::Unmatched(terms, _) | Self::Entry(Entry { at: terms, .. }) => {
+                terms.iter().collect()
+            }
             Self::Binary(_, a, b) => vec![a, b],
             Self::If(condition, a, b) => vec![condition, a, b],
             Self::Pick(position, items, _) => std::iter::once(position).chain(items).collect(),
@@ -110,6 +113,9 @@ impl Kind {
             Self::Binary(op, a, b) => Self::Binary(*op, f(a), f(b)),
             Self::If(condition, a, b) => Self::If(f(condition), f(a), f(b)),
             Self::Pick(position, items, plate) => Self::Pick(f(position), items.iter().map(f).collect(), *plate),
+            Self::Entry(Entry { table, at, plates }) => {
+                Self::Entry(Entry { table: table.clone(), at: at.iter().map(f).collect(), plates: plates.clone() })
+            }
             Self::Reduce(op, index, body) => Self::Reduce(*op, *index, f(body)),
             Self::Matrix { op, over, body, at } => {
                 Self::Matrix { op: *op, over: *over, body: f(body), at: at.each_ref().map(f) }
@@ -119,36 +125,46 @@ impl Kind {
         }
     }
 
-    fn identity(&self) -> u128 {
-        let mut hasher = DefaultHasher::new();
-        std::mem::discriminant(self).hash(&mut hasher);
+    /// Hashes all but the children.
+    fn hash_operation(&self, hasher: &mut DefaultHasher) {
+        std::mem::discriminant(self).hash(hasher);
         match self {
-            Self::Number(value) => value.to_bits().hash(&mut hasher),
-            Self::Index(index) => index.hash(&mut hasher),
-            Self::Label(plate, label) => (plate, label).hash(&mut hasher),
-            Self::Size(plate) | Self::BSpline(plate, _) => plate.hash(&mut hasher),
-            Self::Plate(function, plate, _) => (function, plate).hash(&mut hasher),
-            Self::Ref(node, _) => node.hash(&mut hasher),
-            Self::Unary(op, _) => op.hash(&mut hasher),
-            Self::Binary(op, ..) => op.hash(&mut hasher),
+            Self::Number(value) => value.to_bits().hash(hasher),
+            Self::Index(index) => index.hash(hasher),
+            Self::Label(plate, label) => (plate, label).hash(hasher),
+            Self::Size(plate) | Self::BSpline(plate, _) => plate.hash(hasher),
+            Self::Plate(function, plate, _) => (function, plate).hash(hasher),
+            Self::Ref(node, _) => node.hash(hasher),
+            Self::Unary(op, _) => op.hash(hasher),
+            Self::Binary(op, ..) => op.hash(hasher),
             Self::If(..) => {}
-            Self::Pick(_, _, plate) => plate.hash(&mut hasher),
-            Self::Reduce(op, index, _) => (op, index).hash(&mut hasher),
-            Self::Matrix { op, over, .. } => (op, over).hash(&mut hasher),
-            Self::Unmatched(_, plates) => plates.hash(&mut hasher),
+            Self::Pick(_, _, plate) => plate.hash(hasher),
+            Self::Entry(entry) => (entry.table.identity, &entry.plates).hash(hasher),
+            Self::Reduce(op, index, _) => (op, index).hash(hasher),
+            Self::Matrix { op, over, .. } => (op, over).hash(hasher),
+            Self::Unmatched(_, plates) => plates.hash(hasher),
         }
-        self.children().iter().for_each(|child| child.0.identity.hash(&mut hasher));
-        let high = hasher.finish();
-        hasher.write_u8(1);
-        u128::from(high) << 64 | u128::from(hasher.finish())
     }
+}
+
+/// A 128-bit hash of what `write` writes.
+pub(super) fn digest(write: impl FnOnce(&mut DefaultHasher)) -> u128 {
+    let mut hasher = DefaultHasher::new();
+    write(&mut hasher);
+    let high = hasher.finish();
+    hasher.write_u8(1);
+    u128::from(high) << 64 | u128::from(hasher.finish())
 }
 
 impl Term {
     /// The term exactly as given. The operators and the other constructors also simplify.
     pub fn new(kind: Kind, span: Option<Span>) -> Self {
-        let (mut free, mut nodes) = (Vec::new(), Vec::new());
-        for (place, child) in kind.children().into_iter().enumerate() {
+        let (mut free, mut nodes, children) = (Vec::new(), Vec::new(), kind.children());
+        let identity = digest(|hasher| {
+            kind.hash_operation(hasher);
+            children.iter().for_each(|child| child.0.identity.hash(hasher));
+        });
+        for (place, child) in children.into_iter().enumerate() {
             free.extend(child.free().iter().filter(|index| place > 0 || !kind.bound().contains(index)));
             nodes.extend(child.nodes());
         }
@@ -161,7 +177,7 @@ impl Term {
         free.dedup();
         nodes.sort();
         nodes.dedup();
-        Self(Arc::new(Shared { identity: kind.identity(), kind, free, nodes, span }))
+        Self(Arc::new(Shared { identity, kind, free, nodes, span }))
     }
 
     pub fn number(value: f64) -> Self {

@@ -222,6 +222,10 @@ impl Grounder<'_> {
             Kind::Pick(position, items, _) if let Some(at) = place(self.value(position)?, items.len()) => {
                 self.value(&items[at])?
             }
+            Kind::Entry(entry) => {
+                let at = entry.at.iter().map(|position| self.value(position)).collect::<Result<Vec<_>>>()?;
+                entry.table.get(&at).unwrap_or(f64::NAN)
+            }
             Kind::Reduce(op, index, body) => {
                 let mut total = op.identity();
                 self.each(&[*index], &mut |grounder| {

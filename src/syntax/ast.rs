@@ -169,6 +169,12 @@ pub struct Argument {
     pub value: Expr,
 }
 
+impl Label {
+    pub fn is_wildcard(&self) -> bool {
+        self.bare && self.word.text == "_"
+    }
+}
+
 impl Type {
     pub fn span(&self) -> Span {
         match self {

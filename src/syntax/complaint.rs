@@ -3,7 +3,8 @@
 use pest::error::{Error, ErrorVariant, InputLocation};
 
 use super::Rule;
-use super::layout::{Line, Token, is_opener, openers};
+use super::layout::{Line, is_opener, openers};
+use super::token::{Class, Token};
 use crate::fault::{Fault, Span, listed, nearest};
 
 const TYPES: [&str; 9] = ["real", "int", "vector", "row_vector", "matrix", "simplex", "array", "var", "param"];
@@ -21,7 +22,7 @@ pub fn explain(line: &Line, error: &Error<Rule>) -> Fault {
     }
     let expected = expectation(rules);
     let fault = match tokens.get(stop) {
-        Some(token) if token.rule == Rule::line_end => {
+        Some(token) if token.class == Class::LineEnd => {
             Fault::new(format!("expected {expected} before the end of the line"))
                 .at(tokens[stop - 1].span, "after this")
         }
@@ -55,7 +56,7 @@ fn foreign_statement(tokens: &[Token], stop: usize) -> Option<Fault> {
     } else if ["import", "library", "require", "using"].contains(&first.text) && stop <= 1 {
         fault("a model imports nothing", first.span, "leave this out: every function and distribution is built in")
     } else if TYPES.contains(&first.text)
-        && (stop == 1 && text(2) != "-" || tokens.get(stop).is_some_and(|token| token.rule == Rule::word))
+        && (stop == 1 && text(2) != "-" || tokens.get(stop).is_some_and(|token| token.class == Class::Word))
         && !tokens.iter().any(|token| token.text == "~")
     {
         let help = "`data x[n]` declares an input, and `x ~ …` a random node, with `within (lo, hi)` for any bounds";
@@ -96,7 +97,7 @@ fn foreign_statement(tokens: &[Token], stop: usize) -> Option<Fault> {
         fault(&format!("`{name}` cannot start a line"), first.span, "keep it on the last line of its statement")
     } else if stop == 1 && text(2) == "(" && text(1).starts_with(char::is_uppercase) {
         fault(&format!("expected `~` after `{name}`"), tokens[1].span, &format!("write `{name} ~ {}(…)`", text(1)))
-    } else if stop == 1 && first.rule == Rule::word && tokens.get(1)?.rule == Rule::word && !is_opener(first.text) {
+    } else if stop == 1 && first.class == Class::Word && tokens.get(1)?.class == Class::Word && !is_opener(first.text) {
         let help = match nearest(first.text, openers()) {
             Some(opener) => format!("did you mean `{opener}`?"),
             None => format!("besides `name ~ …` and edges, the statements are {}", listed(openers().chain(["field"]))),
@@ -134,7 +135,7 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
     let has = |text: &str| tokens[..stop].iter().any(|token| token.text == text);
     let is_followed_by = |text: &str| tokens[stop..].iter().any(|token| token.text == text);
     let is_operand =
-        |place: usize| tokens.get(place).is_some_and(|token| [Rule::word, Rule::number].contains(&token.rule));
+        |place: usize| tokens.get(place).is_some_and(|token| [Class::Word, Class::Number].contains(&token.class));
     Some(match (before, found) {
         (_, "**") => "a power is written `x ^ 2`",
         (_, "&&" | "&") => "write `and`",
@@ -194,7 +195,7 @@ fn habit(tokens: &[Token], stop: usize) -> Option<&'static str> {
         (_, "+" | "-") if has("[") && !has("~") && !has("=") => {
             "an index on the left is a plate or a label: shift those on the right, as in `y[t] ~ Normal(y[t - 1], …)`"
         }
-        _ if stop > 0 && tokens[stop - 1].rule == Rule::number && (is_operand(stop) || found == "(") => {
+        _ if stop > 0 && tokens[stop - 1].class == Class::Number && (is_operand(stop) || found == "(") => {
             "a product needs its `*`, and a list its commas"
         }
         _ if stop > 2 && (has("=") || has("~")) && is_operand(stop) && (is_operand(stop - 1) || before == "]") => {
@@ -241,7 +242,7 @@ fn expectation(rules: &[Rule]) -> String {
 
 fn shown(token: &Token) -> String {
     match token.text.chars().next() {
-        Some(first) if token.rule == Rule::symbol && !first.is_ascii_graphic() => {
+        Some(first) if token.class == Class::Symbol && !first.is_ascii_graphic() => {
             format!("`{}` (U+{:04X})", first.escape_debug(), u32::from(first))
         }
         _ => format!("`{}`", token.text),

@@ -62,13 +62,15 @@ impl Reader {
     fn primary(self, pair: Pair<Rule>) -> Result<Expr> {
         let span = self.span(&pair);
         let kind = match pair.as_rule() {
-            Rule::number => match pair.as_str().parse::<f64>() {
-                Ok(value) if value.is_finite() => ExprKind::Number(value, pair.as_str().to_owned()),
-                _ => {
-                    let fault = Fault::new(format!("the number {} is too large", pair.as_str()));
-                    return Err(fault.at(span, "beyond 1.8e308").help("infinity is written `inf`"));
-                }
-            },
+            Rule::number => return number(pair.as_str(), span.start),
+            Rule::numbers => {
+                let mut end = span.start;
+                let item = |item: &str| {
+                    end += 1 + item.len();
+                    number(item.trim(), end - item.trim_start().len())
+                };
+                ExprKind::Vector(pair.as_str().trim_matches(['[', ']']).split(',').map(item).collect::<Result<_>>()?)
+            }
             Rule::text => ExprKind::Text(self.word(&pair).text),
             Rule::name => ExprKind::Name(self.word(&pair).text),
             Rule::group => return Ok(Expr { span, ..self.expression(required(&pair, Rule::expression))? }),
@@ -130,6 +132,17 @@ impl Reader {
             }
         }
         Ok(())
+    }
+}
+
+fn number(text: &str, start: usize) -> Result<Expr> {
+    let span = Span { start, end: start + text.len() };
+    match text.parse::<f64>() {
+        Ok(value) if value.is_finite() => tree(ExprKind::Number(value, text.to_owned()), span),
+        _ => {
+            let fault = Fault::new(format!("the number {text} is too large"));
+            Err(fault.at(span, "beyond 1.8e308").help("infinity is written `inf`"))
+        }
     }
 }
 

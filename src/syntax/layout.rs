@@ -1,9 +1,8 @@
 //! Where statements begin and end, judged from tokens alone so that it holds for faulty text too.
 
-use pest::Parser;
-
 use super::ast::Word;
-use super::{Grammar, Rule, normalised};
+use super::normalised;
+use super::token::{Class, Token};
 use crate::fault::{Fault, Result, Span};
 
 /// The parser recurses once for each bracket, `if`, sign and power that is open.
@@ -17,13 +16,6 @@ const JOINING: [&str; 26] = [
     "if", "then", "else", "**", "&&", "||",
 ];
 
-#[derive(Clone, Copy)]
-pub struct Token<'a> {
-    pub rule: Rule,
-    pub text: &'a str,
-    pub span: Span,
-}
-
 /// The tokens of one statement: at least one. The only line ends left are those that may end an arm of a `match`.
 pub struct Line<'a> {
     pub tokens: Vec<Token<'a>>,
@@ -35,17 +27,6 @@ pub enum Piece<'a> {
     Field(Span, Vec<Line<'a>>),
 }
 
-pub fn tokens(text: &str) -> Vec<Token<'_>> {
-    let all = Grammar::parse(Rule::tokens, text).expect("any text is a list of tokens");
-    all.flat_map(|all| all.into_inner())
-        .filter(|pair| pair.as_rule() != Rule::EOI)
-        .map(|pair| {
-            let span = Span { start: pair.as_span().start(), end: pair.as_span().end() };
-            Token { rule: pair.as_rule(), text: pair.as_str(), span }
-        })
-        .collect()
-}
-
 pub fn pieces<'a>(mut rest: &[Token<'a>]) -> (Vec<Piece<'a>>, Vec<Fault>) {
     let (mut pieces, mut faults) = (Vec::new(), Vec::new());
     let mut field: Option<(Span, Vec<Line>)> = None;
@@ -53,7 +34,7 @@ pub fn pieces<'a>(mut rest: &[Token<'a>]) -> (Vec<Piece<'a>>, Vec<Fault>) {
     let (mut foreign_blocks, mut seen_semicolon) = (0, false);
     while let [first, after @ ..] = rest {
         rest = match first.text {
-            _ if first.rule == Rule::line_end => after,
+            _ if first.class == Class::LineEnd => after,
             ";" => {
                 if field.is_none() && !std::mem::replace(&mut seen_semicolon, true) {
                     let fault =
@@ -109,10 +90,10 @@ fn foreign_block(tokens: &[Token]) -> Option<usize> {
     let mut line = tokens
         .iter()
         .take(64)
-        .take_while(|token| !["~", "=", ";"].contains(&token.text) && token.rule != Rule::line_end);
+        .take_while(|token| !["~", "=", ";"].contains(&token.text) && token.class != Class::LineEnd);
     let brace = line.position(|token| token.text == "{")?;
     let opening = &tokens[..brace];
-    let only_words = brace <= 2 && opening.iter().all(|token| token.rule == Rule::word);
+    let only_words = brace <= 2 && opening.iter().all(|token| token.class == Class::Word);
     let ours = ["plate", "node", "score", "energy", "potential", "match"].contains(&tokens[0].text);
     (tokens[0].text == "for" || only_words && !ours).then_some(brace + 1)
 }
@@ -122,7 +103,7 @@ fn statement<'a, 't>(tokens: &'t [Token<'a>], in_block: bool) -> (Line<'a>, &'t 
     let (mut kept, mut open): (Vec<Token>, Vec<&str>) = (Vec::new(), Vec::new());
     let (mut rest, mut has_right_side) = (tokens, false);
     while let [token, after @ ..] = rest {
-        if token.rule == Rule::line_end {
+        if token.class == Class::LineEnd {
             let next = next_line(rest);
             let joined = kept.last().is_some_and(|last| JOINING.contains(&last.text))
                 || next.first().is_some_and(|first| ["then", "else"].contains(&first.text));
@@ -147,21 +128,21 @@ fn statement<'a, 't>(tokens: &'t [Token<'a>], in_block: bool) -> (Line<'a>, &'t 
         kept.push(*token);
         rest = after;
     }
-    kept.pop_if(|last| last.rule == Rule::line_end);
+    kept.pop_if(|last| last.class == Class::LineEnd);
     (Line { tokens: kept }, rest)
 }
 
 fn next_line<'a, 't>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
-    &tokens[tokens.iter().take_while(|token| token.rule == Rule::line_end).count()..]
+    &tokens[tokens.iter().take_while(|token| token.class == Class::LineEnd).count()..]
 }
 
 /// Whether a line can only be a new statement, even though the one before it is unfinished.
 fn opens_statement(tokens: &[Token], after_right_side: bool) -> bool {
-    let mut line = tokens.iter().take_while(|token| token.rule != Rule::line_end);
+    let mut line = tokens.iter().take_while(|token| token.class != Class::LineEnd);
     match tokens {
         [first, second, ..] if first.text == "field" && second.text == "{" => true,
         [first, second, ..]
-            if is_opener(first.text) && [Rule::word, Rule::text, Rule::number].contains(&second.rule) =>
+            if is_opener(first.text) && [Class::Word, Class::Text, Class::Number].contains(&second.class) =>
         {
             !JOINING.contains(&second.text) && second.text != "where"
         }
@@ -177,9 +158,18 @@ pub fn openers() -> impl Iterator<Item = &'static str> {
     DECLARING.into_iter().chain(OTHER_OPENERS)
 }
 
+impl<'a> Piece<'a> {
+    pub fn lines(&self) -> &[Line<'a>] {
+        match self {
+            Self::Line(line) => std::slice::from_ref(line),
+            Self::Field(_, lines) => lines,
+        }
+    }
+}
+
 impl<'a> Line<'a> {
     pub fn whole(tokens: &[Token<'a>]) -> Option<Self> {
-        let tokens: Vec<Token> = tokens.iter().filter(|token| token.rule != Rule::line_end).copied().collect();
+        let tokens: Vec<Token> = tokens.iter().filter(|token| token.class != Class::LineEnd).copied().collect();
         (!tokens.is_empty()).then_some(Self { tokens })
     }
 
@@ -218,7 +208,7 @@ impl<'a> Line<'a> {
                 "-" | "+" | "*" | "/" | "," | "=>" => tight = 0,
                 _ => {}
             }
-            after_operand = token.rule != Rule::symbol || [")", "]", "}"].contains(&token.text);
+            after_operand = token.class != Class::Symbol || [")", "]", "}"].contains(&token.text);
             if outer.len() > MAX_BRACKETS || conditionals + tight > MAX_PENDING {
                 let limit = format!("{MAX_BRACKETS} brackets, or {MAX_PENDING} conditions, signs and powers");
                 return Err(Fault::new(format!("this expression nests too deeply: the limit is {limit}"))
@@ -236,7 +226,7 @@ impl<'a> Line<'a> {
             match token.text {
                 "(" | "[" | "{" => depth += 1,
                 ")" | "]" | "}" => depth -= 1,
-                _ if depth <= 0 && token.rule == Rule::word => {
+                _ if depth <= 0 && token.class == Class::Word => {
                     names.push(Word { text: normalised(token.text), span: token.span })
                 }
                 _ => {}

@@ -5,14 +5,19 @@ mod complaint;
 mod expression;
 mod layout;
 mod statement;
+mod token;
 
 use pest::Parser;
 use pest::iterators::Pair;
+use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::fault::{Fault, Result, Span};
 use ast::{Expr, Form, Statement, Word};
 use layout::{Line, Piece};
+
+/// A model of fewer tokens is read before another thread would wake.
+const FEWEST_IN_PARALLEL: usize = 2_000;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/bn.pest"]
@@ -20,10 +25,14 @@ struct Grammar;
 
 /// Reads a model. A statement that cannot be read leaves a fault, and a `Form::Broken` in its place.
 pub fn parse(text: &str) -> (Vec<Statement>, Vec<Fault>) {
-    let tokens = layout::tokens(text);
+    let tokens = token::tokens(text);
     let (pieces, mut faults) = layout::pieces(&tokens);
+    let lines: Vec<&Line> = pieces.iter().flat_map(Piece::lines).collect();
+    let fewest = if tokens.len() < FEWEST_IN_PARALLEL { usize::MAX } else { 1 };
+    let forms = lines.par_iter().with_min_len(fewest).map(|line| read_line(line, Rule::statement, Reader::statement));
+    let mut forms = forms.collect::<Vec<_>>().into_iter();
     let mut read = |line: &Line| {
-        let form = read_line(line, Rule::statement, Reader::statement).unwrap_or_else(|fault| {
+        let form = forms.next().expect("each line was read").unwrap_or_else(|fault| {
             faults.push(fault);
             Form::Broken(line.declared())
         });
@@ -43,14 +52,14 @@ pub fn parse(text: &str) -> (Vec<Statement>, Vec<Fault>) {
 
 /// Reads one expression, such as the value of a `--set`.
 pub fn parse_expression(text: &str) -> Result<Expr> {
-    let tokens = layout::tokens(text);
+    let tokens = token::tokens(text);
     let line = Line::whole(&tokens).ok_or_else(|| Fault::new("expected a value"))?;
     read_line(&line, Rule::lone_expression, Reader::expression)
 }
 
 /// The form in which names and labels are compared.
 pub fn normalised(text: &str) -> String {
-    text.nfc().collect()
+    if text.is_ascii() { text.to_owned() } else { text.nfc().collect() }
 }
 
 fn read_line<T>(line: &Line, rule: Rule, build: impl Fn(Reader, Pair<Rule>) -> Result<T>) -> Result<T> {

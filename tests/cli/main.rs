@@ -27,6 +27,7 @@ mod saved;
 mod search;
 mod simulate;
 mod structure;
+mod tables;
 
 use std::path::Path;
 use std::process::Command;

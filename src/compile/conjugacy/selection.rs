@@ -52,7 +52,7 @@ pub fn selections(forms: &Forms, term: &Term, target: NodeId) -> Result<Vec<Sele
             let cases = items.iter().enumerate().map(|(place, item)| under(item, &is_at(position, place)));
             cases.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect()
         }
-        Kind::If(..) | Kind::Pick(..) => return Err(blame("chooses a branch by its value")),
+        Kind::If(..) | Kind::Pick(..) | Kind::Entry(_) => return Err(blame("chooses a branch by its value")),
         Kind::Binary(Binary::Mul | Binary::Div, ..) => return Err(blame("rescales it")),
         Kind::Binary(Binary::Add | Binary::Sub, ..) => return Err(blame("adds something else to it")),
         _ => return Err(blame("transforms it")),

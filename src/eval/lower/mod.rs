@@ -232,7 +232,12 @@ impl<'a, 's> Lowering<'a, 's> {
             Kind::Reduce(reduction, index, body) => {
                 self.dot(term).unwrap_or_else(|| self.reduce(*reduction, *index, body))
             }
-            Kind::Number(_) | Kind::Label(..) | Kind::Size(_) | Kind::Unmatched(..) | Kind::Matrix { .. } => {
+            Kind::Number(_)
+            | Kind::Label(..)
+            | Kind::Size(_)
+            | Kind::Unmatched(..)
+            | Kind::Matrix { .. }
+            | Kind::Entry(_) => {
                 unreachable!("these are known, or have a place")
             }
         }

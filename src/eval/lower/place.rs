@@ -90,6 +90,10 @@ impl Lowering<'_, '_> {
                     return table(items, at);
                 }
             }
+            Kind::Entry(entry) => {
+                let source = Source::Table(entry.table.numbers.clone());
+                return Some(Place { source, axes: entry.positions().collect(), rows: Rows::Unrelated });
+            }
             _ => {}
         }
 
@@ -253,7 +257,7 @@ impl Lowering<'_, '_> {
                 let dense = matches!(values.array(*node), Some(Array::Dense(_)));
                 dense && fits && last.as_index() == Some(index) && !rest.iter().any(|at| at.has_any(&[index]))
             }),
-            Kind::Index(_) | Kind::Matrix { .. } | Kind::Plate(..) | Kind::Pick(..) => false,
+            Kind::Index(_) | Kind::Matrix { .. } | Kind::Plate(..) | Kind::Pick(..) | Kind::Entry(_) => false,
             _ => self.hoisting(term).is_some(),
         }
     }

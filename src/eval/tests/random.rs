@@ -10,8 +10,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::eval::{Domain, Output, Values};
 use crate::model::{
-    Array, Axis, Binary, Index, Kind, Labels, MatrixOp, Model, NodeId, Overrides, PlateFn, PlateId, Reduction, Role,
-    Term, Unary, check,
+    Array, Axis, Binary, Entry, Index, Kind, Labels, MatrixOp, Model, NodeId, Overrides, PlateFn, PlateId, Reduction,
+    Role, Table, Term, Unary, check,
 };
 
 /// The bodies of `f`, `g` and `h` are replaced by random ones.
@@ -162,6 +162,11 @@ impl World {
             11 => rounded(binary(Div, below(self), binary(Add, below(self), Term::number(0.5)))),
             12 => binary(Pow, clamped(below(self), -2.0, 3.0), clamped(self.leaf(scope), 0.0, 4.0)),
             13 => term(Kind::If(binary(Gt, below(self), Term::number(1.0)), below(self), below(self))),
+            14 if self.chance(0.3) => {
+                let at = [2.0, 4.0].map(|most| clamped(below(self), 1.0, most)).to_vec();
+                let table = Table::new(vec![1.0, -2.0, 3.0, 0.0, 5.0, 2.0], vec![2, 3], Vec::new()).into();
+                term(Kind::Entry(Entry { table, at, plates: vec![None; 2] }))
+            }
             14 => {
                 let (position, written) = (clamped(below(self), 1.0, self.pick(&[3.0, 4.0])), self.chance(0.5));
                 let item = |_| if written { self.number() } else { below(self) };

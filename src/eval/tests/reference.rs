@@ -74,6 +74,7 @@ impl Reference<'_> {
                 _ => value(a),
             },
             Kind::Pick(position, items, _) => value(&items[place(value(position), items.len())?]),
+            Kind::Entry(entry) => self.value(&entry.spelt_out(self.model, None), scope),
             Kind::Reduce(reduction, index, body) => along(scope, *index, axis(index.plate).fitted)
                 .fold(reduction.identity(), |total, scope| reduction.operator().apply(total, self.value(body, &scope))),
             Kind::Matrix { op, over, body, at } => {

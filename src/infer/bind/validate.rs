@@ -57,6 +57,10 @@ pub fn stepped(model: &Model) -> Vec<PlateId> {
 
 fn check(model: &Model, values: &Values, term: &Term, indexed: Option<NodeId>) -> Result<()> {
     let name = |plate: &PlateId| &model[*plate].name;
+    let misfit = |(plate, length): (PlateId, usize)| {
+        let size = Some(values.axis(plate).size()).filter(|&size| size != length)?;
+        Some(Fault::new(format!("this list has {length} items, but `{}` has {size} labels", name(&plate))))
+    };
     let fault = match term.kind() {
         Kind::Label(plate, label) if values.axis(*plate).position(label).is_none() => {
             let axis = values.axis(*plate);
@@ -70,10 +74,8 @@ fn check(model: &Model, values: &Values, term: &Term, indexed: Option<NodeId>) -
                 .help(range.unwrap_or_default())
                 .suggest(label, labels.iter().map(AsRef::as_ref).filter(|_| label.parse::<f64>().is_err()))
         }
-        Kind::Pick(_, items, Some(plate)) if items.len() != values.axis(*plate).size() => {
-            let size = values.axis(*plate).size();
-            Fault::new(format!("this list has {} items, but `{}` has {size} labels", items.len(), name(plate)))
-        }
+        Kind::Pick(_, items, Some(plate)) if let Some(fault) = misfit((*plate, items.len())) => fault,
+        Kind::Entry(entry) if let Some(fault) = entry.demands().find_map(misfit) => fault,
         Kind::Plate(PlateFn::Value, plate, _) => {
             let Labels::Text(labels) = &values.axis(*plate).labels else { return Ok(()) };
             let Some(label) = labels.iter().find(|label| !label.parse().is_ok_and(f64::is_finite)) else {

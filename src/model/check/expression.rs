@@ -35,6 +35,12 @@ impl Checker<'_> {
             ExprKind::Number(value, _) => Some(Value::scalar(pen.number(*value), span)),
             ExprKind::Text(text) => self.stray_label(text, span),
             ExprKind::Name(name) => self.name(&Word { text: name.clone(), span }),
+            ExprKind::Vector(_)
+                if wanted.is_none()
+                    && let Some(table) = self.nested_numbers(expr) =>
+            {
+                Some(table)
+            }
             ExprKind::Vector(items) => self.vector(items, wanted, span),
             ExprKind::Negate(operand) => self.unary(Unary::Neg, operand, span),
             ExprKind::Not(operand) => Some(self.unary(Unary::Not, operand, span)?.of(ValueType::Binary)),

@@ -228,6 +228,10 @@ impl Folder {
                     at,
                 )?
             }
+            Kind::Entry(entry) => {
+                let at = entry.at.iter().map(|position| self.fold(checker, position, at));
+                entry.table.get(&at.collect::<Result<Vec<_>, _>>()?).ok_or(Stop::Beyond)?
+            }
             Kind::Reduce(op, index, body) => {
                 let (mut total, mut at) = (op.identity(), at.to_vec());
                 for position in 1..=self.size(checker, index.plate)? as usize {

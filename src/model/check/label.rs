@@ -62,10 +62,9 @@ impl Checker<'_> {
         let (text, span, pen) = (word.text.as_str(), word.span, self.pen(word.span));
         let term = match values {
             ValueType::Label(plate) => self.label(plate, word)?,
-            ValueType::Binary => match text.to_lowercase().as_str() {
-                "0" | "0.0" | "false" | "no" => pen.number(0.0),
-                "1" | "1.0" | "true" | "yes" => pen.number(1.0),
-                _ => {
+            ValueType::Binary => match binary_value(text) {
+                Some(value) => pen.number(value.into()),
+                None => {
                     let fault = Fault::new(format!("`{text}` is not a binary value")).at(span, "expected 0 or 1");
                     return self.fail(fault.help("write 0 or 1, false or true, or no or yes"));
                 }
@@ -196,6 +195,14 @@ impl Checker<'_> {
             (kind, _) => matches!(kind, ExprKind::Text(_)) && other.values != ValueType::Number,
         };
         self.lower_as(literal, is_label.then_some(Wanted::evidence(other.values)))
+    }
+}
+
+pub fn binary_value(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "0" | "0.0" | "false" | "no" => Some(false),
+        "1" | "1.0" | "true" | "yes" => Some(true),
+        _ => None,
     }
 }
 

@@ -18,6 +18,7 @@ mod graph;
 mod intervention;
 mod label;
 mod network;
+mod numbers;
 mod reference;
 mod signature;
 mod table;

@@ -31,6 +31,11 @@ impl Checker<'_> {
         span: Span,
     ) -> Option<Value> {
         let subjects = self.repeated(span, |checker| all(subjects.iter().map(|subject| checker.lower(subject))));
+        if wanted.is_none()
+            && let Some(table) = subjects.as_ref().and_then(|subjects| self.matched_numbers(subjects, arms, span))
+        {
+            return Some(table);
+        }
         let results = arms.iter().map(|arm| &arm.value).collect();
         let results = self.under(subjects.as_deref().unwrap_or_default(), |checker| checker.branches(results, wanted));
         let subjects = subjects?;
@@ -53,8 +58,7 @@ impl Checker<'_> {
     }
 
     fn patterns(&mut self, arm: &Arm, subjects: &[Value]) -> Option<Patterns> {
-        let patterns =
-            arm.patterns.iter().map(|pattern| (!pattern.bare || pattern.word.text != "_").then_some(&pattern.word));
+        let patterns = arm.patterns.iter().map(|pattern| (!pattern.is_wildcard()).then_some(&pattern.word));
         if arm.patterns.len() == 1 && patterns.clone().all(|pattern| pattern.is_none()) {
             return Some(vec![None; subjects.len()]);
         }
@@ -83,11 +87,16 @@ impl Checker<'_> {
         self.fail(fault.at(arms[again].span, "never taken").at(arms[first].span, "this one fits first"))
     }
 
-    /// Whether some arm is sure to fit. It is a fault if some combination surely fits none.
-    fn covered(&mut self, subjects: &[Value], patterns: &[Patterns], span: Span) -> Option<bool> {
+    /// How many values each subject can take, if the model says.
+    pub(super) fn sizes(&self, subjects: &[Value]) -> Option<Vec<usize>> {
         let size =
             |subject: &Value| if subject.values == ValueType::Binary { Some(2) } else { self.size(subject.plate()?) };
-        let Some(sizes) = subjects.iter().map(size).collect::<Option<Vec<usize>>>() else {
+        subjects.iter().map(size).collect()
+    }
+
+    /// Whether some arm is sure to fit. It is a fault if some combination surely fits none.
+    fn covered(&mut self, subjects: &[Value], patterns: &[Patterns], span: Span) -> Option<bool> {
+        let Some(sizes) = self.sizes(subjects) else {
             return Some(patterns.iter().any(|arm| arm.iter().all(Option::is_none)));
         };
         let position = |pattern: &Option<Term>| match pattern.as_ref()?.kind() {

@@ -100,6 +100,7 @@ impl<'m> Scope<'m> {
             Kind::Pick(position, items, _) => {
                 Expr::Fenced(Fence::Square, self.terms(items)).at(vec![self.term(position)])
             }
+            Kind::Entry(entry) => self.term(&entry.spelt_out(self.model, term.span())),
             Kind::Reduce(op, index, body) => self.reduction(*op, *index, body),
             Kind::Matrix { op, over, body, at } => self.matrix_function(*op, *over, body).at(self.terms(at)),
             Kind::BSpline(_, terms) => Expr::Call("bspline", self.terms(terms)),
@@ -149,6 +150,7 @@ impl<'m> Scope<'m> {
                 let item = |item: &Term| self.array(item, &axes[1..]).filter(|_| !item.has_any(&axes[..1]));
                 Expr::Fenced(Fence::Square, items.iter().map(item).collect::<Option<_>>()?)
             }
+            Kind::Entry(entry) => array(&entry.spelt_out(self.model, term.span()))?,
             Kind::Matrix { op, over, body, at } if are_axes(at) => {
                 let is_one_matrix = axes.iter().all(|axis| over.contains(axis) || !body.has_any(&[*axis]));
                 is_one_matrix.then(|| self.matrix_function(*op, *over, body))?

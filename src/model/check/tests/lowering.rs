@@ -216,6 +216,7 @@ impl Outline<'_> {
             Kind::Binary(op, ..) => format!("{op:?}({children})"),
             Kind::If(..) => format!("If({children})"),
             Kind::Pick(_, _, plate) => format!("Pick[{}]({children})", plate.map_or("", |plate| &self.0[plate].name)),
+            Kind::Entry(entry) => self.term(&entry.spelt_out(self.0, None)),
             Kind::Reduce(op, index, _) => format!("{op:?}[{}]({children})", self.indices(&[*index])),
             Kind::Matrix { op, over, .. } => format!("{op:?}[{}]({children})", self.indices(over)),
             Kind::BSpline(..) => format!("BSpline({children})"),

@@ -90,9 +90,9 @@ fn assert_sound(model: &Model) {
     model.givens.iter().for_each(|given| closed(&given.value, &model[given.node].axes[given.element.len()..]));
 }
 
-/// Runs with the stack that the binary gives its main thread.
+/// Runs with the stacks that the binary gives its threads.
 fn with_large_stack(test: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(256 << 20).spawn(test).unwrap().join().unwrap();
+    crate::threads::pool(None).unwrap().install(test);
 }
 
 #[test]

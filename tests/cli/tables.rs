@@ -1,0 +1,63 @@
+//! Tables of written numbers, against the same tables with a sum in each row, which are lowered a term at a time.
+
+use crate::{Project, assert_close};
+
+/// `@` marks a number that the second spelling computes.
+fn both_spellings(model: &str) -> [Project; 2] {
+    ["", "0 + "].map(|sum| Project::new(model.replace('@', sum)))
+}
+
+#[test]
+fn arms_may_come_in_any_order_over_labels_counts_and_binary_nodes() {
+    let model = "plate k = 2\nrain ~ Bernoulli(0.3)\nz: k ~ Categorical([0.6, 0.4])\nsky: {clear, dull} ~ Categorical([0.5, 0.5])
+        y: {lo, mid, hi} ~ Categorical(match z, rain, sky {
+            2, yes, dull => [@0.1, 0.1, 0.8]; 1, 0, clear => [@0.7, 0.2, 0.1]
+            1, true, dull => [@0.3, 0.3, 0.4]; 2, no, \"clear\" => [@0.5, 0.3, 0.2]
+            1, 0, dull => [@0.6, 0.1, 0.3]; 2, 1, clear => [@0.2, 0.2, 0.6]
+            1, 1, clear => [@0.4, 0.1, 0.5]; 2, false, dull => [@0.2, 0.1, 0.7]
+        })";
+    let [wet, dry] = [0.3 * (0.6 * 0.45 + 0.4 * 0.7), 0.7 * (0.6 * 0.2 + 0.4 * 0.45)];
+    for project in both_spellings(model) {
+        let run = project.json("run model.bn --given y=hi");
+        assert_close(&run["variables"]["rain"]["probs"]["1"], wet / (wet + dry), 1e-12);
+        assert_close(&run["log_evidence"], f64::ln(wet + dry), 1e-12);
+    }
+}
+
+#[test]
+fn nested_vectors_fold_slice_and_size_their_plates() {
+    let model =
+        "plate i\nplate j\nconst A[i, j] = [[@1, -2, 3], [@4 , 5e-1, -6]]\nconst size = [[@1, 2], [@3, 4]][2][1]
+        plate k = size\nx[k] ~ Normal(sum[j](A[2, j] * A[1, j]) + [[@7, 8, 9], [@0, 1, 2]][1][k], sd = 1)";
+    for project in both_spellings(model) {
+        let run = project.json("run model.bn --only x");
+        assert_close(&run["variables"]["x[3]"]["mean"], 4.0 - 1.0 - 18.0 + 9.0, 1e-12);
+    }
+}
+
+#[test]
+fn a_table_is_explained_as_it_was_written() {
+    let model = "a ~ Bernoulli(0.5)\nb: {x, y} ~ Categorical(match a { 0 => [0.1, 0.9]; 1 => [0.2, 0.8] })";
+    let text = Project::new(model).bn("explain model.bn").text();
+    crate::assert_mentions(&text, &["if a = 0 then [0.1, 0.9] else [0.2, 0.8]"]);
+}
+
+#[test]
+fn a_faulty_table_gets_the_message_of_a_computed_one() {
+    for (arms, words) in [
+        ("x => [@0.1, 0.9]; x => [@0.2, 0.8]", "repeats an earlier one"),
+        ("x => [@0.1, 0.9]; z => [@0.2, 0.8]", "no label `z`"),
+        ("x => [@0.1, 0.9]; y, y => [@0.2, 0.8]", "has 2 patterns"),
+        ("x => [@0.1, 0.9]; y => [@0.2, 0.7, 0.1]", "does not go with"),
+        ("x => [@0.1, 0.8, 0.1]; y => [@0.2, 0.7, 0.1]", "a vector of 3 items"),
+        ("x => [@0.1, 0.9]; y => [@0.2, 1e999]", "1e999 is too large"),
+    ] {
+        let model = format!("a: {{x, y}} ~ Categorical([0.5, 0.5])\nb: {{x, y}} ~ Categorical(match a {{ {arms} }})");
+        both_spellings(&model).iter().for_each(|project| project.bn("run model.bn").fails(1, &[words]));
+    }
+    for project in
+        both_spellings("plate i = 2\nplate j\nconst A[i, j] = [[@1, 2], [3, 4]]\nx[j] ~ Normal(A[1, j], sd = 1)")
+    {
+        project.bn("run model.bn --size j=3").fails(1, &["this list has 2 items, but `j` has 3 labels"]);
+    }
+}
