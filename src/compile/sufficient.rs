@@ -29,7 +29,8 @@ impl Sufficient {
         let Noise::Scalar { precision } = &linear.gaussian.noise else { return None };
         let mut others = analysis.unknowns(&linear.residual.offset);
         if others.iter().chain(&analysis.unknowns(&linear.gaussian.mean)).any(|&node| model.is_discrete(node))
-            || analysis.unknowns(precision).iter().any(|&node| !model[node].axes.is_empty())
+            || !precision.free().is_empty()
+                && analysis.unknowns(precision).iter().any(|&node| !model[node].axes.is_empty())
         {
             return None;
         }

@@ -104,7 +104,7 @@ impl<'a> Site<'a> {
         counts: impl Fn(FactorId) -> bool,
     ) -> Result<f64> {
         let of_factor = |id: FactorId| match store.get(&id) {
-            Some(squares) => squares.log_density(self, values),
+            Some(strata) => strata.iter().map(|squares| squares.log_density(self, values)).sum(),
             None => laws::log_density(self.model, values, id, self.domain(id)),
         };
         let of_score = |score: &Score| {

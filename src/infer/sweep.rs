@@ -146,5 +146,5 @@ impl Sweep {
 
 /// A matrix that never changes is better summed once, and factored as a sparse one.
 fn suits_batch(site: &Site, block: &Block) -> bool {
-    block.is_batched() && !block.factors.iter().all(|linear| Squares::has_fixed_matrix(site, linear))
+    block.is_batched() && !block.factors.iter().all(|linear| Squares::has_fixed_matrices(site, linear))
 }

@@ -109,3 +109,28 @@ fn factors_too_large_for_one_block_are_drawn_in_turn() {
     let project = Project::new(format!("{COMMON}\n{}", SPELLINGS[0])).file("data.csv", data);
     grid.assert_matches(&project.json("run model.bn --data data.csv --seed 1 --chains 2 --only s,e"), &["s", "e"]);
 }
+
+#[test]
+fn noise_that_the_data_choose_is_right_in_every_spelling() {
+    // Two designs that share no effect, so the likelihood is the product of theirs.
+    let [(north, of_north), (south, of_south)] = [design(60, 5), design(20, 9)];
+    let rows = |lab: &str, table: &str| {
+        String::from_iter(
+            table.lines().skip(1).map(|line| format!("{lab},{lab}{}\n", line.replacen(',', &format!(",{lab}"), 1))),
+        )
+    };
+    let data = format!("site,r,c,y\n{}{}", rows("north", &north), rows("south", &south));
+    let grid = Grid::new([(0.25, 1.5); 2], |a, b| of_north(0.7, a) + of_south(0.7, 2.0 * b) - 0.5 * (a * a + b * b));
+    let common = "plate n\nplate row\nplate column\nplate lab = {north, south}\ndata r[n]: row\ndata c[n]: column
+        data site[n]: lab\nmu[lab] ~ Flat()\na[row] ~ Normal(0, sd = 0.7)\nb[column] ~ Normal(0, sd = 0.5)
+        e[lab] ~ HalfNormal(1)\nlet m[n] = mu[site[n]] + a[r[n]] + b[c[n]]";
+    for noise in [
+        "sd = site[n] * e[site[n]]",
+        "sd = if site[n] == \"north\" then e[1] else 2 * e[2]",
+        "var = [e[1] ^ 2, 4 * e[2] ^ 2][site[n]]",
+    ] {
+        let project = Project::new(format!("{common}\nobserve y[n] ~ Normal(m[n], {noise})")).file("data.csv", &data);
+        let run = project.json("run model.bn --data data.csv --seed 1 --draws 3000");
+        grid.assert_matches(&run, &["e[north]", "e[south]"]);
+    }
+}

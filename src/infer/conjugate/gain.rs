@@ -1,10 +1,12 @@
 //! What one child adds to the parameters of a conjugate node.
 
+use std::sync::Arc;
+
 use super::Totals;
 use crate::compile::{Conjugate, Contribution, Noise, Prior, Statistic};
 use crate::eval::{Chunk, Evaluator, Output, Values};
 use crate::fault::Result;
-use crate::infer::gaussian::{Reader, Roots, Store, address};
+use crate::infer::gaussian::{Reader, Roots, Squares, Store, address};
 use crate::infer::site::Site;
 use crate::model::{Index, Model, Term, Unary};
 use crate::numeric::gram::Gram;
@@ -17,8 +19,8 @@ const ADDRESS: usize = 2;
 
 #[derive(Clone)]
 pub enum Gain {
-    /// Half a sum of squares that a Gaussian block already holds, times the rest of its scale.
-    Squares(Reader, Evaluator),
+    /// By stratum: a sum of squares that a Gaussian block already holds. The statistic is what multiplies it.
+    Squares(Vec<(Reader, Evaluator)>),
     Scalar(Evaluator),
     /// A weight, and the element that it is added to.
     Counts(Evaluator),
@@ -39,22 +41,30 @@ impl Gain {
     ) -> Self {
         let Contribution { factor, rows, guard, at, count, statistic, .. } = contribution;
         let (context, is_scalar) = (site.context(), matches!(conjugate.prior, Prior::Gamma | Prior::InvGamma));
-        if let Some(squares) = store.get(factor).filter(|_| is_scalar && guard.is_none() && at.is_empty()) {
+        let outputs = |count: Term, statistic: Term, guard: Option<&Term>| -> Vec<Output> {
+            let address = (!at.is_empty()).then(|| address(context.values, across.iter().zip(at)));
+            [count, statistic].into_iter().chain(address).map(|term| term.guarded(guard, 0.0).into()).collect()
+        };
+        // Rows are divided into strata by all that chooses among the scales, so one row stands for its stratum.
+        let is_even = at.iter().chain(guard).all(|term| term.free().is_empty());
+        if let Some(strata) = store.get(factor).filter(|strata| is_scalar && (is_even || strata.len() > 1)) {
             let power = if conjugate.prior == Prior::Gamma { -1.0 } else { 1.0 };
-            let times = squares.scale.clone() * site.model.element(conjugate.node).pow(power);
-            return Self::Squares(squares.reader(site), context.scalar(&times));
+            let read = |squares: &Arc<Squares>| {
+                let times = squares.scale.clone() * Term::reference(conjugate.node, at.clone()).pow(power);
+                let first = squares.cells().select(&[0][..squares.cells().len().min(1)]);
+                (
+                    squares.reader(site),
+                    context.compile(&first, outputs(Term::number(squares.count), times, guard.as_ref())),
+                )
+            };
+            return Self::Squares(strata.iter().map(read).collect());
         }
         let (mut domain, mut guard) = (site.rows(*factor, rows), guard.as_ref());
         if let Some(known) = guard.take_if(|guard| !site.varies(guard)) {
             domain = site.instance.narrowed(&domain, known);
         }
         let compile = |statistic: Term, inner: &[Index]| {
-            let address = (!at.is_empty()).then(|| address(context.values, across.iter().zip(at)));
-            let mut outputs: Vec<Output> = [count.clone(), statistic]
-                .into_iter()
-                .chain(address)
-                .map(|term| term.guarded(guard, 0.0).into())
-                .collect();
+            let mut outputs = outputs(count.clone(), statistic, guard);
             outputs[STATISTIC].inner = inner.to_vec();
             context.compile(&domain, outputs)
         };
@@ -81,9 +91,18 @@ impl Gain {
     pub fn add(&mut self, model: &Model, values: &Values, totals: &mut Totals) -> Result<()> {
         let Totals { first, second, width } = totals;
         match self {
-            Self::Squares(reader, times) => {
-                first[0] += 0.5 * reader.squares.count;
-                second[0] += 0.5 * times.scalar(values) * reader.sum(model, values)?;
+            Self::Squares(strata) => {
+                for (reader, evaluator) in strata {
+                    let (mut draw, mut count, mut times) = (0, 0.0, 0.0);
+                    evaluator.each(values, |chunk| {
+                        draw = if first.len() == 1 { 0 } else { chunk.column(ADDRESS)[0] as usize };
+                        (count, times) = (chunk.column(COUNT)[0], chunk.column(STATISTIC)[0]);
+                    });
+                    if count > 0.0 {
+                        first[draw] += 0.5 * count;
+                        second[draw] += 0.5 * times * reader.sum(model, values)?;
+                    }
+                }
             }
             Self::Scalar(evaluator) if first.len() == 1 => {
                 let add = |total: &mut [f64; 2], chunk: &Chunk| {

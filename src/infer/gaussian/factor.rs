@@ -11,6 +11,7 @@ use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
 use super::section::{Change, Section};
 use super::squares::{Squares, Store, check_width};
+use super::strata::Stratum;
 use super::system::Purpose;
 use crate::compile::{Linear, Sufficient};
 use crate::eval::{Evaluator, Values};
@@ -64,14 +65,14 @@ struct Kept {
 }
 
 impl Factor {
-    pub fn new(
+    /// One for each stratum of the factor.
+    pub fn each(
         site: &Site,
         linear: &Linear,
         block: &Arc<Columns>,
         purpose: Purpose,
         store: &mut Store,
-    ) -> Result<Self> {
-        let (id, Split { scale, rest }) = (linear.gaussian.factor, Split::of(site, &linear.gaussian.noise));
+    ) -> Result<Vec<Self>> {
         let mut nodes: Vec<NodeId> = linear.residual.atoms.iter().map(|atom| atom.node).collect();
         nodes.sort();
         nodes.dedup();
@@ -81,35 +82,16 @@ impl Factor {
             columns: Arc::new(nodes.iter().flat_map(|&node| block.range(node)).map(|column| column as u32).collect()),
             entries: Arc::default(),
         });
-        let with = |source| {
-            let scale = site.context().scalar(&scale);
-            let mut factor = Self { scale, held: f64::NAN, source, width: columns.len(), placement };
-            factor.place_entries();
-            Ok(factor)
-        };
-        if Squares::applies(site, linear) {
-            let squares = Arc::new(Squares::new(site, linear, columns)?);
-            store.insert(id, squares.clone());
-            return with(Source::Fixed(squares, Box::default()));
+        let (id, mut factors) = (linear.gaussian.factor, Vec::new());
+        for (place, stratum) in Stratum::all(site, linear).iter().enumerate() {
+            let source = Source::new(site, stratum, columns, purpose, store.get(&id).map(|all| &all[place]))?;
+            let scale = site.context().scalar(&Split::of(site, &stratum.linear.gaussian.noise).scale);
+            factors.push(Self { scale, held: f64::NAN, source, width: columns.len(), placement: placement.clone() });
         }
-        let residuals = Box::new(Residuals::new(site, site.context(), linear, &rest, columns, true));
-        check_width(site, linear, &residuals)?;
-        // Subtracting sums loses digits that subtracting row by row keeps, which a draw can spare and an answer cannot.
-        if purpose != Purpose::Answers
-            && let Some(sufficient) = Sufficient::of(&site.instance.forms, site.facts(), linear)
-        {
-            let squares = match store.get(&id).filter(|squares| squares.columns.nodes() == sufficient.nodes()) {
-                Some(squares) => Some(squares.clone()),
-                None => Squares::widened(site, sufficient)?.map(Arc::new),
-            };
-            if let Some(squares) = squares {
-                let section = Section::new(squares.reader(site), columns, purpose == Purpose::Marginal);
-                store.insert(id, squares);
-                return with(Source::Section(residuals, section.into()));
-            }
-        }
-        let quadratic = Box::new(Quadratic::new(columns.len()));
-        with(Source::Live { residuals, quadratic, fixed_matrix: Squares::has_fixed_matrix(site, linear) })
+        factors.iter_mut().for_each(Self::place_entries);
+        let squares: Option<Vec<_>> = factors.iter().map(|factor| factor.source.squares().cloned()).collect();
+        store.extend(squares.map(|squares| (id, squares)));
+        Ok(factors)
     }
 
     /// Sums what has changed, unless the block is solved from its rows.
@@ -274,6 +256,46 @@ impl Factor {
 }
 
 impl Source {
+    /// `known` is what another block has summed for the stratum.
+    fn new(
+        site: &Site,
+        stratum: &Stratum,
+        columns: &Arc<Columns>,
+        purpose: Purpose,
+        known: Option<&Arc<Squares>>,
+    ) -> Result<Self> {
+        let Stratum { linear, cells } = stratum;
+        if Squares::applies(site, linear) {
+            return Ok(Self::Fixed(Squares::new(site, stratum, columns)?.into(), Box::default()));
+        }
+        let Split { rest, .. } = Split::of(site, &linear.gaussian.noise);
+        let residuals = Box::new(Residuals::new(site, site.context(), stratum, &rest, columns, true));
+        check_width(site, linear, &residuals)?;
+        // Subtracting sums loses digits that subtracting row by row keeps, which a draw can spare and an answer cannot.
+        if purpose != Purpose::Answers
+            && let Some(sufficient) = Sufficient::of(&site.instance.forms, site.facts(), linear)
+        {
+            let squares = match known.filter(|squares| squares.columns.nodes() == sufficient.nodes()) {
+                Some(squares) => Some(squares.clone()),
+                None => Squares::widened(site, sufficient, cells)?.map(Arc::new),
+            };
+            if let Some(squares) = squares {
+                let section = Section::new(squares.reader(site), columns, purpose == Purpose::Marginal);
+                return Ok(Self::Section(residuals, section.into()));
+            }
+        }
+        let quadratic = Box::new(Quadratic::new(columns.len()));
+        Ok(Self::Live { residuals, quadratic, fixed_matrix: Squares::has_fixed_matrix(site, linear) })
+    }
+
+    fn squares(&self) -> Option<&Arc<Squares>> {
+        match self {
+            Self::Fixed(squares, _) => Some(squares),
+            Self::Section(_, section) => Some(section.squares()),
+            Self::Live { .. } => None,
+        }
+    }
+
     /// The shift and the constant.
     fn about_origin(&self) -> (&[f64], f64) {
         match self {

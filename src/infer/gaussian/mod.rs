@@ -1,9 +1,9 @@
 //! The full conditional of a Gaussian block: accumulate its precision and shift, factor, and solve.
 //!
 //! A `Design` turns a factor into the rows of a least-squares problem, and `Residuals` whitens them. A `Quadratic`
-//! sums them, once and for all if they never change (`Squares`). If they span several blocks, each takes its `Section`.
-//! A `System` adds up its factors and hands them to a `Solver`. Many small independent blocks take the `Batch`
-//! route instead.
+//! sums them, once and for all if they never change (`Squares`), a `Stratum` at a time.
+//! If they span several blocks, each takes its `Section`. A `System` adds up its factors and hands them to a `Solver`.
+//! Many small independent blocks take the `Batch` route instead.
 
 mod batch;
 mod columns;
@@ -20,6 +20,7 @@ mod roots;
 mod section;
 mod solver;
 mod squares;
+mod strata;
 mod system;
 
 pub use batch::Batch;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::columns::Columns;
 use super::design::{Design, Rows};
 use super::roots::Roots;
-use crate::compile::{Affine, Linear, Noise};
+use super::strata::Stratum;
+use crate::compile::{Affine, Noise};
 use crate::distribution::MatrixSpread;
 use crate::eval::{Context, Domain, Evaluator, Output, Values};
 use crate::fault::Result;
@@ -38,6 +39,11 @@ impl Split {
                 rest: Noise::Matrix { spread, over, matrix: rest },
             },
         }
+    }
+
+    /// Whether the scale is all that varies.
+    pub fn is_whole(site: &Site, noise: &Noise) -> bool {
+        !site.varies(Self::of(site, noise).rest.term())
     }
 }
 
@@ -87,7 +93,7 @@ impl Residuals {
     pub fn new(
         site: &Site,
         context: Context,
-        linear: &Linear,
+        Stratum { linear, cells }: &Stratum,
         noise: &Noise,
         columns: &Arc<Columns>,
         may_average: bool,
@@ -98,7 +104,7 @@ impl Residuals {
         let (spread, over, matrix) = match noise {
             Noise::Matrix { spread, over, matrix } => (*spread, *over, matrix),
             Noise::Scalar { precision } => {
-                let design = Design::new(context, &site.cells(gaussian), &affine, precision, columns);
+                let design = Design::new(context, cells, &affine, precision, columns);
                 return Self { design, roots: None, offsets: None };
             }
         };
@@ -106,7 +112,7 @@ impl Residuals {
         let roots = Roots::new(context, gaussian.factor, domain, spread, over, matrix);
         let alike = !affine.atoms.iter().flat_map(|atom| atom.terms()).any(|term| term.has_any(domain.indices()));
         if !(may_average && alike && roots.is_shared() && domain.len() > 1) {
-            let design = Design::new(context, &site.cells(gaussian), &affine, &one, columns);
+            let design = Design::new(context, cells, &affine, &one, columns);
             return Self { design, roots: Some(roots), offsets: None };
         }
         let offsets = context.compile(domain, [Output { term: affine.offset.clone(), inner: vec![over[0]] }]);

@@ -99,7 +99,7 @@ impl Section {
         }
     }
 
-    pub fn squares(&self) -> &Squares {
+    pub fn squares(&self) -> &Arc<Squares> {
         &self.reader.squares
     }
 

@@ -12,9 +12,10 @@ use super::origin::Origin;
 use super::polynomial::Polynomial;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
+use super::strata::Stratum;
 use crate::compile::{Linear, Noise, Sufficient};
 use crate::distribution::Family;
-use crate::eval::{Evaluator, Values};
+use crate::eval::{Domain, Evaluator, Values};
 use crate::fault::{Fault, Result};
 use crate::infer::site::Site;
 use crate::memory;
@@ -37,10 +38,10 @@ const ENTRIES_FOR_A_COEFFICIENT: usize = 4;
 const ENTRY_BYTES: usize = 64;
 const MOST_ENTRIES: usize = 1 << 30;
 
-/// The statistics that one step has gathered and another can use.
-pub type Store = FxHashMap<FactorId, Arc<Squares>>;
+/// The statistics that one step has gathered and another can use: those of every stratum of a factor.
+pub type Store = FxHashMap<FactorId, Vec<Arc<Squares>>>;
 
-/// The factor's log density is `count/2 · ln(scale) − scale/2 · sum`, plus a constant.
+/// The log density of a stratum is `count/2 · ln(scale) − scale/2 · sum`, plus a constant.
 pub struct Squares {
     pub scale: Term,
     pub count: f64,
@@ -72,24 +73,29 @@ impl Squares {
     }
 
     pub fn has_fixed_matrix(site: &Site, linear: &Linear) -> bool {
-        let Split { rest, .. } = Split::of(site, &linear.gaussian.noise);
-        !linear.residual.atoms.iter().flat_map(|atom| atom.terms()).chain([rest.term()]).any(|term| site.varies(term))
+        has_fixed_design(site, linear) && Split::is_whole(site, &linear.gaussian.noise)
+    }
+
+    /// The same on each of a factor's strata.
+    pub fn has_fixed_matrices(site: &Site, linear: &Linear) -> bool {
+        let has_one_scale = |stratum: &Stratum| Split::is_whole(site, &stratum.linear.gaussian.noise);
+        has_fixed_design(site, linear) && Stratum::all(site, linear).iter().all(has_one_scale)
     }
 
     /// For a factor that `applies`, over the columns of its nodes.
-    pub fn new(site: &Site, linear: &Linear, columns: &Arc<Columns>) -> Result<Self> {
-        let squares = Self::unsummed(site, Sufficient::plain(linear, &columns.nodes()), columns.clone());
+    pub(super) fn new(site: &Site, Stratum { linear, cells }: &Stratum, columns: &Arc<Columns>) -> Result<Self> {
+        let squares = Self::unsummed(site, Sufficient::plain(linear, &columns.nodes()), cells, columns.clone());
         check_width(site, linear, &squares.residuals)?;
         squares.summed(site)
     }
 
     /// Over all the unknowns of a factor. None if its weights vary, or if the sums would outweigh its rows.
-    pub fn widened(site: &Site, sufficient: Sufficient) -> Result<Option<Self>> {
-        if site.varies(Split::of(site, &sufficient.linear.gaussian.noise).rest.term()) {
+    pub fn widened(site: &Site, sufficient: Sufficient, cells: &Domain) -> Result<Option<Self>> {
+        if !Split::is_whole(site, &sufficient.linear.gaussian.noise) {
             return Ok(None);
         }
         let columns = Arc::new(Columns::new(site, &sufficient.nodes()));
-        let (order, squares) = (columns.len(), Self::unsummed(site, sufficient, columns));
+        let (order, squares) = (columns.len(), Self::unsummed(site, sufficient, cells, columns));
         let design = &squares.residuals.design;
         let (rows, fixed, moving) = (design.len(), design.fixed().len(), design.n_moving());
         let pairs = rows.saturating_mul(moving * moving.saturating_sub(1) / 2).min(order.saturating_mul(order));
@@ -99,9 +105,10 @@ impl Squares {
         (pays && fits()).then(|| squares.summed(site)).transpose()
     }
 
-    fn unsummed(site: &Site, sufficient: Sufficient, columns: Arc<Columns>) -> Self {
+    fn unsummed(site: &Site, sufficient: Sufficient, cells: &Domain, columns: Arc<Columns>) -> Self {
         let Split { scale, rest } = Split::of(site, &sufficient.linear.gaussian.noise);
-        let residuals = Residuals::new(site, site.instance.context(), &sufficient.linear, &rest, &columns, false);
+        let stratum = Stratum { linear: sufficient.linear.clone(), cells: cells.clone() };
+        let residuals = Residuals::new(site, site.instance.context(), &stratum, &rest, &columns, false);
         let (count, quadratic) = (residuals.design.len() as f64, Quadratic::new(columns.len()));
         Self { scale, count, quadratic, polynomial: OnceLock::new(), residuals, columns, sufficient, rest }
     }
@@ -115,6 +122,10 @@ impl Squares {
         }
         self.quadratic.close(self.residuals.design.fixed().len());
         Ok(self)
+    }
+
+    pub fn cells(&self) -> &Domain {
+        self.residuals.design.domain()
     }
 
     pub fn reader(self: &Arc<Self>, site: &Site) -> Reader {
@@ -147,7 +158,7 @@ impl Squares {
     pub fn log_constant(&self, site: &Site) -> f64 {
         let (gaussian, values) = (&self.sufficient.linear.gaussian, &site.instance.values);
         let total = |term: Term| {
-            let mut evaluator = site.instance.context().compile(&site.cells(gaussian), [term]);
+            let mut evaluator = site.instance.context().compile(self.cells(), [term]);
             evaluator.fold(
                 values,
                 || 0.0,
@@ -193,6 +204,10 @@ impl Reader {
         }
         self.origin.iter().for_each(|origin| origin.subtract_from(&mut self.x));
     }
+}
+
+fn has_fixed_design(site: &Site, linear: &Linear) -> bool {
+    !linear.residual.atoms.iter().flat_map(|atom| atom.terms()).any(|term| site.varies(term))
 }
 
 pub(super) fn check_width(site: &Site, linear: &Linear, residuals: &Residuals) -> Result<()> {

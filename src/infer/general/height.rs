@@ -21,6 +21,8 @@ pub struct Height {
     is_integrable: bool,
     /// The step's own nodes are in a residual, so its sum changes from point to point.
     sums_move: bool,
+    /// The tape has only the priors of the step's own nodes.
+    is_summed: bool,
 }
 
 pub enum Integrated<'a> {
@@ -48,17 +50,28 @@ impl Height {
             let residual = Gaussian::of(model, id).map(|gaussian| gaussian.residual());
             let mentions = |nodes| residual.as_ref().is_some_and(|residual| forms.mentions(residual, nodes));
             // A sum in the step's own nodes pays only where the block can be integrated out of it.
-            let squares = store.and_then(|store| store.get(&id));
-            let squares = squares.filter(|_| mentions(&general.integrated) || !mentions(&general.nodes));
-            let shortcut = squares.and_then(|squares| Shortcut::new(site, id, squares, &general.nodes));
+            let strata = store.and_then(|store| store.get(&id));
+            let strata = strata.filter(|_| mentions(&general.integrated) || !mentions(&general.nodes));
+            let shortcut: Option<Vec<_>> = strata.and_then(|strata| {
+                strata.iter().map(|squares| Shortcut::new(site, id, squares, &general.nodes)).collect()
+            });
             is_integrable &= shortcut.is_some() == mentions(&general.integrated);
             sums_move |= shortcut.is_some() && mentions(&general.nodes);
             long.extend(shortcut.is_none().then_some(id));
-            shortcuts.extend(shortcut);
+            shortcuts.extend(shortcut.into_iter().flatten());
         }
         let tape =
             Tape::new(site, &[&general.nodes[..], &general.integrated].concat(), &long, &general.scores, None, false)?;
-        Ok(Self { tape, shortcuts, integrated: general.integrated.clone(), is_integrable, sums_move })
+        let is_summed = general.scores.is_empty() && long.iter().all(|&id| general.nodes.contains(&model[id].node));
+        Ok(Self { tape, shortcuts, integrated: general.integrated.clone(), is_integrable, sums_move, is_summed })
+    }
+
+    /// For elements that are independent, if the sums at hand make it quicker to move them one after another.
+    pub fn summed(site: &Site, general: &General, store: &Store) -> Result<Option<Self>> {
+        let count: usize = general.nodes.iter().map(|&node| site.scope.unknown.count(node)).sum();
+        let strata: usize = general.factors.iter().filter_map(|id| store.get(id)).map(Vec::len).sum();
+        let height = (count <= strata).then(|| Self::new(site, general, Some(store))).transpose()?;
+        Ok(height.filter(|height| height.is_summed))
     }
 
     /// Takes in whatever other steps have changed.

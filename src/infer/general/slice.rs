@@ -53,9 +53,13 @@ pub struct Slice {
 impl Slice {
     pub fn new(site: &Site, general: &General, store: &Store, warmup: usize) -> Result<Self> {
         let (model, values, separation) = (site.model, &site.instance.values, &general.separation);
-        let height = Height::new(site, general, separation.axes.is_empty().then_some(store))?;
+        let (height, places) = match &separation.axes[..] {
+            [] => (Height::new(site, general, Some(store))?, &[][..]),
+            _ if let Some(height) = Height::summed(site, general, store)? => (height, &[][..]),
+            places => (Height::new(site, general, None)?, places),
+        };
         let axes = &model[general.nodes[0]].axes;
-        let apart: Vec<Index> = separation.axes.iter().map(|&place| axes[place]).collect();
+        let apart: Vec<Index> = places.iter().map(|&place| axes[place]).collect();
         let reader = |(place, rows): (usize, Domain)| {
             site.context().array(&rows, address(values, apart.iter().zip(&separation.positions[place])))
         };
@@ -70,7 +74,7 @@ impl Slice {
         let (mut rounds, mut lanes) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for (column, (node, element)) in (0..count).map(|column| (column, height.tape.columns.element(column))) {
             let (mut own, mut rest) = (0, element);
-            for &place in &separation.axes {
+            for &place in places {
                 let (size, stride) = (values.size(axes[place]), values.count(&axes[place + 1..]));
                 (own, rest) = (own * size + element / stride % size, rest - element / stride % size * stride);
             }

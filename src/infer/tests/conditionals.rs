@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use rustc_hash::FxHashMap;
 
 use super::{joint, model, random, simulated};
-use crate::compile::{Block, Goal, Plan, Update, plan};
+use crate::compile::{Block, Contribution, Goal, Plan, Update, plan};
 use crate::eval::Values;
 use crate::infer::conjugate::Tally;
 use crate::infer::gaussian::{Batch, Purpose, Store, System};
@@ -16,8 +16,8 @@ use crate::numeric::vector::dot;
 const MODELS: u64 = 300;
 
 /// For each conjugate step of a random model: its kind, and whether it agrees with the joint density.
-fn agreements(seed: u64, tamper: fn(&mut Update)) -> Vec<(String, bool)> {
-    let model = model(&random::text(seed));
+fn agreements(text: &str, seed: u64, tamper: fn(&mut Update)) -> Vec<(String, bool)> {
+    let model = model(text);
     let (instance, [here, elsewhere]) = simulated(&model, seed);
     let site = Site::new(&instance, &instance.scope);
     let Plan { mut steps, .. } = plan(&model, instance.facts(), Goal::Sample).unwrap();
@@ -34,7 +34,9 @@ fn agreements(seed: u64, tamper: fn(&mut Update)) -> Vec<(String, bool)> {
             Update::Conjugate(conjugate) => {
                 let mut tally = Tally::new(&site, conjugate, &store).unwrap();
                 tally.gather(&site, &here).unwrap();
-                (format!("{:?}", conjugate.prior), [&here, &there].map(|values| tally.log_density(values)))
+                let is_divided = |found: &Contribution| store.get(&found.factor).is_some_and(|all| all.len() > 1);
+                let suffix = if conjugate.contributions.iter().any(is_divided) { " of strata" } else { "" };
+                (format!("{:?}{suffix}", conjugate.prior), [&here, &there].map(|values| tally.log_density(values)))
             }
             _ => continue,
         };
@@ -102,13 +104,19 @@ fn over_relaxed_draws_keep_their_full_conditional() {
 fn every_conjugate_step_of_a_random_model_is_its_full_conditional() {
     let mut counts = FxHashMap::<String, usize>::default();
     for seed in 0..MODELS {
-        for (kind, agrees) in agreements(seed, |_| {}) {
-            assert!(agrees, "a {kind} step is wrong in\n{}", random::text(seed));
-            *counts.entry(kind).or_default() += 1;
+        // Only the longer one has enough rows to be divided into strata.
+        for text in [random::text(seed), random::text(seed).replace("plate n = 6", "plate n = 600")] {
+            for (kind, agrees) in agreements(&text, seed, |_| {}) {
+                assert!(agrees, "a {kind} step is wrong in\n{text}");
+                *counts.entry(kind).or_default() += 1;
+            }
         }
     }
     for kind in ["Normal", "Gamma", "InvGamma", "Wishart", "InvWishart", "Beta", "Dirichlet"] {
         assert!(counts.get(kind).is_some_and(|&count| count >= 20), "{counts:?}");
+    }
+    for kind in ["Gamma of strata", "InvGamma of strata"] {
+        assert!(counts.get(kind).is_some_and(|&count| count >= 5), "{counts:?}");
     }
 }
 
@@ -126,6 +134,6 @@ fn a_wrong_update_is_caught() {
         }
         _ => {}
     };
-    let found: Vec<(String, bool)> = (0..20).flat_map(|seed| agreements(seed, tamper)).collect();
+    let found: Vec<(String, bool)> = (0..20).flat_map(|seed| agreements(&random::text(seed), seed, tamper)).collect();
     assert!(found.len() > 40 && found.iter().all(|(_, agrees)| !agrees), "{found:?}");
 }
