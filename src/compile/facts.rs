@@ -12,6 +12,8 @@ pub struct Facts {
     pub ragged: Vec<bool>,
     /// By factor: it covers an element that is observed or unknown.
     pub active: Vec<bool>,
+    /// By factor: how many draws it covers. Without data, one.
+    pub rows: Vec<usize>,
     /// By plate. Without data, a plate is taken to be small.
     pub sizes: Option<Vec<usize>>,
     /// By node: that of the sum that it is in.
@@ -60,6 +62,7 @@ impl Facts {
             active: model.factors.iter().map(|factor| needed[factor.node.0]).collect(),
             ragged: ragged.iter().zip(&whole).map(|(&ragged, &whole)| ragged && !whole).collect(),
             pinned,
+            rows: vec![1; model.factors.len()],
             sizes: None,
             costs: vec![Cost::Slight; model.nodes.len()],
         }

@@ -3,10 +3,11 @@
 use super::block::Block;
 use super::conjugacy::Conjugate;
 use super::facts::Facts;
+use super::gaussian::Gaussian;
 use super::refusal::Refusal;
 use super::separation::Separation;
 use super::symmetry::Rotation;
-use crate::model::{FactorId, NodeId};
+use crate::model::{FactorId, NodeId, Term};
 
 /// What the user asked for with `--method`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +62,7 @@ pub enum Method {
 #[derive(Clone, Debug)]
 pub enum Update {
     Gaussian(Block),
+    Shift(Shift),
     Conjugate(Conjugate),
     /// Normal-Gamma and Normal-Wishart: one node scales every precision of the block, so the block integrates out.
     Scaled(Block, Conjugate),
@@ -70,6 +72,22 @@ pub enum Update {
     General(General),
     /// Nothing observed depends on this node. It takes no part in inference, and follows from its parents.
     Barren(NodeId),
+}
+
+/// Every element of some Gaussian nodes moves by a multiple of one distance, whose full conditional is Gaussian.
+#[derive(Clone, Debug)]
+pub struct Shift {
+    /// Each node with its multiple.
+    pub moves: Vec<(NodeId, f64)>,
+    pub slopes: Vec<Slope>,
+}
+
+/// A factor whose residual changes with a shift, and by how much for a unit of distance.
+#[derive(Clone, Debug)]
+pub struct Slope {
+    pub gaussian: Gaussian,
+    pub precision: Term,
+    pub slope: Term,
 }
 
 /// Nodes that are moved by their log density alone.
@@ -158,6 +176,14 @@ impl Plan {
     }
 }
 
+impl Slope {
+    /// What a row adds to the precision of the distance, and to the product of that with its mean.
+    pub fn terms(&self) -> [Term; 2] {
+        let weight = self.precision.clone() * self.slope.clone();
+        [weight.clone() * self.slope.clone(), -(weight * self.gaussian.residual())]
+    }
+}
+
 impl Goal {
     pub fn is_estimate(self) -> bool {
         matches!(self, Self::Map | Self::Mle)
@@ -184,6 +210,7 @@ impl Update {
     pub fn nodes(&self) -> Vec<NodeId> {
         match self {
             Self::Gaussian(block) => block.nodes.clone(),
+            Self::Shift(shift) => shift.moves.iter().map(|&(node, _)| node).collect(),
             Self::Conjugate(conjugate) => vec![conjugate.node],
             Self::Scaled(block, scale) => [&block.nodes[..], &[scale.node]].concat(),
             Self::Discrete(sum) => [&sum.nodes[..], &sum.barren].concat(),

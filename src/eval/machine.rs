@@ -356,6 +356,8 @@ fn unary(op: Unary, x: &[f64], out: &mut [f64]) {
         _ if out.len() == 1 => out[0] = op.apply(x[0]),
         Unary::Exp => vector::exp(x, out),
         Unary::Log => vector::ln(x, out),
+        Unary::Sigmoid => vector::sigmoid(x, out),
+        Unary::Softplus => vector::softplus(x, out),
         Unary::Sin => vector::sin(x, out),
         Unary::Cos => vector::cos(x, out),
         Unary::Neg => each(x, out, |x| -x),

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::conjugate::Tally;
 use super::discrete::Network;
 use super::exact::Part;
-use super::gaussian::{Batch, Purpose, Squares, Store, System};
+use super::gaussian::{Batch, Purpose, Shifter, Squares, Store, System};
 use super::general::{Climb, Integrated, Joint, Slice, Troubles};
 use super::site::Site;
 use crate::compile::{Block, Method, Plan, Step, Update};
@@ -25,6 +25,7 @@ enum Kernel {
     System(Box<System>, Option<Box<Slice>>),
     Tally(Box<Tally>, Option<Box<Slice>>),
     Batch(Box<Batch>),
+    Shift(Shifter),
     Exact(Box<Part>),
     Labels(Box<Network>),
     Slice(Box<Slice>),
@@ -74,6 +75,7 @@ impl Sweep {
         for (place, step) in steps.iter().enumerate() {
             kernels.extend(match (&step.update, step.method) {
                 (Update::Gaussian(_), _) => blocks.next(),
+                (Update::Shift(shift), _) => Some(Kernel::Shift(Shifter::new(site, shift))),
                 (Update::Conjugate(conjugate), _) => {
                     Some(Kernel::Tally(Tally::new(site, conjugate, &store)?.into(), None))
                 }
@@ -112,6 +114,7 @@ impl Sweep {
                 first.iter_mut().try_for_each(|slice| slice.draw(site, values, Integrated::Conjugate(tally), rng))?;
                 tally.gather(site, values).and_then(|()| tally.draw(site, values, rng))
             }
+            Kernel::Shift(shifter) => shifter.draw(site, values, rng),
             Kernel::Exact(part) => part.draw(site, values, rng),
             Kernel::Labels(network) => network.draw(site, values, false, rng),
             Kernel::Slice(slice) => slice.draw(site, values, Integrated::Nothing, rng),
@@ -127,7 +130,7 @@ impl Sweep {
             Kernel::Batch(batch) => batch.advance(site, values, None),
             Kernel::Tally(tally, _) => tally.gather(site, values).and_then(|()| tally.mode(site, values)),
             Kernel::Climb(climb) => climb.run(site, values),
-            Kernel::Exact(_) | Kernel::Labels(_) | Kernel::Slice(_) | Kernel::Joint(_) => Ok(()),
+            Kernel::Shift(_) | Kernel::Exact(_) | Kernel::Labels(_) | Kernel::Slice(_) | Kernel::Joint(_) => Ok(()),
         })
     }
 

@@ -6,7 +6,7 @@ mod check;
 mod lookup;
 pub mod network;
 mod operator;
-mod table;
+pub mod table;
 mod term;
 
 use petgraph::graph::DiGraph;

@@ -7,6 +7,9 @@ use super::term::digest;
 use super::{Binary, Extent, Kind, Model, PlateId, Term, ValueType};
 use crate::fault::Span;
 
+/// The combinations that the arms of a table may cover, on average.
+const MOST_FOR_AN_ARM: f64 = 256.0;
+
 #[derive(Debug)]
 pub struct Table {
     /// The last axis is the fastest.
@@ -14,7 +17,16 @@ pub struct Table {
     pub lengths: Vec<usize>,
     /// The types of the subjects of a `match`, which are the first axes.
     subjects: Vec<ValueType>,
+    /// Nested vectors are one arm, with no patterns.
+    arms: Vec<Arm>,
     pub(super) identity: u128,
+}
+
+#[derive(Debug)]
+pub struct Arm {
+    /// For each subject, the position from 0 that it must have, if any.
+    pub patterns: Vec<Option<usize>>,
+    pub numbers: Vec<f64>,
 }
 
 /// An element of a table.
@@ -28,9 +40,20 @@ pub struct Entry {
 }
 
 impl Table {
-    pub fn new(numbers: Vec<f64>, lengths: Vec<usize>, subjects: Vec<ValueType>) -> Self {
+    /// None if no arm fits some combination, or if the arms cover many times their own number.
+    pub fn new(arms: Vec<Arm>, lengths: Vec<usize>, subjects: Vec<ValueType>) -> Option<Self> {
+        let sizes = &lengths[..subjects.len()];
+        let covered = |arm: &Arm| {
+            let open = arm.patterns.iter().zip(sizes).filter(|(pattern, _)| pattern.is_none());
+            open.map(|(_, &size)| size as f64).product::<f64>()
+        };
+        let (covered, wanted) = (arms.iter().map(covered).sum(), sizes.iter().map(|&size| size as f64).product());
+        (wanted..=MOST_FOR_AN_ARM * arms.len() as f64).contains(&covered).then_some(())?;
+        let mut rows = vec![None; wanted as usize];
+        arms.iter().rev().for_each(|arm| mark(&mut rows, sizes, &arm.patterns, &arm.numbers));
+        let numbers = rows.into_iter().collect::<Option<Vec<&[f64]>>>()?.concat();
         let identity = digest(|hasher| (bytemuck::cast_slice::<f64, u64>(&numbers), &lengths, &subjects).hash(hasher));
-        Self { numbers: Arc::new(numbers), lengths, subjects, identity }
+        Some(Self { numbers: Arc::new(numbers), lengths, subjects, arms, identity })
     }
 
     /// The value that stands for the first position on an axis.
@@ -66,28 +89,43 @@ impl Entry {
 
     /// The same value as conditions and vectors, with a term for every number.
     pub fn spelt_out(&self, model: &Model, span: Option<Span>) -> Term {
-        let (Table { numbers, lengths, subjects, .. }, term) = (&*self.table, |kind| Term::new(kind, span));
-        let mut rows: Vec<Term> = numbers.iter().map(|&number| term(Kind::Number(number))).collect();
-        for axis in (subjects.len()..lengths.len()).rev() {
-            let pick = |items: &[Term]| term(Kind::Pick(self.at[axis].clone(), items.to_vec(), self.plates[axis]));
-            rows = rows.chunks(lengths[axis]).map(pick).collect();
-        }
-        let test = |axis: usize, row: usize| {
-            let position = row / lengths[axis + 1..subjects.len()].iter().product::<usize>() % lengths[axis];
-            let value = match subjects[axis] {
-                ValueType::Label(plate) => match &model[model[plate].set].extent {
+        let (Table { lengths, subjects, arms, .. }, term) = (&*self.table, |kind| Term::new(kind, span));
+        let result = |arm: &Arm| {
+            let mut items: Vec<Term> = arm.numbers.iter().map(|&number| term(Kind::Number(number))).collect();
+            for axis in (subjects.len()..lengths.len()).rev() {
+                let (at, plate) = (&self.at[axis], self.plates[axis]);
+                let pick = |items: &[Term]| match at.item_of(items).filter(|_| plate.is_none()) {
+                    Some(item) => item.clone(),
+                    None => term(Kind::Pick(at.clone(), items.to_vec(), plate)),
+                };
+                items = items.chunks(lengths[axis]).map(pick).collect();
+            }
+            items.remove(0)
+        };
+        let test = |(axis, pattern): (usize, &Option<usize>)| {
+            let value = match (subjects[axis], (*pattern)?) {
+                (ValueType::Label(plate), position) => match &model[model[plate].set].extent {
                     Extent::Labels(labels) => Kind::Label(plate, labels[position].clone()),
                     _ => Kind::Label(plate, (position + 1).to_string()),
                 },
-                _ => Kind::Number(position as f64),
+                (_, value) => Kind::Number(value as f64),
             };
-            term(Kind::Binary(Binary::Eq, self.at[axis].clone(), term(value)))
+            Some(term(Kind::Binary(Binary::Eq, self.at[axis].clone(), term(value))))
         };
-        let last = rows.pop().expect("a table is never empty");
-        rows.into_iter().enumerate().rfold(last, |otherwise, (row, result)| {
-            let tests = (1..subjects.len()).map(|axis| test(axis, row));
-            let condition = tests.fold(test(0, row), |a, b| term(Kind::Binary(Binary::And, a, b)));
-            term(Kind::If(condition, result, otherwise))
+        let (last, earlier) = arms.split_last().expect("a table is never empty");
+        earlier.iter().rfold(result(last), |otherwise, arm| {
+            let tests = arm.patterns.iter().enumerate().filter_map(test);
+            match tests.reduce(|a, b| term(Kind::Binary(Binary::And, a, b))) {
+                Some(condition) => term(Kind::If(condition, result(arm), otherwise)),
+                None => result(arm),
+            }
         })
     }
+}
+
+/// Gives these numbers to each row that the patterns fit.
+fn mark<'a>(rows: &mut [Option<&'a [f64]>], sizes: &[usize], patterns: &[Option<usize>], numbers: &'a [f64]) {
+    let Some((pattern, later)) = patterns.split_first() else { return rows[0] = Some(numbers) };
+    let parts = rows.chunks_mut(rows.len() / sizes[0]).skip(pattern.unwrap_or(0));
+    parts.take(if pattern.is_some() { 1 } else { sizes[0] }).for_each(|part| mark(part, &sizes[1..], later, numbers));
 }

@@ -221,6 +221,11 @@ impl Term {
         }
     }
 
+    /// The item at this position, if it is a number that is in range.
+    pub fn item_of<'a, T>(&self, items: &'a [T]) -> Option<&'a T> {
+        items.get(self.as_number().filter(|number| number.fract() == 0.0 && *number >= 1.0)? as usize - 1)
+    }
+
     pub fn as_index(&self) -> Option<Index> {
         match self.kind() {
             Kind::Index(index) => Some(*index),

@@ -8,7 +8,7 @@ mod logistic;
 pub use circular::{cos, sin};
 pub use exponential::{bell, exp};
 pub(super) use exponential::{exp_pack, exp_packs};
-pub use logistic::bernoulli_logit;
+pub use logistic::{bernoulli_logit, sigmoid, softplus};
 
 use std::f64::consts::FRAC_1_SQRT_2;
 

@@ -134,3 +134,22 @@ fn noise_that_the_data_choose_is_right_in_every_spelling() {
         grid.assert_matches(&run, &["e[north]", "e[south]"]);
     }
 }
+
+#[test]
+fn an_intercept_mixes_wherever_it_is_written() {
+    // Too many levels for one block. With a flat prior, the intercept is centred on the mean of a balanced design.
+    let (data, _) = design(400, 400);
+    let values = data.lines().skip(1).map(|line| line.rsplit(',').next().unwrap().parse::<f64>().unwrap());
+    let (mean, sd) = (values.sum::<f64>() / 160_000.0, f64::sqrt((0.49 + 0.25) / 400.0 + 1.0 / 160_000.0));
+    for spelling in [
+        "a[row] ~ Normal(mu, sd = 0.7)\nobserve y[n] ~ Normal(a[r[n]] + b[c[n]], sd = 1)",
+        "a[row] ~ Normal(2 * mu, sd = 1.4)\nobserve y[n] ~ Normal(a[r[n]] / 2 - b[c[n]], sd = 1)",
+        "a[row] ~ Normal(0, sd = 0.7)\nplate k = 1\nU[row, k] ~ Normal(0, sd = 0.01)\nV[column, k] ~ Normal(0, sd = 0.01)
+        observe y[n] ~ Normal(mu + a[r[n]] + b[c[n]] + dot(U[r[n]], V[c[n]]), sd = 1)",
+    ] {
+        let project = Project::new(format!("{COMMON}\n{spelling}")).file("data.csv", &data);
+        let run = project.json("run model.bn --data data.csv --seed 1 --only mu --chains 2 --warmup 50 --draws 400");
+        assert_drawn(&run, "mu", mean, sd, f64::INFINITY);
+        assert!(run["variables"]["mu"]["ess_bulk"].as_f64().unwrap() > 300.0, "{spelling}\n{run}");
+    }
+}

@@ -37,9 +37,10 @@ fn nested_vectors_fold_slice_and_size_their_plates() {
 
 #[test]
 fn a_table_is_explained_as_it_was_written() {
-    let model = "a ~ Bernoulli(0.5)\nb: {x, y} ~ Categorical(match a { 0 => [0.1, 0.9]; 1 => [0.2, 0.8] })";
+    let model = "a ~ Bernoulli(0.5)\nb: {x, y} ~ Categorical(match a { 1 => [0.1, 0.9]; _ => [0.2, 0.8] })
+        plate k = 2\nc[k] ~ Normal([[1, 2], [3, 4]][2, k], sd = 1)";
     let text = Project::new(model).bn("explain model.bn").text();
-    crate::assert_mentions(&text, &["if a = 0 then [0.1, 0.9] else [0.2, 0.8]"]);
+    crate::assert_mentions(&text, &["if a = 1 then [0.1, 0.9] else [0.2, 0.8]", "| [3, 4][k],"]);
 }
 
 #[test]
@@ -60,4 +61,27 @@ fn a_faulty_table_gets_the_message_of_a_computed_one() {
     {
         project.bn("run model.bn --size j=3").fails(1, &["this list has 2 items, but `j` has 3 labels"]);
     }
+}
+
+#[test]
+fn the_first_arm_that_fits_is_taken() {
+    let model = "a ~ Bernoulli(0.3)\nb: {x, y, z} ~ Categorical([0.5, 0.3, 0.2])
+        c ~ Bernoulli(match a, b { 1, y => @0.9; _, y => @0.7; 1, _ => @0.4; _ => @0.1 })";
+    let expected = 0.3 * (0.3 * 0.9 + 0.7 * 0.7) + 0.7 * (0.3 * 0.4 + 0.7 * 0.1);
+    for project in both_spellings(model) {
+        assert_close(&project.json("run model.bn")["variables"]["c"]["probs"]["1"], expected, 1e-12);
+    }
+}
+
+#[test]
+fn a_wildcard_spares_an_element_that_does_not_exist() {
+    let model = "plate t = 2\ny[t] ~ Bernoulli(match t > 1, y[t - 1] { 0, _ => 0.5; 1, 0 => 0.2; 1, 1 => 0.6 })";
+    assert_close(&Project::new(model).json("run model.bn")["variables"]["y[2]"]["probs"]["1"], 0.4, 1e-12);
+}
+
+#[test]
+fn no_arm_fits_a_row_that_a_prediction_adds() {
+    let model = "plate n = 2\nmu ~ Normal(0, sd = 1)\nobserve y[n] ~ Normal(mu + match n { 1 => 10; 2 => 20 }, sd = 1)";
+    let project = Project::new(model).file("data.csv", "y\n10\n20\n").file("new.csv", "y\n30\n");
+    project.bn("run model.bn --data data.csv --predict new.csv").fails(1, &["no arm of this `match` fits `3`"]);
 }

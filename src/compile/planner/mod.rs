@@ -3,6 +3,7 @@
 
 mod blocks;
 mod groups;
+mod shifts;
 mod sums;
 mod sweep;
 

@@ -90,6 +90,7 @@ impl Planner<'_> {
         let gibbs = |update| Step { method: Method::Gibbs, update };
         let blocks = self.joined_blocks(blocks);
         let multiplied = self.multiplied_scalars(blocks.iter().map(|(block, _)| block));
+        let (shifts, spared) = self.shifts(&Vec::from_iter(blocks.iter().map(|(block, _)| block)));
         let (mut stepped, mut continuous): (Vec<NodeId>, Vec<NodeId>) =
             refused.iter().partition(|&&node| self.model.is_discrete(node));
         let candidates: Vec<NodeId> =
@@ -102,7 +103,9 @@ impl Planner<'_> {
         let (mut steps, mut collapsed) = (Vec::new(), Vec::new());
         for (nodes, update) in blocks.chain(conjugates) {
             if nodes.is_empty() {
-                steps.push(gibbs(update));
+                let is_spared =
+                    matches!(&update, Update::Gaussian(block) if block.nodes.iter().all(|node| spared.contains(node)));
+                steps.extend((!is_spared).then(|| gibbs(update)));
                 continue;
             }
             continuous.retain(|node| !nodes.contains(node));
@@ -113,6 +116,7 @@ impl Planner<'_> {
             collapsed.push(gibbs(update));
         }
         steps.append(&mut collapsed);
+        steps.extend(shifts.into_iter().map(|shift| gibbs(Update::Shift(shift))));
         let is_inside =
             |&node: &NodeId| !self.model.is_discrete(node) && sum.is_some_and(|sum| self.is_inside(node, sum));
         let is_stepped = |node: &mut NodeId| !is_inside(node) && self.is_only_a_threshold(*node);

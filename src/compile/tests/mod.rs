@@ -59,6 +59,7 @@ impl Case {
             Update::Discrete(_) => "labels".into(),
             Update::Switched(..) => "switched".into(),
             Update::General(general) => if general.summed.is_some() { "marginal" } else { "density" }.into(),
+            Update::Shift(_) => "shift".into(),
             Update::Barren(_) => "barren".into(),
         };
         let names: Vec<&str> = step.update.nodes().into_iter().map(|node| model[node].name.as_str()).collect();

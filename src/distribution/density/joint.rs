@@ -1,7 +1,7 @@
 //! The densities of families with a vector or a matrix among their operands.
 
 use super::matrix::Matrices;
-use super::{Operand, clear_slopes, finite_or_impossible, power_slope};
+use super::{Operand, categorical, clear_slopes, finite_or_impossible, power_slope};
 use crate::distribution::ordinal::{interval, ln_sides, ln_width};
 use crate::distribution::range::is_whole;
 use crate::distribution::{Family, Link, Range};
@@ -41,6 +41,9 @@ impl Joint {
     }
 
     pub fn total(&mut self, rows: usize, operands: &mut [Operand]) -> f64 {
+        if let (Family::Categorical(link), false) = (self.family, operands[1].is_shared) {
+            return categorical::total(link, self.dim, operands);
+        }
         clear_slopes(operands);
         if let Family::MvNormal(spread) = self.family {
             return self.matrices.normal_total(spread, rows, operands);
@@ -92,14 +95,14 @@ impl Joint {
         (if link == Link::Identity { argument[label].ln() } else { argument[label] }) - self.ln_normaliser
     }
 
+    /// For an argument that all rows share.
     fn add_categorical(&self, link: Link, operands: &mut [Operand], row: usize, rows: usize) {
         let (label, argument) = (operands[0].at(row) as usize - 1, &mut operands[1]);
         let own = if link == Link::Identity { 1.0 / argument.row(row, self.dim)[label] } else { 1.0 };
-        let sharers = if argument.is_shared { rows } else { 1 };
         let Some(slopes) = argument.row_slopes(row, self.dim) else { return };
         slopes[label] += own;
-        if row == 0 || sharers == 1 {
-            let share = sharers as f64 / self.total;
+        if row == 0 {
+            let share = rows as f64 / self.total;
             match link {
                 Link::Identity => slopes.iter_mut().for_each(|slope| *slope -= share),
                 Link::Canonical => axpy(-share, &self.work, slopes),
@@ -212,12 +215,12 @@ impl Joint {
 }
 
 /// The index of a label whose position, from 1, is `x`.
-fn position(x: f64, labels: usize) -> Option<usize> {
+pub(super) fn position(x: f64, labels: usize) -> Option<usize> {
     (x as usize as f64 == x && (1..=labels).contains(&(x as usize))).then(|| x as usize - 1)
 }
 
 /// The sum of probabilities, or NaN if they are not a simplex.
-fn simplex_total(probs: &[f64]) -> f64 {
+pub(super) fn simplex_total(probs: &[f64]) -> f64 {
     let total = sum(probs);
     if is_whole(total) && probs.iter().all(|&p| p >= 0.0) { total } else { f64::NAN }
 }

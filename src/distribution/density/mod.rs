@@ -1,5 +1,6 @@
 //! Log densities and their gradients, on many rows at once.
 
+mod categorical;
 mod columns;
 mod joint;
 mod mass;

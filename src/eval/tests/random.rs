@@ -9,6 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::eval::{Domain, Output, Values};
+use crate::model::table::Arm;
 use crate::model::{
     Array, Axis, Binary, Entry, Index, Kind, Labels, MatrixOp, Model, NodeId, Overrides, PlateFn, PlateId, Reduction,
     Role, Table, Term, Unary, check,
@@ -164,7 +165,8 @@ impl World {
             13 => term(Kind::If(binary(Gt, below(self), Term::number(1.0)), below(self), below(self))),
             14 if self.chance(0.3) => {
                 let at = [2.0, 4.0].map(|most| clamped(below(self), 1.0, most)).to_vec();
-                let table = Table::new(vec![1.0, -2.0, 3.0, 0.0, 5.0, 2.0], vec![2, 3], Vec::new()).into();
+                let arm = Arm { patterns: Vec::new(), numbers: vec![1.0, -2.0, 3.0, 0.0, 5.0, 2.0] };
+                let table = Table::new(vec![arm], vec![2, 3], Vec::new()).unwrap().into();
                 term(Kind::Entry(Entry { table, at, plates: vec![None; 2] }))
             }
             14 => {

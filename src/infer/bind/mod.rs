@@ -162,6 +162,7 @@ impl<'m> Instance<'m> {
                 .collect(),
             ragged: nodes().map(|(node, _)| is_ragged(node)).collect(),
             active: scope.domains.iter().map(|domain| !domain.is_empty()).collect(),
+            rows: scope.domains.iter().map(Domain::len).collect(),
             sizes: Some(self.values.axes().iter().map(Axis::size).collect()),
             costs: vec![Cost::Slight; self.model.nodes.len()],
         }

@@ -27,7 +27,7 @@ pub enum Gain {
     /// The statistic is a vector, whose outer product is added.
     Outer(Evaluator),
     /// The statistic is a vector, of which half the squared length is added once it is whitened.
-    Quadratic(Evaluator, Roots),
+    Quadratic(Evaluator, Box<Roots>),
 }
 
 impl Gain {
@@ -83,7 +83,7 @@ impl Gain {
             }
             Statistic::Quadratic { vector, noise: Noise::Matrix { spread, over, matrix } } => Self::Quadratic(
                 compile(vector.clone(), &over[..1]),
-                Roots::new(context, *factor, &domain, *spread, *over, matrix),
+                Roots::new(context, *factor, &domain, *spread, *over, matrix).into(),
             ),
         }
     }

@@ -128,15 +128,11 @@ impl<'a> Keying<'a> {
 
 /// The branch that a choice takes, if a number decides it.
 fn decided(kind: Kind) -> Term {
-    let item = |position: &Term, items: &[Term]| {
-        let at = position.as_number().filter(|at| at.fract() == 0.0 && *at >= 1.0)?;
-        items.get(at as usize - 1).cloned()
-    };
     match &kind {
         Kind::If(condition, a, b) if let Some(holds) = condition.as_number() => {
             if holds == 0.0 { b } else { a }.clone()
         }
-        Kind::Pick(position, items, _) if let Some(item) = item(position, items) => item,
+        Kind::Pick(position, items, _) if let Some(item) = position.item_of(items) => item.clone(),
         _ => Term::new(kind, None),
     }
 }

@@ -1,5 +1,6 @@
-//! Parts of terms that become arrays of their own: functions of matrices, and whatever many rows share. Left in place,
-//! a shared sum would cost each row its whole length.
+//! Parts of terms that become arrays of their own: functions of matrices, whatever many rows share, and linear
+//! predictors under a curve. Left in place, a shared sum would cost each row its whole length, and the coefficients of a
+//! predictor would be multiplied out again for every gradient.
 
 use std::ops::Range;
 
@@ -13,6 +14,9 @@ use crate::fault::{Result, Span};
 use crate::infer::site::Site;
 use crate::model::{Index, Kind, MatrixOp, Model, Node, NodeId, Role, Term, ValueType};
 
+/// A shorter sum costs less in place.
+const SHORTEST_PREDICTOR: usize = 4;
+
 pub struct Cutter<'a> {
     site: &'a Site<'a>,
     targets: &'a [NodeId],
@@ -22,7 +26,9 @@ pub struct Cutter<'a> {
     derived: Model,
     /// Each reads only earlier ones.
     drafts: Vec<Draft>,
-    rewritten: FxHashMap<(Term, usize), Term>,
+    rewritten: FxHashMap<(Term, usize, bool), Term>,
+    /// The term at hand is part of an operand that is not linear.
+    is_curved: bool,
 }
 
 pub struct Draft {
@@ -44,7 +50,7 @@ pub struct Cut {
 
 impl<'a> Cutter<'a> {
     pub fn new(site: &'a Site<'a>, targets: &'a [NodeId], derived: Model, values: &'a Values) -> Self {
-        Self { site, targets, values, derived, drafts: Vec::new(), rewritten: FxHashMap::default() }
+        Self { site, targets, values, derived, drafts: Vec::new(), rewritten: FxHashMap::default(), is_curved: false }
     }
 
     pub fn finish(self) -> (Model, Vec<Draft>) {
@@ -52,14 +58,29 @@ impl<'a> Cutter<'a> {
     }
 
     /// `runs` is how many values of the term are computed.
-    pub fn rewrite(&mut self, term: &Term, runs: usize) -> Term {
+    pub fn operand(&mut self, term: &Term, runs: usize) -> Term {
+        self.is_curved = !self.is_linear(term);
+        self.rewrite(term, runs)
+    }
+
+    fn is_linear(&self, term: &Term) -> bool {
+        self.site.instance.forms.affine(term, self.targets, term.free()).is_ok()
+    }
+
+    fn rewrite(&mut self, term: &Term, runs: usize) -> Term {
         let (model, values) = (self.site.model, self.values);
         if !self.site.instance.forms.mentions(term, self.targets) {
             return term.clone();
-        } else if let Some(known) = self.rewritten.get(&(term.clone(), runs)) {
+        } else if let Some(known) = self.rewritten.get(&(term.clone(), runs, self.is_curved)) {
             return known.clone();
         }
         let is_shared = |axes: &[Index]| values.count(axes).saturating_mul(2) <= runs;
+        let is_predictor = |index: Index| {
+            self.is_curved
+                && values.size(index) >= SHORTEST_PREDICTOR
+                && values.count(term.free()) <= runs
+                && self.is_linear(term)
+        };
         let at_own = |axes: &[Index]| axes.iter().map(|&axis| Term::index(axis)).collect::<Vec<_>>();
         let result = match term.kind() {
             Kind::Ref(node, at) if let Some(unfolded) = model.unfold(term) => match model[*node].body() {
@@ -72,7 +93,7 @@ impl<'a> Cutter<'a> {
                 }
                 _ => self.rewrite(&unfolded, runs),
             },
-            Kind::Reduce(..) if is_shared(term.free()) => {
+            Kind::Reduce(_, index, _) if is_shared(term.free()) || is_predictor(*index) => {
                 Term::reference(self.cut(term.free(), term, None), at_own(term.free()))
             }
             Kind::Reduce(op, index, body) => {
@@ -89,12 +110,14 @@ impl<'a> Cutter<'a> {
             }
             kind => Term::new(kind.map(|child| self.rewrite(child, runs)), term.span()),
         };
-        self.rewritten.insert((term.clone(), runs), result.clone());
+        self.rewritten.insert((term.clone(), runs, self.is_curved), result.clone());
         result
     }
 
     fn cut(&mut self, axes: &[Index], body: &Term, op: Option<MatrixOp>) -> NodeId {
-        let body = self.rewrite(body, self.values.count(axes).max(1));
+        let was_curved = self.is_curved;
+        let body = self.operand(body, self.values.count(axes).max(1));
+        self.is_curved = was_curved;
         let is_same = |draft: &&Draft| draft.body == body && draft.op == op && self.derived[draft.node].axes == axes;
         if let Some(draft) = self.drafts.iter().find(is_same) {
             return draft.node;

@@ -74,7 +74,7 @@ impl Draft {
     pub fn cut(&mut self, cutter: &mut Cutter, values: &Values) {
         for (term, inner) in &mut self.operands {
             let rows = if term.has_any(self.domain.indices()) { self.domain.len() } else { 1 };
-            *term = cutter.rewrite(term, rows.saturating_mul(values.count(inner)));
+            *term = cutter.operand(term, rows.saturating_mul(values.count(inner)));
         }
     }
 }

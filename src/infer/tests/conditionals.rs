@@ -7,7 +7,7 @@ use super::{joint, model, random, simulated};
 use crate::compile::{Block, Contribution, Goal, Plan, Update, plan};
 use crate::eval::Values;
 use crate::infer::conjugate::Tally;
-use crate::infer::gaussian::{Batch, Purpose, Store, System};
+use crate::infer::gaussian::{Batch, Purpose, Shifter, Store, System};
 use crate::infer::site::Site;
 use crate::model::Term;
 use crate::numeric::random::stream;
@@ -37,6 +37,13 @@ fn agreements(text: &str, seed: u64, tamper: fn(&mut Update)) -> Vec<(String, bo
                 let is_divided = |found: &Contribution| store.get(&found.factor).is_some_and(|all| all.len() > 1);
                 let suffix = if conjugate.contributions.iter().any(is_divided) { " of strata" } else { "" };
                 (format!("{:?}{suffix}", conjugate.prior), [&here, &there].map(|values| tally.log_density(values)))
+            }
+            Update::Shift(shift) => {
+                let mut shifter = Shifter::new(&site, shift);
+                there = here.clone();
+                shifter.advance(&mut there, 0.3);
+                let (mean, precision) = shifter.law(&here);
+                ("Shift".to_owned(), [0.0, 0.3].map(|distance| -0.5 * precision * (distance - mean).powi(2)))
             }
             _ => continue,
         };
@@ -121,6 +128,31 @@ fn every_conjugate_step_of_a_random_model_is_its_full_conditional() {
 }
 
 #[test]
+fn a_shift_is_the_full_conditional_along_its_line() {
+    let common = "plate i = 400; plate j = 400; plate n = 3000; plate r = 3; plate k = 2
+        observe s[n]: i ~ Categorical(1 / 400); observe d[n]: j ~ Categorical(1 / 400)
+        observe home[i]: r ~ Categorical(1 / 3); observe x[i] ~ Normal(0, sd = 1)
+        t ~ Gamma(6, rate = 5); top ~ Normal(0.5, sd = 2); m[r] ~ Normal(2 * top, precision = t)";
+    let priors = [
+        "a[i] ~ Normal(top, precision = t); b[j] ~ Normal(1, sd = 0.5)",
+        "a[i] ~ Normal(x[i] - m[home[i]], var = t); b[j] ~ Normal(top, sd = 0.5)",
+        "a[i] ~ Normal(if first(i) then top else 0.8 * a[i - 1], sd = 1); b[j] ~ Normal(mean[r](m[r]), sd = 1)",
+    ];
+    let means = ["a[s[n]] + b[d[n]]", "top + a[s[n]] / 2 - 3 * b[d[n]] + dot(U[s[n]], V[d[n]])"];
+    for (prior, mean) in priors.iter().flat_map(|prior| means.map(|mean| (prior, mean))) {
+        let text = format!(
+            "{common}; {prior}; U[i, k] ~ Normal(0, sd = 1); V[j, k] ~ Normal(0, sd = 1)
+            observe y[n] ~ Normal({mean}, precision = t)"
+        );
+        let found = agreements(&text, 1, |_| {});
+        assert!(
+            found.iter().any(|(kind, _)| kind == "Shift") && found.iter().all(|found| found.1),
+            "{text}\n{found:?}"
+        );
+    }
+}
+
+#[test]
 fn a_wrong_update_is_caught() {
     let tamper = |update: &mut Update| match update {
         Update::Conjugate(conjugate) => {
@@ -131,6 +163,9 @@ fn a_wrong_update_is_caught() {
             for factor in &mut block.factors {
                 factor.residual.offset = factor.residual.offset.clone() + Term::number(0.01);
             }
+        }
+        Update::Shift(shift) => {
+            shift.slopes.iter_mut().for_each(|slope| slope.slope = slope.slope.clone() * Term::number(1.01))
         }
         _ => {}
     };

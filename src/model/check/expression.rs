@@ -149,9 +149,7 @@ impl Checker<'_> {
         let pen = self.pen(span);
         let element = move |places: &[Place]| {
             let (Place { position, plate }, inner) = (&places[0], &places[1..]);
-            let written =
-                position.as_number().filter(|number| plate.is_none() && number.fract() == 0.0 && *number >= 1.0);
-            match written.and_then(|number| items.get(number as usize - 1)) {
+            match position.item_of(&items).filter(|_| plate.is_none()) {
                 Some(item) => item.at(inner),
                 None => {
                     pen.term(Kind::Pick(position.clone(), items.iter().map(|item| item.at(inner)).collect(), *plate))

@@ -1,47 +1,56 @@
-//! Nested vectors of numbers, and a `match` with numbers for every combination, as one table instead of a term each.
+//! Nested vectors of numbers, and a `match` whose arms are numbers, as one table instead of a term each.
 //!
 //! Nothing here reports a fault. Whatever is not such a table is lowered in the usual way, which does.
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::Checker;
 use super::label::binary_value;
 use super::value::{Dim, Place, Value};
 use crate::fault::Span;
-use crate::model::{Entry, Kind, Table, Term, ValueType};
+use crate::model::{Entry, Kind, Table, Term, table};
 use crate::syntax::ast::{Arm, Expr, ExprKind, Label};
 
 impl Checker<'_> {
     pub(super) fn nested_numbers(&self, expr: &Expr) -> Option<Value> {
-        let (lengths, mut numbers) = (lengths_of(expr), Vec::new());
-        (lengths.len() > 1 && gather(expr, &lengths, &mut numbers))
-            .then(|| self.entries(Table::new(numbers, lengths, Vec::new()), Vec::new(), expr.span))
+        let lengths = Some(lengths_of(expr)).filter(|lengths| lengths.len() > 1)?;
+        let arm = table::Arm { patterns: Vec::new(), numbers: numbers_of(expr, &lengths)? };
+        Some(self.entries(Table::new(vec![arm], lengths, Vec::new())?, Vec::new(), expr.span))
     }
 
     pub(super) fn matched_numbers(&self, subjects: &[Value], arms: &[Arm], span: Span) -> Option<Value> {
         let terms = subjects.iter().map(|subject| subject.as_scalar().cloned()).collect::<Option<Vec<_>>>()?;
-        let sizes = self.sizes(subjects)?;
-        sizes.iter().try_fold(1, |rows: usize, &size| rows.checked_mul(size)).filter(|&rows| rows == arms.len())?;
-        let mut rows = vec![None; arms.len()];
-        for arm in arms.iter().filter(|arm| arm.patterns.len() == subjects.len()) {
-            let mut axes = arm.patterns.iter().zip(subjects).zip(&sizes);
-            let row = axes.try_fold(0, |row, ((pattern, subject), size)| {
-                Some(row * size + self.asked_position(pattern, subject.values)?)
-            })?;
-            rows[row] = Some(&arm.value);
-        }
-        let (lengths, mut numbers) = (lengths_of(&arms[0].value), Vec::new());
-        rows.into_iter().all(|row| row.is_some_and(|row| gather(row, &lengths, &mut numbers))).then_some(())?;
+        // A table reads every subject, where `_` may be there to spare an element that is missing or out of range.
+        let has_wildcard = arms.iter().flat_map(|arm| &arm.patterns).any(Label::is_wildcard);
+        let suits = |term: &Term| {
+            self.keeps_its_type(term)
+                && !(has_wildcard && term.nodes().iter().any(|&node| !self.model[node].axes.is_empty()))
+        };
+        let (sizes, lengths) = (self.sizes(subjects).filter(|_| terms.iter().all(suits))?, lengths_of(&arms[0].value));
+        let read = |arm: &Arm| {
+            Some(table::Arm {
+                patterns: self.positions(&arm.patterns, subjects)?,
+                numbers: numbers_of(&arm.value, &lengths)?,
+            })
+        };
+        let (arms, mut seen) = (arms.iter().map(read).collect::<Option<Vec<_>>>()?, FxHashSet::default());
+        arms.iter().all(|arm| seen.insert(&arm.patterns)).then_some(())?;
         let types = subjects.iter().map(|subject| subject.values).collect();
-        Some(self.entries(Table::new(numbers, [sizes, lengths].concat(), types), terms, span))
+        Some(self.entries(Table::new(arms, [sizes, lengths].concat(), types)?, terms, span))
     }
 
-    /// The position, from 0, of the one value that a pattern fits.
-    fn asked_position(&self, pattern: &Label, values: ValueType) -> Option<usize> {
-        match values {
-            _ if pattern.is_wildcard() => None,
-            ValueType::Label(plate) => self.label_position(plate, &pattern.word.text),
-            _ => binary_value(&pattern.word.text).map(usize::from),
+    fn positions(&self, patterns: &[Label], subjects: &[Value]) -> Option<Vec<Option<usize>>> {
+        let position = |(pattern, subject): (&Label, &Value)| match subject.plate() {
+            _ if pattern.is_wildcard() => Some(None),
+            Some(plate) => self.label_position(plate, &pattern.word.text).map(Some),
+            None => binary_value(&pattern.word.text).map(|value| Some(value.into())),
+        };
+        match patterns {
+            [only] if only.is_wildcard() => Some(vec![None; subjects.len()]),
+            _ if patterns.len() == subjects.len() => patterns.iter().zip(subjects).map(position).collect(),
+            _ => None,
         }
     }
 
@@ -71,7 +80,12 @@ fn lengths_of(mut expr: &Expr) -> Vec<usize> {
     lengths
 }
 
-/// Whether the expression is numbers alone, in this shape.
+/// None unless the expression is numbers alone, in this shape.
+fn numbers_of(expr: &Expr, lengths: &[usize]) -> Option<Vec<f64>> {
+    let mut numbers = Vec::new();
+    gather(expr, lengths, &mut numbers).then_some(numbers)
+}
+
 fn gather(expr: &Expr, lengths: &[usize], numbers: &mut Vec<f64>) -> bool {
     match (&expr.kind, lengths) {
         (ExprKind::Number(number, _), []) => {

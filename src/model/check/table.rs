@@ -6,7 +6,7 @@ use super::label::Wanted;
 use super::value::{Pen, Value};
 use super::{Checker, all, counted};
 use crate::fault::{Fault, Span};
-use crate::model::{Binary, Extent, Kind, Term, ValueType};
+use crate::model::{Binary, Extent, Index, Kind, Role, Term, ValueType};
 use crate::syntax::ast::{Arm, Expr};
 
 /// Coverage is a hard problem in general. Past this many steps it is left to be judged as the model runs.
@@ -44,6 +44,9 @@ impl Checker<'_> {
         self.all_reachable(arms, &patterns)?;
         let complete = self.covered(&subjects, &patterns, span)?;
         let (terms, (results, values), pen) = (terms?, results?, self.pen(span));
+        // The rows of a prediction can take an index past the count of its plate.
+        let may_outgrow = |index: Index| matches!(self.extent(index.plate), Extent::Count(_));
+        let complete = complete && !terms.iter().any(|term| term.as_index().is_some_and(may_outgrow));
         let conditions: Vec<Option<Term>> =
             patterns.iter().zip(arms).map(|(patterns, arm)| condition(self.pen(arm.span), &terms, patterns)).collect();
         let unmatched = pen.term(Kind::Unmatched(terms, subjects.iter().map(Value::plate).collect()));
@@ -85,6 +88,14 @@ impl Checker<'_> {
         let first = patterns.iter().position(|earlier| *earlier == patterns[again])?;
         let fault = Fault::new("this arm repeats an earlier one, so it is never taken");
         self.fail(fault.at(arms[again].span, "never taken").at(arms[first].span, "this one fits first"))
+    }
+
+    /// Whether a subject is sure to be one of the values of its type. An index can outgrow it, and a `let` is unchecked.
+    pub(super) fn keeps_its_type(&self, subject: &Term) -> bool {
+        match subject.kind() {
+            Kind::Ref(node, _) => matches!(self.model[*node].role, Role::Random { .. } | Role::Data),
+            kind => matches!(kind, Kind::Binary(..) | Kind::Unary(..)),
+        }
     }
 
     /// How many values each subject can take, if the model says.

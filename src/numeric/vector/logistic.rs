@@ -1,12 +1,26 @@
-//! The log likelihood of a logistic regression, in one pass.
+//! The logistic function, its integral, and the log likelihood of a logistic regression in one pass.
 
 use std::f64::consts::LN_2;
 
-use super::{exp_pack, scaled_ln};
+use super::{exp_pack, ln_pack, map, scaled_ln};
 use crate::numeric::simd::{Isa, Pack, dispatch};
 
 /// A product of this many factors between 1 and 2 cannot overflow, so one logarithm serves them all.
 const FACTORS: usize = 1000;
+
+pub fn sigmoid(x: &[f64], out: &mut [f64]) {
+    dispatch!(simd => map(simd, x, out, #[inline(always)] |x| simd.splat(1.0) / (exp_pack(simd, -x) + 1.0)));
+}
+
+/// ln(1 + exp(x)) of each value.
+pub fn softplus(x: &[f64], out: &mut [f64]) {
+    dispatch!(simd => map(simd, x, out, #[inline(always)] |x| {
+        let (zero, odds) = (simd.splat(0.0), exp_pack(simd, -x.abs()));
+        let whole = odds + 1.0;
+        // The last term gives back what rounding took from the sum.
+        x.if_below(zero, zero, x) + ln_pack(simd, whole) + (odds - (whole - 1.0)) / whole
+    }));
+}
 
 /// The sum of the Bernoulli log probabilities, within 2⁻⁵² a row. Writes the slope in each logit.
 ///

@@ -29,6 +29,9 @@ fn two_ulp(x: f64) -> f64 {
 fn check_all(x: &[f64]) {
     check(exp, |x| if x < -708.0 { 0.0 } else { x.exp() }, two_ulp, x);
     check(ln, f64::ln, two_ulp, x);
+    let near = |wanted| 3.0 * two_ulp(wanted) + 1e-307;
+    check(sigmoid, |x| if x < 0.0 { x.exp() / (1.0 + x.exp()) } else { 1.0 / (1.0 + (-x).exp()) }, near, x);
+    check(softplus, |x| if x > 40.0 { x } else { x.exp().ln_1p() }, near, x);
     for x in [x.to_vec(), x.iter().map(|x| x * 1500.0).collect()] {
         check(sin, f64::sin, |_| two_ulp(1.0), &x);
         check(cos, f64::cos, |_| two_ulp(1.0), &x);

@@ -11,6 +11,7 @@ mod joint;
 mod reasons;
 mod scaled;
 mod sheet;
+mod shift;
 #[cfg(test)]
 mod tests;
 
@@ -186,6 +187,7 @@ impl Setting<'_> {
     fn derive(&self) -> Derivation {
         match &self.step.update {
             Update::Gaussian(block) => gaussian::derive(self, block),
+            Update::Shift(found) => shift::derive(self, found),
             Update::Conjugate(conjugate) if conjugate.prior == Prior::Dirichlet => dirichlet::derive(self, conjugate),
             Update::Conjugate(conjugate) => conjugate::derive(self, conjugate),
             Update::Scaled(block, scale) => scaled::derive(self, block, scale),
@@ -273,6 +275,7 @@ impl Setting<'_> {
             (Update::Discrete(sum), _) => {
                 phrase(if sum.is_joint { "Gibbs, as one block" } else { "Gibbs, one element at a time" }, [])
             }
+            (Update::Shift(_), _) => phrase("Gibbs, along a line", []),
             (_, Method::Gibbs) => phrase("Gibbs", []),
             (_, Method::Collapsed) => phrase("collapsed, by slice sampling", []),
             (_, Method::Slice) => phrase("slice sampling", []),

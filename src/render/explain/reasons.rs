@@ -18,7 +18,7 @@ pub fn pairs(model: &Model, plan: &Plan) -> Vec<Formula> {
             Update::Scaled(block, scale) => {
                 [linear_pairs(model, plan, block), table_pairs(model, plan, scale)].concat()
             }
-            Update::Discrete(_) | Update::General(_) | Update::Barren(_) => Vec::new(),
+            Update::Shift(_) | Update::Discrete(_) | Update::General(_) | Update::Barren(_) => Vec::new(),
         };
         let ends = |pair: &Formula| (pair.left.as_ref().map(Expr::key), pair.right.key());
         pairs.extend(found.into_iter().filter(|pair| seen.insert(ends(pair))));

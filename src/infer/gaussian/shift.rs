@@ -1,0 +1,57 @@
+//! A draw along one direction through several Gaussian nodes.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use crate::compile::{Shift, Slope};
+use crate::eval::{Evaluator, Values};
+use crate::fault::Result;
+use crate::infer::site::Site;
+use crate::model::NodeId;
+use crate::numeric::random::Rng;
+use crate::numeric::vector::sum;
+
+#[derive(Clone)]
+pub struct Shifter {
+    moves: Vec<(NodeId, f64)>,
+    /// By factor: what each row adds to the precision of the distance, and to its product with the mean.
+    sums: Vec<Evaluator>,
+}
+
+impl Shifter {
+    pub fn new(site: &Site, shift: &Shift) -> Self {
+        let compile = |slope: &Slope| site.context().compile(&site.cells(&slope.gaussian), slope.terms());
+        Self { moves: shift.moves.clone(), sums: shift.slopes.iter().map(compile).collect() }
+    }
+
+    /// The mean and the precision of the distance.
+    pub fn law(&mut self, values: &Values) -> (f64, f64) {
+        let (mut precision, mut pull) = (0.0, 0.0);
+        for rows in &mut self.sums {
+            rows.each(values, |chunk| {
+                (precision, pull) = (precision + sum(chunk.column(0)), pull + sum(chunk.column(1)))
+            });
+        }
+        (pull / precision, precision)
+    }
+
+    pub fn draw(&mut self, site: &Site, values: &mut Values, rng: &mut Rng) -> Result<()> {
+        let (mean, precision) = self.law(values);
+        // No prior bears on the direction, so the other steps will show that the posterior is improper.
+        if precision == 0.0 {
+            return Ok(());
+        }
+        let distance = mean + rng.sample::<f64, _>(StandardNormal) / precision.sqrt();
+        if !distance.is_finite() {
+            return Err(site.overflow(values, &Vec::from_iter(self.moves.iter().map(|&(node, _)| node))));
+        }
+        self.advance(values, distance);
+        Ok(())
+    }
+
+    pub fn advance(&self, values: &mut Values, distance: f64) {
+        for &(node, step) in &self.moves {
+            values.get_mut(node).iter_mut().for_each(|value| *value += step * distance);
+        }
+    }
+}
