@@ -1,8 +1,8 @@
-//! Tables of written numbers, against the same tables with a sum in each row, which are lowered a term at a time.
+//! Written tables and indicators, against the same with 0 added, which are lowered a term at a time.
 
 use crate::{Project, assert_close};
 
-/// `@` marks a number that the second spelling computes.
+/// `@` marks where the second spelling adds 0.
 fn both_spellings(model: &str) -> [Project; 2] {
     ["", "0 + "].map(|sum| Project::new(model.replace('@', sum)))
 }
@@ -84,4 +84,33 @@ fn no_arm_fits_a_row_that_a_prediction_adds() {
     let model = "plate n = 2\nmu ~ Normal(0, sd = 1)\nobserve y[n] ~ Normal(mu + match n { 1 => 10; 2 => 20 }, sd = 1)";
     let project = Project::new(model).file("data.csv", "y\n10\n20\n").file("new.csv", "y\n30\n");
     project.bn("run model.bn --data data.csv --predict new.csv").fails(1, &["no arm of this `match` fits `3`"]);
+}
+
+#[test]
+fn an_indicator_in_a_sum_picks_what_the_whole_sum_would() {
+    // With `0 +` in its place, the indicator is not seen as one.
+    let model = "plate n\nplate k\nplate l = k\ndata g[n]: k\nz: k ~ Categorical(1 / size(k))\na[k] ~ Normal(k, sd = 1)
+        score 0.3 * l * (@(l == z))\nenergy (@(z == k)) * 0.2 * k * k where k > 1
+        observe y[n] ~ Normal(sum[k, l](a[k] * (@(g[n] == k)) * l) + sum[k](if @(k == z) then k else 0), sd = 1)";
+    let [picked, summed] = both_spellings(model).map(|project| {
+        let project = project.file("data.csv", "g,y\np,7\nq,15\nr,19\nq,13\n");
+        (project.json("run model.bn --data data.csv --seed 1 --draws 4000"), project.bn("explain model.bn").text())
+    });
+    assert!(picked.1.contains("a[g[n]]") && !summed.1.contains("a[g[n]]"));
+    for label in ["p", "q", "r"] {
+        let expected = summed.0["variables"]["z"]["probs"][label].as_f64().unwrap();
+        assert_close(&picked.0["variables"]["z"]["probs"][label], expected, 1e-9);
+    }
+}
+
+#[test]
+fn an_indicator_leaves_out_a_label_that_was_not_in_the_fit() {
+    let model = "plate n\nplate k\ndata g[n]: k\na[k] ~ Normal(5, sd = 1)
+        observe y[n] ~ Normal(sum[k](a[k] * (@(g[n] == k))), sd = 1)";
+    for project in both_spellings(model) {
+        let project = project.file("data.csv", "g,y\np,7\nq,1\n").file("new.csv", "g\nq\nr\n");
+        let run = project.json("run model.bn --data data.csv --predict new.csv");
+        assert_close(&run["predictions"]["y"]["mean"][0], 3.0, 1e-12);
+        assert_close(&run["predictions"]["y"]["mean"][1], 0.0, 1e-12);
+    }
 }

@@ -21,8 +21,10 @@ impl Planner<'_> {
     pub(super) fn sum(&self, part: &[NodeId]) -> Discrete {
         let model = self.model;
         let nodes: Vec<NodeId> = part.iter().copied().filter(|&node| model.is_finite(node)).collect();
+        let is_reached = |field: &&Field| self.unknowns_of(field).iter().any(|node| part.contains(node));
+        let reached: Vec<&Field> = model.fields.iter().filter(is_reached).collect();
         let is_in = |&place: &usize| match model.field_of(place) {
-            Some(field) => self.unknowns_of(field).iter().any(|node| part.contains(node)),
+            Some(field) => reached.iter().any(|&other| std::ptr::eq(field, other)),
             None => self.forms.mentions(&model.scores[place].term, &nodes),
         };
         let (factors, scores) = (self.factors(&nodes), (0..model.scores.len()).filter(is_in).collect());

@@ -65,7 +65,10 @@ fn a_bias_joins_the_rows_that_share_its_plate() {
         "mu ~ Normal(0, sd = 1); a[user] ~ Normal(0, sd = 1); b[movie] ~ Normal(0, sd = 1); {FACTORS};
         observe R[user, movie] ~ Normal(mu + a[user] + b[movie] + dot(U[user], V[movie]), sd = 1)"
     );
-    assert_eq!(steps(&model), "gibbs Normal(mu); gibbs Normal(a, U) by user; gibbs Normal(b, V) by movie");
+    assert_eq!(
+        steps(&model),
+        "gibbs Normal(mu); gibbs Normal(a, U) by user; gibbs Normal(b, V) by movie; gibbs shift(mu, a); gibbs shift(mu, b)"
+    );
 }
 
 #[test]
@@ -91,7 +94,7 @@ fn crossed_effects_share_a_block_only_while_that_is_cheap() {
         case.outline(&plan(&case.model, facts, Goal::Posterior).unwrap())
     };
     assert_eq!(at_size(20), "gibbs Normal(a, b); gibbs Gamma(tau)");
-    assert_eq!(at_size(5000), "gibbs Normal(a) by user; gibbs Normal(b) by movie; gibbs Gamma(tau)");
+    assert_eq!(at_size(5000), "gibbs Normal(a) by user; gibbs Normal(b) by movie; gibbs Gamma(tau); gibbs shift(a, b)");
 }
 
 #[test]

@@ -41,11 +41,10 @@ impl Joint {
     }
 
     pub fn total(&mut self, rows: usize, operands: &mut [Operand]) -> f64 {
+        clear_slopes(operands);
         if let (Family::Categorical(link), false) = (self.family, operands[1].is_shared) {
             return categorical::total(link, self.dim, operands);
-        }
-        clear_slopes(operands);
-        if let Family::MvNormal(spread) = self.family {
+        } else if let Family::MvNormal(spread) = self.family {
             return self.matrices.normal_total(spread, rows, operands);
         }
         let mut total = 0.0;

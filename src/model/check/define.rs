@@ -202,12 +202,13 @@ impl Checker<'_> {
         let term = self.scalar(&score.term, "a term of the density");
         let guard = all(score.guard.iter().map(|guard| self.guard(guard)))?.pop();
         let place = Some(score.term.span);
+        let mut indices: Vec<Index> = self.scope.free.take()?;
+        let guarded = guard.as_ref().map_or(&[][..], Term::free);
         let term = match score.scale {
-            Scale::Score => term?,
-            Scale::Energy => Term::new(Kind::Unary(Unary::Neg, term?), place),
+            Scale::Score => self.sift(term?, &mut indices, guarded),
+            Scale::Energy => Term::new(Kind::Unary(Unary::Neg, self.sift(term?, &mut indices, guarded)), place),
             Scale::Potential => Term::new(Kind::Unary(Unary::Log, term?), place),
         };
-        let indices: Vec<Index> = self.scope.free.take()?;
         Some(Score { span, indices, guard, term })
     }
 

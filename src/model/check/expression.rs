@@ -181,7 +181,10 @@ impl Checker<'_> {
         let body = if kind == "sd" { self.repeated(span, |checker| checker.lower(body)) } else { self.lower(body) };
         let (taken, pen) = (self.scope.taken(), self.pen(span));
         self.scope.bindings.truncate(outer);
-        let body = body?;
+        let mut body = body?;
+        if let (Some(term), "sum") = (body.as_scalar(), kind) {
+            body = Value::scalar(self.sift(term.clone(), &mut over, &[]), body.span);
+        }
         Some(Value::new(body.shape.clone(), span, move |places| {
             // Stand-ins keep the places clear of the binders, and `substitute` renames any binder that they would meet.
             let mut taken = avoiding(&taken, places);

@@ -15,6 +15,7 @@ mod factor;
 mod fold;
 mod function;
 mod graph;
+mod indicator;
 mod intervention;
 mod label;
 mod network;

@@ -111,6 +111,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
         }
         match self.dim - last * S::LANES {
             ..=2 if S::LANES > 2 => self.add_band::<S, 2, true>(simd, last, out),
+            3 if S::LANES == 4 => self.add_band::<S, 3, true>(simd, last, out),
             ..=4 if S::LANES > 4 => self.add_band::<S, 4, true>(simd, last, out),
             _ => self.add_band::<S, MAX_LANES, true>(simd, last, out),
         }
@@ -131,7 +132,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
             // A tile of one register's width waits on its loads, so four are split evenly.
             first += match band + 1 - first {
                 1 => self.add_tile::<S, HEIGHT, 1, TARGETS, false>(simd, band, first, out),
-                3 | 5.. if const { S::REGISTER_COUNT >= 32 || !TARGETS || HEIGHT == 2 } => {
+                3 | 5.. if const { S::REGISTER_COUNT >= 32 || !TARGETS || HEIGHT <= 3 } => {
                     self.add_tile::<S, HEIGHT, 3, TARGETS, false>(simd, band, first, out)
                 }
                 _ => self.add_tile::<S, HEIGHT, 2, TARGETS, false>(simd, band, first, out),
@@ -159,7 +160,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
         let mut squares = [[simd.splat(0.0); WIDTH]; HEIGHT];
         let mut shifts = [simd.splat(0.0); WIDTH];
         let coming = if first == 0 && (APEX || top.is_multiple_of(MAX_LANES)) { self.coming } else { &[] };
-        let outruns_rows = TARGETS && (APEX || (S::LANES == 4 && HEIGHT == 2 && first == 0));
+        let outruns_rows = TARGETS && (APEX || (S::LANES == 4 && HEIGHT <= 3 && first == 0));
         let mut apex = [simd.splat(0.0); MAX_LANES];
         for (at, (&id, &target)) in self.ids.iter().zip(self.targets).enumerate() {
             if IS_FAR && let Some(&later) = coming.get(at) {

@@ -5,6 +5,7 @@ mod relaxation;
 mod table;
 
 use rand::RngExt;
+use rayon::prelude::*;
 
 use super::faults::improper;
 use crate::compile::Block;
@@ -16,7 +17,7 @@ use crate::numeric::batch::{self, Problem, Workspace};
 use crate::numeric::random::Rng;
 use crate::numeric::vector::sum;
 use part::{Common, Part};
-use relaxation::{SHARPNESS, overshoot, overshoot_all};
+use relaxation::{SHARPNESS, SPAN, overshoot, overshoot_all};
 
 /// Larger blocks are likely to be sparse within.
 const LARGEST_BLOCK: usize = 256;
@@ -115,8 +116,11 @@ impl Batch {
                 values.swap(*node, &mut self.solved);
             } else {
                 let moved = |old: f64, drawn: f64| if is_relaxed { overshoot(old, drawn) } else { drawn };
-                let pairs = values.get_mut(*node).iter_mut().zip(places).filter(|(_, place)| **place != ABSENT);
-                pairs.for_each(|(value, &place)| *value = moved(*value, self.solved[place as usize]));
+                let spans = values.get_mut(*node).par_chunks_mut(SPAN).zip(places.par_chunks(SPAN));
+                spans.for_each(|(span, places)| {
+                    let pairs = span.iter_mut().zip(places).filter(|(_, place)| **place != ABSENT);
+                    pairs.for_each(|(value, &place)| *value = moved(*value, self.solved[place as usize]));
+                });
             }
         }
         Ok(())

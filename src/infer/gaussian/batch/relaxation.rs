@@ -7,7 +7,7 @@ use crate::numeric::simd::vectorize;
 use crate::numeric::vector::sum;
 
 /// The elements that make a task for a thread.
-const SPAN: usize = 1 << 14;
+pub const SPAN: usize = 1 << 14;
 
 /// α. A stronger one gains on means, but loses on variances.
 const CORRELATION: f64 = -0.5;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::eval::{Domain, Evaluator, Values};
 use crate::infer::site::Site;
 use crate::model::{Index, Kind, NodeId, Term, ValueType};
-use crate::numeric::batch::{self, padded};
+use crate::numeric::batch;
 use crate::numeric::vector::copy_rows;
 
 /// The rows that one task copies.
@@ -40,8 +40,8 @@ enum Placement {
 }
 
 impl Table {
-    pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize) -> Self {
-        let (values, stride) = (&site.instance.values, padded(dim));
+    pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize, stride: usize) -> Self {
+        let values = &site.instance.values;
         let coordinates = |piece: &Piece, rows: &Domain| {
             site.instance.context().evaluate(&rows.across(&piece.summed, values), &piece.coordinate)
         };

@@ -17,12 +17,13 @@ pub enum Design {
 impl Design {
     /// Only rows that are gathered can do without padding.
     pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize, is_gathered: bool) -> Self {
-        if (padded(dim) == dim || is_gathered && dim >= SHORTEST_ROW)
+        let stride = if is_gathered && dim >= SHORTEST_ROW { dim } else { padded(dim) };
+        if stride == dim
             && let Some(node) = whole_node(site, rows, pieces, dim)
         {
             return Self::Node { node, rows: rows.len(), dim, version: 0, cells: Arc::default() };
         }
-        Self::Computed(Table::new(site, rows, pieces, dim))
+        Self::Computed(Table::new(site, rows, pieces, dim, stride))
     }
 
     pub fn rows(&self) -> usize {
