@@ -80,13 +80,14 @@ pub struct Shift {
     /// Each node with its multiple.
     pub moves: Vec<(NodeId, f64)>,
     pub slopes: Vec<Slope>,
+    /// If the first node is an intercept with a step to itself: the precision that the rows give that step.
+    pub rival: Option<Term>,
 }
 
 /// A factor whose residual changes with a shift, and by how much for a unit of distance.
 #[derive(Clone, Debug)]
 pub struct Slope {
     pub gaussian: Gaussian,
-    pub precision: Term,
     pub slope: Term,
 }
 
@@ -176,10 +177,15 @@ impl Plan {
     }
 }
 
+impl Shift {
+    /// The rival step is skipped while it has so many times the precision of the shift, and so moves much less.
+    pub const LEAD: f64 = 10.0;
+}
+
 impl Slope {
     /// What a row adds to the precision of the distance, and to the product of that with its mean.
     pub fn terms(&self) -> [Term; 2] {
-        let weight = self.precision.clone() * self.slope.clone();
+        let weight = self.gaussian.noise.term().clone() * self.slope.clone();
         [weight.clone() * self.slope.clone(), -(weight * self.gaussian.residual())]
     }
 }

@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use super::conjugate::Tally;
 use super::discrete::Network;
 use super::exact::Part;
-use super::gaussian::{Batch, Purpose, Shifter, Squares, Store, System};
+use super::gaussian::{Batch, Purpose, Relief, Shifter, Squares, Store, System};
 use super::general::{Climb, Integrated, Joint, Slice, Troubles};
 use super::site::Site;
-use crate::compile::{Block, Method, Plan, Step, Update};
+use crate::compile::{Block, Linear, Method, Plan, Step, Update};
 use crate::eval::Values;
 use crate::fault::Result;
 use crate::numeric::random::Rng;
@@ -26,6 +26,7 @@ enum Kernel {
     Tally(Box<Tally>, Option<Box<Slice>>),
     Batch(Box<Batch>),
     Shift(Shifter),
+    Intercept(Box<System>, Relief),
     Exact(Box<Part>),
     Labels(Box<Network>),
     Slice(Box<Slice>),
@@ -64,9 +65,11 @@ impl Sweep {
                 None if is_estimate => Purpose::Answers,
                 None => Purpose::Draws,
             };
-            blocks.push(match batch {
-                Some(batch) => Kernel::Batch(batch.into()),
-                None => Kernel::System(System::new(site, block, purpose, &mut store)?.into(), None),
+            let mut system = || System::new(site, block, purpose, &mut store).map(Box::new);
+            blocks.push(match (batch, Relief::new(site, plan, block).filter(|_| purpose == Purpose::Draws)) {
+                (Some(batch), _) => Kernel::Batch(batch.into()),
+                (None, Some(relief)) => Kernel::Intercept(system()?, relief),
+                (None, None) => Kernel::System(system()?, None),
             });
         }
 
@@ -114,6 +117,10 @@ impl Sweep {
                 first.iter_mut().try_for_each(|slice| slice.draw(site, values, Integrated::Conjugate(tally), rng))?;
                 tally.gather(site, values).and_then(|()| tally.draw(site, values, rng))
             }
+            Kernel::Intercept(system, relief) => match relief.applies(values) {
+                true => Ok(()),
+                false => system.advance(site, values, Some(rng)),
+            },
             Kernel::Shift(shifter) => shifter.draw(site, values, rng),
             Kernel::Exact(part) => part.draw(site, values, rng),
             Kernel::Labels(network) => network.draw(site, values, false, rng),
@@ -126,7 +133,7 @@ impl Sweep {
     /// Moves each step in turn to its conditional mode.
     pub fn climb(&mut self, site: &Site, values: &mut Values) -> Result<()> {
         self.kernels.iter_mut().try_for_each(|kernel| match kernel {
-            Kernel::System(system, _) => system.advance(site, values, None),
+            Kernel::System(system, _) | Kernel::Intercept(system, _) => system.advance(site, values, None),
             Kernel::Batch(batch) => batch.advance(site, values, None),
             Kernel::Tally(tally, _) => tally.gather(site, values).and_then(|()| tally.mode(site, values)),
             Kernel::Climb(climb) => climb.run(site, values),
@@ -149,5 +156,10 @@ impl Sweep {
 
 /// A matrix that never changes is better summed once, and factored as a sparse one.
 fn suits_batch(site: &Site, block: &Block) -> bool {
-    block.is_batched() && !block.factors.iter().all(|linear| Squares::has_fixed_matrices(site, linear))
+    // A prior has too few rows for its strata to repay leaving the batch.
+    let is_fixed = |linear: &Linear| match linear.is_prior(site.model, block) {
+        true => Squares::has_fixed_matrix(site, linear),
+        false => Squares::has_fixed_matrices(site, linear),
+    };
+    block.is_batched() && !block.factors.iter().all(is_fixed)
 }

@@ -139,8 +139,8 @@ fn noise_that_the_data_choose_is_right_in_every_spelling() {
 fn an_intercept_mixes_wherever_it_is_written() {
     // Too many levels for one block. With a flat prior, the intercept is centred on the mean of a balanced design.
     let (data, _) = design(400, 400);
-    let values = data.lines().skip(1).map(|line| line.rsplit(',').next().unwrap().parse::<f64>().unwrap());
-    let (mean, sd) = (values.sum::<f64>() / 160_000.0, f64::sqrt((0.49 + 0.25) / 400.0 + 1.0 / 160_000.0));
+    let (mean, sd) =
+        (responses(&data).iter().sum::<f64>() / 160_000.0, f64::sqrt((0.49 + 0.25) / 400.0 + 1.0 / 160_000.0));
     for spelling in [
         "a[row] ~ Normal(mu, sd = 0.7)\nobserve y[n] ~ Normal(a[r[n]] + b[c[n]], sd = 1)",
         "a[row] ~ Normal(2 * mu, sd = 1.4)\nobserve y[n] ~ Normal(a[r[n]] / 2 - b[c[n]], sd = 1)",
@@ -151,4 +151,22 @@ fn an_intercept_mixes_wherever_it_is_written() {
         let run = project.json("run model.bn --data data.csv --method sample --seed 1 --only mu --chains 2 --warmup 50 --draws 1000");
         assert_drawn(&run, "mu", mean, sd, f64::INFINITY);
     }
+}
+
+#[test]
+fn an_intercept_far_from_its_start_mixes_beside_small_biases() {
+    let (data, _) = design_with(40, 30, 1000.0, 0.5);
+    let model = "plate n\nplate row\nplate column\ndata r[n]: row\ndata c[n]: column\nplate k = 1
+        mu ~ Flat()\nt ~ Gamma(1, rate = 1)\na[row] ~ Normal(0, sd = 0.01)\nb[column] ~ Normal(0, sd = 0.01)
+        U[row, k] ~ Normal(0, sd = 0.01)\nV[column, k] ~ Normal(0, sd = 0.01)
+        observe y[n] ~ Normal(mu + a[r[n]] + b[c[n]] + dot(U[r[n]], V[c[n]]), precision = t)";
+    let run = Project::new(model).file("data.csv", &data).json("run model.bn --data data.csv --seed 1 --only mu");
+    let y = responses(&data);
+    let mean = y.iter().sum::<f64>() / 1200.0;
+    let variance = y.iter().map(|y| (y - mean).powi(2)).sum::<f64>() / 1199.0;
+    assert_drawn(&run, "mu", mean, f64::sqrt(variance / 1200.0 + 1e-4 / 40.0 + 1e-4 / 30.0), f64::INFINITY);
+}
+
+fn responses(table: &str) -> Vec<f64> {
+    table.lines().skip(1).map(|line| line.rsplit(',').next().unwrap().parse().unwrap()).collect()
 }

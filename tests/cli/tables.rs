@@ -107,9 +107,10 @@ fn an_indicator_in_a_sum_picks_what_the_whole_sum_would() {
 fn an_indicator_leaves_out_a_label_that_was_not_in_the_fit() {
     let model = "plate n\nplate k\ndata g[n]: k\na[k] ~ Normal(5, sd = 1)
         observe y[n] ~ Normal(sum[k](a[k] * (@(g[n] == k))), sd = 1)";
-    for project in both_spellings(model) {
+    let observed = model.replace("data g[n]: k", "observe g[n]: k ~ Categorical(1 / size(k))");
+    for project in [model, &observed].into_iter().flat_map(both_spellings) {
         let project = project.file("data.csv", "g,y\np,7\nq,1\n").file("new.csv", "g\nq\nr\n");
-        let run = project.json("run model.bn --data data.csv --predict new.csv");
+        let run = project.json("run model.bn --data data.csv --predict new.csv --target y");
         assert_close(&run["predictions"]["y"]["mean"][0], 3.0, 1e-12);
         assert_close(&run["predictions"]["y"]["mean"][1], 0.0, 1e-12);
     }

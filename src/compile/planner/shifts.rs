@@ -4,19 +4,13 @@ use super::Planner;
 use crate::compile::{Atom, Block, Linear, Noise, Shift, Slope};
 use crate::model::{FactorId, NodeId, Term};
 
-/// An effect's own draws move its general level if it has so many rows for an element, and they have this share of the
-/// precision of its prior.
-const FEWEST_ROWS: f64 = 10.0;
-const LEAST_SHARE: f64 = 0.25;
-
 /// A node, and the constant that multiplies it in every row of a residual.
 type Level = (NodeId, f64);
 
 impl Planner<'_> {
-    /// The shifts among the blocks, and the intercepts that then need no step of their own.
-    pub(super) fn shifts(&self, blocks: &[&Block]) -> (Vec<Shift>, Vec<NodeId>) {
-        let (mut shifts, mut spared, members) =
-            (Vec::<Shift>::new(), Vec::new(), Vec::from_iter(blocks.iter().flat_map(|block| &block.nodes).copied()));
+    pub(super) fn shifts(&self, blocks: &[&Block]) -> Vec<Shift> {
+        let (mut shifts, members) =
+            (Vec::<Shift>::new(), Vec::from_iter(blocks.iter().flat_map(|block| &block.nodes).copied()));
         let mut views = Vec::from_iter(blocks.iter().flat_map(|block| &block.factors));
         views.sort_by_key(|linear| linear.gaussian.factor);
         for views in views.chunk_by(|a, b| a.gaussian.factor == b.gaussian.factor) {
@@ -25,13 +19,13 @@ impl Planner<'_> {
             for other in others.iter().filter(|other| !self.model[other.0].axes.is_empty()) {
                 let Some(shift) = self.shift(id, [*hub, *other], &members) else { continue };
                 let is_alone = blocks.iter().any(|block| block.nodes == [hub.0] && self.model[hub.0].axes.is_empty());
-                spared.extend((is_alone && self.sets_level(other, views[0])).then_some(hub.0));
+                let rival = self.precision_of(*hub, views[0]).filter(|_| is_alone && shift.moves.len() == 2);
                 if !shifts.iter().any(|known| known.moves == shift.moves) {
-                    shifts.push(shift);
+                    shifts.push(Shift { rival, ..shift });
                 }
             }
         }
-        (shifts, spared)
+        shifts
     }
 
     /// One level for each set of those that the blocks already trade among, smallest first.
@@ -99,23 +93,19 @@ impl Planner<'_> {
             }
             match (slope + Term::number(constant), &gaussian.noise) {
                 (slope, _) if slope.is(0.0) => {}
-                (slope, Noise::Scalar { precision }) => {
-                    slopes.push(Slope { precision: precision.clone(), gaussian, slope })
-                }
+                (slope, Noise::Scalar { .. }) => slopes.push(Slope { gaussian, slope }),
                 (_, Noise::Matrix { .. }) => return None,
             }
         }
         let is_unseen = slopes.iter().all(|slope| slope.gaussian.factor != id);
-        (is_unseen && !slopes.is_empty()).then_some(Shift { moves, slopes })
+        (is_unseen && !slopes.is_empty()).then_some(Shift { moves, slopes, rival: None })
     }
 
-    /// Whether the rows of a factor, more than its prior, decide where an effect lies. Unknown scales are taken to.
-    fn sets_level(&self, &(node, coefficient): &Level, linear: &Linear) -> bool {
-        let rows = self.facts.rows[linear.gaussian.factor.0] as f64 / self.size(&[node]);
-        let precision = |linear: &Linear| self.model.constant(linear.gaussian.noise.term());
-        let prior = Linear::among(self.forms, self.first_factor(node), |member| member == node).ok().flatten();
-        let known = precision(linear).zip(prior.as_ref().and_then(precision));
-        rows >= FEWEST_ROWS
-            && known.is_none_or(|(noise, prior)| rows * coefficient.powi(2) * noise >= LEAST_SHARE * prior)
+    /// The precision that the rows of a factor give a level, if they all have one noise.
+    fn precision_of(&self, (_, coefficient): Level, linear: &Linear) -> Option<Term> {
+        let Noise::Scalar { precision } = &linear.gaussian.noise else { return None };
+        let rows = self.facts.rows[linear.gaussian.factor.0] as f64;
+        (self.facts.sizes.is_some() && precision.free().is_empty())
+            .then(|| Term::number(rows * coefficient.powi(2)) * precision.clone())
     }
 }

@@ -90,7 +90,7 @@ impl Planner<'_> {
         let gibbs = |update| Step { method: Method::Gibbs, update };
         let blocks = self.joined_blocks(blocks);
         let multiplied = self.multiplied_scalars(blocks.iter().map(|(block, _)| block));
-        let (shifts, spared) = self.shifts(&Vec::from_iter(blocks.iter().map(|(block, _)| block)));
+        let shifts = self.shifts(&Vec::from_iter(blocks.iter().map(|(block, _)| block)));
         let (mut stepped, mut continuous): (Vec<NodeId>, Vec<NodeId>) =
             refused.iter().partition(|&&node| self.model.is_discrete(node));
         let candidates: Vec<NodeId> =
@@ -103,9 +103,7 @@ impl Planner<'_> {
         let (mut steps, mut collapsed) = (Vec::new(), Vec::new());
         for (nodes, update) in blocks.chain(conjugates) {
             if nodes.is_empty() {
-                let is_spared =
-                    matches!(&update, Update::Gaussian(block) if block.nodes.iter().all(|node| spared.contains(node)));
-                steps.extend((!is_spared).then(|| gibbs(update)));
+                steps.push(gibbs(update));
                 continue;
             }
             continuous.retain(|node| !nodes.contains(node));

@@ -29,7 +29,7 @@ pub use columns::{Columns, NO_COLUMN, address};
 pub use conditional::Conditional;
 pub use design::{Design, Rows};
 pub use roots::Roots;
-pub use shift::Shifter;
+pub use shift::{Relief, Shifter};
 pub use solver::Inverse;
 pub use squares::{Reader, Squares, Store};
 pub use system::{Purpose, System};

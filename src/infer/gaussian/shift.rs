@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::compile::{Shift, Slope};
+use crate::compile::{Block, Plan, Shift, Slope, Update};
 use crate::eval::{Evaluator, Values};
 use crate::fault::Result;
 use crate::infer::site::Site;
@@ -16,6 +16,33 @@ pub struct Shifter {
     moves: Vec<(NodeId, f64)>,
     /// By factor: what each row adds to the precision of the distance, and to its product with the mean.
     sums: Vec<Evaluator>,
+}
+
+/// The shifts that can stand in for the step of a lone intercept, each with the precision that its rows give that step.
+#[derive(Clone)]
+pub struct Relief {
+    shifts: Vec<(Shifter, Evaluator)>,
+    has_begun: bool,
+}
+
+impl Relief {
+    pub fn new(site: &Site, plan: &Plan, block: &Block) -> Option<Self> {
+        let shifts = plan.steps.iter().filter_map(|step| match &step.update {
+            Update::Shift(shift) if block.nodes == [shift.moves[0].0] => {
+                shift.rival.as_ref().map(|rival| (Shifter::new(site, shift), site.context().scalar(rival)))
+            }
+            _ => None,
+        });
+        Some(Self { shifts: shifts.collect(), has_begun: false }).filter(|relief| !relief.shifts.is_empty())
+    }
+
+    /// Whether to skip the step. Neither precision depends on the intercept, so the choice leaves the posterior as it is.
+    pub fn applies(&mut self, values: &Values) -> bool {
+        let outruns =
+            |(shifter, rival): &mut (Shifter, Evaluator)| rival.scalar(values) >= Shift::LEAD * shifter.law(values).1;
+        // The first draw brings it near the data, however far out it starts.
+        std::mem::replace(&mut self.has_begun, true) && self.shifts.iter_mut().any(outruns)
+    }
 }
 
 impl Shifter {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::residuals::Split;
 use crate::compile::{Gaussian, Linear, Noise};
 use crate::eval::Domain;
+use crate::infer::bind::Instance;
 use crate::infer::site::Site;
 use crate::model::{Binary, Kind, Term, Unary};
 
@@ -23,13 +24,16 @@ impl Stratum {
     /// All the rows are one stratum, unless dividing them leaves a single unknown scale in each, and pays.
     pub fn all(site: &Site, linear: &Linear) -> Vec<Self> {
         let cells = site.cells(&linear.gaussian);
-        divided(site, linear, &cells).unwrap_or_else(|| vec![Self { linear: linear.clone(), cells }])
+        let whole = || vec![(linear.gaussian.clone(), cells.clone())];
+        let stratum = |(gaussian, cells)| Self { linear: Linear { gaussian, ..linear.clone() }, cells };
+        divided(site, &linear.gaussian, &cells).unwrap_or_else(whole).into_iter().map(stratum).collect()
     }
 }
 
-fn divided(site: &Site, linear: &Linear, cells: &Domain) -> Option<Vec<Stratum>> {
-    let Noise::Scalar { precision } = &linear.gaussian.noise else { return None };
-    if cells.is_empty() || Split::is_whole(site, &linear.gaussian.noise) {
+/// Blocks share the sums of a stratum, so the division must not depend on which block asks.
+fn divided(site: &Site, gaussian: &Gaussian, cells: &Domain) -> Option<Vec<(Gaussian, Domain)>> {
+    let Noise::Scalar { precision } = &gaussian.noise else { return None };
+    if cells.is_empty() || Split::is_whole(site, &gaussian.noise) {
         return None;
     }
     let mut keys = Vec::new();
@@ -41,19 +45,18 @@ fn divided(site: &Site, linear: &Linear, cells: &Domain) -> Option<Vec<Stratum>>
         let known: FxHashMap<&Term, u64> = keys.iter().zip(values).collect();
         let precision = Keying::rewrite(site, precision, &mut |key| Term::number(f64::from_bits(known[key])))?;
         let noise = Some(Noise::Scalar { precision }).filter(|noise| Split::is_whole(site, noise))?;
-        let gaussian = Gaussian { noise, ..linear.gaussian.clone() };
-        Some(Stratum { linear: Linear { gaussian, ..linear.clone() }, cells: cells.select(&rows) })
+        Some((Gaussian { noise, ..gaussian.clone() }, cells.select(&rows)))
     };
-    sorted(site, cells, &keys, most_strata(site, linear, cells.len()))?.into_iter().map(stratum).collect()
+    sorted(site, cells, &keys, most_strata(site, gaussian, cells.len()))?.into_iter().map(stratum).collect()
 }
 
 /// So many that their sums, together, are no larger than the rows.
-fn most_strata(site: &Site, linear: &Linear, rows: usize) -> usize {
-    let (instance, atoms) = (site.instance, &linear.residual.atoms);
-    let nodes = instance.forms.random_in([&linear.gaussian.residual()]);
-    let unknowns = nodes.into_iter().filter(|&node| node != site.model[linear.gaussian.factor].node);
-    let unknowns: usize = unknowns.map(|node| site.scope.unknown.count(node)).sum();
-    let width: usize = atoms.iter().map(|atom| instance.values.count(&atom.summed)).sum();
+fn most_strata(site: &Site, gaussian: &Gaussian, rows: usize) -> usize {
+    let (Instance { forms, values, .. }, mut nodes) = (site.instance, site.instance.forms.random_in([&gaussian.mean]));
+    nodes.retain(|&node| site.scope.unknown.any(node));
+    let unknowns: usize = nodes.iter().map(|&node| site.scope.unknown.count(node)).sum();
+    let forms = nodes.iter().filter_map(|&node| forms.affine(&gaussian.mean, &[node], &gaussian.rows).ok());
+    let width: usize = forms.flat_map(|affine| affine.atoms).map(|atom| values.count(&atom.summed)).sum();
     let each = unknowns + width.saturating_mul(width) / ENTRIES_FOR_A_ROW;
     (rows / ROWS_FOR_A_READING).isqrt().min(rows / each.max(1))
 }

@@ -153,6 +153,16 @@ fn a_shift_is_the_full_conditional_along_its_line() {
 }
 
 #[test]
+fn a_narrow_block_and_a_wide_one_share_the_same_strata() {
+    let text = "plate n = 3000; plate k = 320; plate j = 50; observe X[n, k] ~ Normal(0, sd = 1)
+            observe g[n]: j ~ Categorical(1 / 50); observe c[n] ~ Bernoulli(0.5)
+            t ~ Gamma(6, rate = 5); v ~ Gamma(6, rate = 1); u[j] ~ Normal(0, sd = 1); w[k] ~ Normal(0, sd = 1)
+            observe y[n] ~ Normal(u[g[n]] + dot(w, X[n]), precision = if c[n] then t else v)";
+    let found = agreements(text, 1, |_| {});
+    assert!(found.iter().all(|found| found.1), "{found:?}");
+}
+
+#[test]
 fn a_wrong_update_is_caught() {
     let tamper = |update: &mut Update| match update {
         Update::Conjugate(conjugate) => {

@@ -17,7 +17,7 @@ impl Checker<'_> {
         let picked = rest.substitute(&[(index, label.clone())]);
         // A sum keeps to the labels of the fit, and the rows of a prediction may bring others.
         let may_be_new = *self.extent(index.plate) == Extent::Data
-            && matches!(label.kind(), Kind::Ref(node, _) if matches!(self.model[*node].role, Role::Data));
+            && matches!(label.kind(), Kind::Ref(node, _) if matches!(self.model[*node].role, Role::Data | Role::Random { observed: true }));
         let is_fitted = Term::binary(Binary::Le, label, Term::new(Kind::Size(index.plate), None));
         Some(picked.guarded(may_be_new.then_some(&is_fitted), 0.0))
     }

@@ -18,6 +18,12 @@ pub fn derive(setting: &Setting, shift: &Shift) -> Derivation {
     let moved =
         nodes.iter().zip(&shift.moves).map(|(node, &(_, step))| node.clone() + Expr::number(step) * distance.clone());
     let law = Expr::Call("Normal", vec![mean.clone(), precision.clone().inverse()]);
+    let mut remarks =
+        vec![phrase("Every element moves alike, in a direction that the other steps follow only slowly.", [])];
+    remarks.extend(shift.rival.iter().map(|rival| {
+        let parts = [sheet.scope().term(rival), Expr::number(Shift::LEAD) * precision.clone(), nodes[0].clone()];
+        phrase("While {} is {} or more, the step of {} alone would add little, and is skipped.", parts)
+    }));
     Derivation {
         head: Formula::new(Expr::tuple(nodes.clone()), glyph("←", r"\leftarrow"), Expr::tuple(moved.collect())),
         independent: Vec::new(),
@@ -28,7 +34,7 @@ pub fn derive(setting: &Setting, shift: &Shift) -> Derivation {
         ],
         results: Vec::new(),
         definitions: sheet.definitions,
-        remarks: vec![phrase("Every element moves alike, in a direction that the other steps follow only slowly.", [])],
+        remarks,
         working: None,
     }
 }
