@@ -59,7 +59,7 @@ pub fn parse_expression(text: &str) -> Result<Expr> {
 
 /// The form in which names and labels are compared.
 pub fn normalised(text: &str) -> String {
-    if text.is_ascii() { text.to_owned() } else { text.nfc().collect() }
+    text.nfc().collect()
 }
 
 fn read_line<T>(line: &Line, rule: Rule, build: impl Fn(Reader, Pair<Rule>) -> Result<T>) -> Result<T> {

@@ -269,7 +269,7 @@ impl Source {
             return Ok(Self::Fixed(Squares::new(site, stratum, columns)?.into(), Box::default()));
         }
         let Split { rest, .. } = Split::of(site, &linear.gaussian.noise);
-        let residuals = Box::new(Residuals::new(site, site.context(), stratum, &rest, columns, true));
+        let residuals = Box::new(Residuals::new(site, site.context(), linear, cells, &rest, columns, true));
         check_width(site, linear, &residuals)?;
         // Subtracting sums loses digits that subtracting row by row keeps, which a draw can spare and an answer cannot.
         if purpose != Purpose::Answers

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::columns::Columns;
 use super::design::{Design, Rows};
 use super::roots::Roots;
-use super::strata::Stratum;
-use crate::compile::{Affine, Noise};
+use crate::compile::{Affine, Linear, Noise};
 use crate::distribution::MatrixSpread;
 use crate::eval::{Context, Domain, Evaluator, Output, Values};
 use crate::fault::Result;
@@ -93,7 +92,8 @@ impl Residuals {
     pub fn new(
         site: &Site,
         context: Context,
-        Stratum { linear, cells }: &Stratum,
+        linear: &Linear,
+        cells: &Domain,
         noise: &Noise,
         columns: &Arc<Columns>,
         may_average: bool,

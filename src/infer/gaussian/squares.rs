@@ -107,8 +107,8 @@ impl Squares {
 
     fn unsummed(site: &Site, sufficient: Sufficient, cells: &Domain, columns: Arc<Columns>) -> Self {
         let Split { scale, rest } = Split::of(site, &sufficient.linear.gaussian.noise);
-        let stratum = Stratum { linear: sufficient.linear.clone(), cells: cells.clone() };
-        let residuals = Residuals::new(site, site.instance.context(), &stratum, &rest, &columns, false);
+        let residuals =
+            Residuals::new(site, site.instance.context(), &sufficient.linear, cells, &rest, &columns, false);
         let (count, quadratic) = (residuals.design.len() as f64, Quadratic::new(columns.len()));
         Self { scale, count, quadratic, polynomial: OnceLock::new(), residuals, columns, sufficient, rest }
     }

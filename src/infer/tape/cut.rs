@@ -27,8 +27,6 @@ pub struct Cutter<'a> {
     /// Each reads only earlier ones.
     drafts: Vec<Draft>,
     rewritten: FxHashMap<(Term, usize, bool), Term>,
-    /// The term at hand is part of an operand that is not linear.
-    is_curved: bool,
 }
 
 pub struct Draft {
@@ -50,7 +48,7 @@ pub struct Cut {
 
 impl<'a> Cutter<'a> {
     pub fn new(site: &'a Site<'a>, targets: &'a [NodeId], derived: Model, values: &'a Values) -> Self {
-        Self { site, targets, values, derived, drafts: Vec::new(), rewritten: FxHashMap::default(), is_curved: false }
+        Self { site, targets, values, derived, drafts: Vec::new(), rewritten: FxHashMap::default() }
     }
 
     pub fn finish(self) -> (Model, Vec<Draft>) {
@@ -59,24 +57,24 @@ impl<'a> Cutter<'a> {
 
     /// `runs` is how many values of the term are computed.
     pub fn operand(&mut self, term: &Term, runs: usize) -> Term {
-        self.is_curved = !self.is_linear(term);
-        self.rewrite(term, runs)
+        self.rewrite(term, runs, !self.is_linear(term))
     }
 
     fn is_linear(&self, term: &Term) -> bool {
         self.site.instance.forms.affine(term, self.targets, term.free()).is_ok()
     }
 
-    fn rewrite(&mut self, term: &Term, runs: usize) -> Term {
+    /// With `is_curved`, the term is part of an operand that is not linear.
+    fn rewrite(&mut self, term: &Term, runs: usize, is_curved: bool) -> Term {
         let (model, values) = (self.site.model, self.values);
         if !self.site.instance.forms.mentions(term, self.targets) {
             return term.clone();
-        } else if let Some(known) = self.rewritten.get(&(term.clone(), runs, self.is_curved)) {
+        } else if let Some(known) = self.rewritten.get(&(term.clone(), runs, is_curved)) {
             return known.clone();
         }
         let is_shared = |axes: &[Index]| values.count(axes).saturating_mul(2) <= runs;
         let is_predictor = |index: Index| {
-            self.is_curved
+            is_curved
                 && values.size(index) >= SHORTEST_PREDICTOR
                 && values.count(term.free()) <= runs
                 && self.is_linear(term)
@@ -88,16 +86,16 @@ impl<'a> Cutter<'a> {
                     if is_shared(&model[*node].axes)
                         && at.iter().any(|at| at.as_index().is_none() && !at.free().is_empty()) =>
                 {
-                    let at = at.iter().map(|position| self.rewrite(position, runs)).collect();
+                    let at = at.iter().map(|position| self.rewrite(position, runs, is_curved)).collect();
                     Term::reference(self.cut(&model[*node].axes, body, None), at)
                 }
-                _ => self.rewrite(&unfolded, runs),
+                _ => self.rewrite(&unfolded, runs, is_curved),
             },
             Kind::Reduce(_, index, _) if is_shared(term.free()) || is_predictor(*index) => {
                 Term::reference(self.cut(term.free(), term, None), at_own(term.free()))
             }
             Kind::Reduce(op, index, body) => {
-                let body = self.rewrite(body, runs.saturating_mul(values.size(*index)));
+                let body = self.rewrite(body, runs.saturating_mul(values.size(*index)), is_curved);
                 Term::new(Kind::Reduce(*op, *index, body), term.span())
             }
             Kind::Matrix { op, over, body, at } => {
@@ -105,19 +103,17 @@ impl<'a> Cutter<'a> {
                 let node = self.cut(&[&outer[..], over].concat(), body, Some(*op));
                 Term::reference(
                     node,
-                    at_own(&outer).into_iter().chain(at.iter().map(|at| self.rewrite(at, runs))).collect(),
+                    at_own(&outer).into_iter().chain(at.iter().map(|at| self.rewrite(at, runs, is_curved))).collect(),
                 )
             }
-            kind => Term::new(kind.map(|child| self.rewrite(child, runs)), term.span()),
+            kind => Term::new(kind.map(|child| self.rewrite(child, runs, is_curved)), term.span()),
         };
-        self.rewritten.insert((term.clone(), runs, self.is_curved), result.clone());
+        self.rewritten.insert((term.clone(), runs, is_curved), result.clone());
         result
     }
 
     fn cut(&mut self, axes: &[Index], body: &Term, op: Option<MatrixOp>) -> NodeId {
-        let was_curved = self.is_curved;
         let body = self.operand(body, self.values.count(axes).max(1));
-        self.is_curved = was_curved;
         let is_same = |draft: &&Draft| draft.body == body && draft.op == op && self.derived[draft.node].axes == axes;
         if let Some(draft) = self.drafts.iter().find(is_same) {
             return draft.node;
