@@ -161,6 +161,8 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
         let mut shifts = [simd.splat(0.0); WIDTH];
         let coming = if first == 0 && (APEX || top.is_multiple_of(MAX_LANES)) { self.coming } else { &[] };
         let outruns_rows = TARGETS && (APEX || (S::LANES == 4 && HEIGHT <= 3 && first == 0));
+        // With one register to spare, a value that is loaded early would put a sum in memory.
+        let is_tight = const { TARGETS && (HEIGHT + 2) * WIDTH + 1 == S::REGISTER_COUNT };
         let mut apex = [simd.splat(0.0); MAX_LANES];
         for (at, (&id, &target)) in self.ids.iter().zip(self.targets).enumerate() {
             if IS_FAR && let Some(&later) = coming.get(at) {
@@ -185,6 +187,9 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
                 };
                 if TARGETS {
                     shifts[k] = x[k].mul_add(simd.splat(target), shifts[k]);
+                    if is_tight {
+                        simd.settle(shifts[k]);
+                    }
                 }
             }
             for i in 0..height {
@@ -192,6 +197,9 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
                 let value = simd.splat(unsafe { *row.add(early + i) });
                 for k in 0..WIDTH {
                     squares[i][k] = x[k].mul_add(value, squares[i][k]);
+                    if is_tight {
+                        simd.settle(squares[i][k]);
+                    }
                 }
             }
             for i in 0..if APEX { S::LANES } else { 0 } {
@@ -235,8 +243,11 @@ impl Weighted {
     #[inline(always)]
     fn shift(&mut self, part: &Observations, span: Range<usize>) -> &[f64] {
         let shifted = self.targets.first(span.len());
-        for (out, at) in shifted.iter_mut().zip(span) {
-            *out = part.target(at);
+        let (outs, ids) = (shifted.iter_mut(), &part.ids[span.clone()]);
+        if let (Targets::Plain(all), Some(offsets)) = (part.targets, part.offsets) {
+            outs.zip(&all[span]).zip(ids).for_each(|((out, target), &id)| *out = target + offsets[id as usize]);
+        } else {
+            outs.zip(span).for_each(|(out, at)| *out = part.target(at));
         }
         shifted
     }

@@ -60,6 +60,10 @@ pub trait Isa: Simd {
     #[inline(always)]
     fn prefetch<T>(self, _at: *const T) {}
 
+    /// Keeps the compiler from starting later loads before this value is worked out. It emits no instruction.
+    #[inline(always)]
+    fn settle(self, _value: Pack<Self>) {}
+
     /// Views values as whole registers.
     #[inline(always)]
     fn as_packs(self, values: &mut [f64]) -> &mut [Pack<Self>] {
@@ -165,6 +169,18 @@ mod x86 {
     use super::{Isa, MAX_LANES, Pack, Simd, cast, packs};
 
     impl Isa for V3 {
+        #[inline(always)]
+        fn settle(self, value: Pack<Self>) {
+            #[inline]
+            #[target_feature(enable = "avx")]
+            fn hold(value: __m256d) {
+                // SAFETY: the text is a comment.
+                unsafe { std::arch::asm!("/* {} */", in(ymm_reg) value, options(nostack, preserves_flags)) }
+            }
+            // SAFETY: `self` proves the instruction set.
+            unsafe { hold(cast(value.values)) }
+        }
+
         #[inline(always)]
         fn enter<R>(self, f: impl FnOnce() -> R) -> R {
             self.vectorize(f)

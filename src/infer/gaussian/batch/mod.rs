@@ -12,7 +12,7 @@ use crate::compile::Block;
 use crate::eval::Values;
 use crate::fault::Result;
 use crate::infer::site::Site;
-use crate::model::{Index, NodeId};
+use crate::model::NodeId;
 use crate::numeric::batch::{self, Problem, Workspace};
 use crate::numeric::random::Rng;
 use crate::numeric::vector::sum;
@@ -48,9 +48,10 @@ struct Member {
     /// The places of the independent axes, and of the others.
     across: Vec<usize>,
     within: Vec<usize>,
-    /// Its first coordinate in a block.
+    /// Its first coordinate in a block, and how many it has.
     first: usize,
-    /// By element: its place among the blocks laid end to end. Empty if that is where the node has it too.
+    width: usize,
+    /// By element: its place among the blocks laid end to end. Empty if the node has a row for each block in turn.
     places: Vec<u32>,
 }
 
@@ -101,7 +102,7 @@ impl Batch {
         };
         let total = outcome.map(|()| match &members[..] {
             [only] if is_relaxed && only.places.is_empty() => overshoot_all(values.get(only.node), &mut self.solved),
-            _ => sum(&self.solved),
+            _ => self.solved.par_chunks(SPAN).map(sum).sum(),
         });
         match total {
             Ok(total) if total.is_finite() => {}
@@ -111,17 +112,9 @@ impl Batch {
             _ => return Err(site.overflow(values, &nodes())),
         }
         self.parts.iter_mut().for_each(Part::release);
-        for Member { node, places, .. } in members {
-            if places.is_empty() {
-                values.swap(*node, &mut self.solved);
-            } else {
-                let moved = |old: f64, drawn: f64| if is_relaxed { overshoot(old, drawn) } else { drawn };
-                let spans = values.get_mut(*node).par_chunks_mut(SPAN).zip(places.par_chunks(SPAN));
-                spans.for_each(|(span, places)| {
-                    let pairs = span.iter_mut().zip(places).filter(|(_, place)| **place != ABSENT);
-                    pairs.for_each(|(value, &place)| *value = moved(*value, self.solved[place as usize]));
-                });
-            }
+        match &members[..] {
+            [only] if only.places.is_empty() => values.swap(only.node, &mut self.solved),
+            _ => members.iter().for_each(|member| member.take(&self.solved, *dim, is_relaxed, values)),
         }
         Ok(())
     }
@@ -134,18 +127,21 @@ impl Shape {
         let (mut members, mut dim) = (Vec::new(), 0);
         for (&node, across) in block.nodes.iter().zip(&block.batch) {
             let within: Vec<usize> = (0..model[node].axes.len()).filter(|place| !across.contains(place)).collect();
-            members.push(Member { node, across: across.clone(), within, first: dim, places: Vec::new() });
-            dim += values.count(&members.last()?.axes(site, false));
+            let width = values.count(&Vec::from_iter(within.iter().map(|&place| model[node].axes[place])));
+            members.push(Member { node, across: across.clone(), within, first: dim, width, places: Vec::new() });
+            dim += width;
         }
-        let combinations = values.count(&members[0].axes(site, true));
+        let combinations =
+            values.count(&Vec::from_iter(block.batch[0].iter().map(|&place| model[block.nodes[0]].axes[place])));
         if dim > LARGEST_BLOCK || combinations.saturating_mul(dim) >= ABSENT as usize {
             return None;
         }
-        let is_whole = |member: &Member| site.scope.unknown.count(member.node) == site.instance.len(member.node);
-        if let [member] = &members[..]
-            && member.across.iter().copied().eq(0..member.across.len())
-            && is_whole(member)
-        {
+        let is_in_rows = |member: &Member| {
+            member.across.iter().copied().eq(0..member.across.len())
+                && [site.scope.unknown.count(member.node), combinations * member.width]
+                    == [site.instance.len(member.node); 2]
+        };
+        if members.iter().all(is_in_rows) {
             return Some(Self { members, block_of: (0..combinations as u32).collect(), blocks: combinations, dim });
         }
 
@@ -173,7 +169,7 @@ impl Shape {
         let of_member = |member: &Member| -> Vec<(NodeId, usize)> {
             let found = member.places.iter().enumerate().filter(|(_, place)| range.contains(&(**place as usize)));
             let elements: Vec<usize> = if member.places.is_empty() {
-                range.clone().collect()
+                (block * member.width..(block + 1) * member.width).collect()
             } else {
                 found.map(|(element, _)| element).collect()
             };
@@ -184,9 +180,22 @@ impl Shape {
 }
 
 impl Member {
-    fn axes(&self, site: &Site, independent: bool) -> Vec<Index> {
-        let places = if independent { &self.across } else { &self.within };
-        places.iter().map(|&place| site.model[self.node].axes[place]).collect()
+    /// Moves the node to its part of the solved blocks.
+    fn take(&self, solved: &[f64], dim: usize, is_relaxed: bool, values: &mut Values) {
+        let moved = |old: &mut f64, drawn: f64| *old = if is_relaxed { overshoot(*old, drawn) } else { drawn };
+        let (own, rows) = (values.get_mut(self.node), SPAN.div_ceil(dim));
+        if !self.places.is_empty() {
+            own.par_chunks_mut(SPAN).zip(self.places.par_chunks(SPAN)).for_each(|(span, places)| {
+                let pairs = span.iter_mut().zip(places).filter(|(_, place)| **place != ABSENT);
+                pairs.for_each(|(value, &place)| moved(value, solved[place as usize]));
+            });
+        } else if self.width > 0 {
+            own.par_chunks_mut(rows * self.width).zip(solved.par_chunks(rows * dim)).for_each(|(span, blocks)| {
+                for (row, block) in span.chunks_exact_mut(self.width).zip(blocks.chunks_exact(dim)) {
+                    row.iter_mut().zip(&block[self.first..]).for_each(|(value, &drawn)| moved(value, drawn));
+                }
+            });
+        }
     }
 
     /// An element's combination of the independent axes, and of the others.

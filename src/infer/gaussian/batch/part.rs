@@ -45,17 +45,18 @@ pub struct Part {
     table: Design,
     /// Block after block, or just once if all blocks share them.
     targets: Series,
+    /// By row of the table: what adds to the target of each observation of it.
+    offsets: Option<Series>,
     route: Route,
 }
 
 #[derive(Clone)]
 enum Route {
-    /// Each block observes some rows of the table. The offset of a row adds to the target of each that observes it.
+    /// Each block observes some rows of the table.
     Rows {
         starts: Arc<Vec<u32>>,
         ids: Arc<Vec<u32>>,
         weights: Option<Series>,
-        offsets: Option<Series>,
         /// If present, the targets are the distinct values, and these are the place of each observation's among them.
         codes: Option<Arc<Vec<u16>>>,
     },
@@ -146,15 +147,17 @@ impl Part {
                 ids[run[0] as usize..run[1] as usize].iter().copied().eq(0..values.count(&indices) as u32)
             };
             if by_rows || weight.is_some() || !grouping.starts.windows(2).all(is_whole) {
-                let [offset, rest] =
-                    offsets::separate(site.model, &target, &mut |term| is_tabular(&keys.rewrite(term)));
-                // A target that varies would be held by every chain, and a long one would double the data.
-                let is_long = grouping.len() > MOST_COPIED && grouping.stored(&rest).is_some();
-                let pays = !offset.is(0.0) && !site.varies(&rest) && (site.varies(&offset) || is_long);
-                let offsets = grid.as_ref().filter(|_| pays).map(|grid| Series::new(site, grid, keys.rewrite(&offset)));
-                target = if offsets.is_some() { rest } else { target };
                 let weights = weight.map(|weight| Series::sorted(site, grouping, weight));
-                route = Some(Route::Rows { starts: grouping.starts.clone(), ids, weights, offsets, codes: None });
+                route = Some(Route::Rows { starts: grouping.starts.clone(), ids, weights, codes: None });
+            }
+        }
+        let mut offsets = None;
+        if let Some(grid) = grid.as_ref().filter(|_| route.is_some() || !is_tabular(&target)) {
+            let [offset, rest] = offsets::separate(site.model, &target, &mut |term| is_tabular(&keys.rewrite(term)));
+            // A target that varies would be held by every chain, and a long one would double the data.
+            let is_long = grouping.as_ref().is_some_and(|own| own.len() > MOST_COPIED && own.stored(&rest).is_some());
+            if !offset.is(0.0) && !site.varies(&rest) && (site.varies(&offset) || is_long) {
+                (offsets, target) = (Some(Series::new(site, grid, keys.rewrite(&offset))), rest);
             }
         }
         let table = match (&grid, &grouping) {
@@ -179,7 +182,7 @@ impl Part {
             (None, roots) if roots.is_some() && indices.len() > 1 => return None,
             (None, roots) => Route::Shared(Box::new(Shared { roots, ..Shared::default() })),
         };
-        Some(Self { scale: site.context().scalar(&scale), multiple: 1.0, table, targets, route })
+        Some(Self { scale: site.context().scalar(&scale), multiple: 1.0, table, targets, offsets, route })
     }
 
     /// False if a precision is not a positive number.
@@ -188,16 +191,16 @@ impl Part {
         self.multiple = scale;
         let new_table = self.table.update(values);
         let new_targets = self.targets.update(values);
+        self.offsets.iter_mut().for_each(|offsets| _ = offsets.update(values));
         let is_positive = |value: &f64| *value > 0.0 && value.is_finite();
         match &mut self.route {
-            Route::Rows { weights, offsets, .. } => {
+            Route::Rows { weights, .. } => {
                 if weights
                     .as_mut()
                     .is_some_and(|weights| weights.update(values) && !weights.get().iter().all(is_positive))
                 {
                     return Ok(false);
                 }
-                offsets.iter_mut().for_each(|offsets| _ = offsets.update(values));
             }
             Route::Complete(interleaved) if new_targets || interleaved.is_empty() => {
                 batch::interleave(self.targets.get(), self.table.rows(), interleaved);
@@ -224,6 +227,14 @@ impl Part {
                 }
             }
         }
+        // Where every block observes every row, the offsets move all of them alike.
+        if let (Some(offsets), Route::Shared(_) | Route::Complete(_)) = (&self.offsets, &self.route) {
+            let table = match &self.route {
+                Route::Shared(shared) if shared.roots.is_some() => &shared.weighed,
+                _ => self.table.cells(),
+            };
+            shifts(offsets.get(), table, dim, scale, &mut common.shift);
+        }
         Ok(is_positive(&scale))
     }
 
@@ -232,8 +243,8 @@ impl Part {
     }
 
     pub fn observations(&self) -> Option<Observations<'_>> {
-        let Route::Rows { starts, ids, weights, offsets, codes } = &self.route else { return None };
-        let [weights, offsets] = [weights, offsets].map(|own| own.as_ref().map(Series::get));
+        let Route::Rows { starts, ids, weights, codes } = &self.route else { return None };
+        let [weights, offsets] = [weights, &self.offsets].map(|own| own.as_ref().map(Series::get));
         let levels = self.targets.get();
         let targets = codes.as_ref().map_or(Targets::Plain(levels), |codes| Targets::Coded { codes, levels });
         let (table, stride) = (self.table.cells(), self.table.stride());
