@@ -74,6 +74,36 @@ fn the_first_arm_that_fits_is_taken() {
 }
 
 #[test]
+fn the_first_condition_that_holds_is_taken() {
+    let parents =
+        "a ~ Bernoulli(0.3)\nb: {x, y, z} ~ Categorical([0.5, 0.3, 0.2])\nplate k = 2\nd: k ~ Categorical([0.6, 0.4])";
+    type Chance = fn(bool, usize, usize) -> f64;
+    let cases: [(&str, Chance); 3] = [
+        (
+            r#"if a and b == "y" then @0.9 else if b == "y" then 0.7 else if d == 2 and a == 0 then 0.4 else 0.1"#,
+            |a, b, d| {
+                if b == 1 { [0.7, 0.9][usize::from(a)] } else { [0.1, 0.4][usize::from(d == 1 && !a)] }
+            },
+        ),
+        (r#"if not a then (if d == 1 then @0.9 else 0.7) else if b == "z" then 0.4 else 0.1"#, |a, b, d| {
+            if a { [0.1, 0.1, 0.4][b] } else { [0.9, 0.7][d] }
+        }),
+        (r#"if b == "x" and b == "y" then @0.9 else if a == "yes" then 0.7 else if a then 0.4 else 0.1"#, |a, _, _| {
+            [0.1, 0.7][usize::from(a)]
+        }),
+    ];
+    for (conditions, chance) in cases {
+        let each = |(a, b, d): (usize, usize, usize)| {
+            [0.7, 0.3][a] * [0.5, 0.3, 0.2][b] * [0.6, 0.4][d] * chance(a == 1, b, d)
+        };
+        let expected = (0..12).map(|cell| each((cell / 6, cell / 2 % 3, cell % 2))).sum();
+        for project in both_spellings(&format!("{parents}\nc ~ Bernoulli({conditions})")) {
+            assert_close(&project.json("run model.bn")["variables"]["c"]["probs"]["1"], expected, 1e-12);
+        }
+    }
+}
+
+#[test]
 fn a_wildcard_spares_an_element_that_does_not_exist() {
     let model = "plate t = 2\ny[t] ~ Bernoulli(match t > 1, y[t - 1] { 0, _ => 0.5; 1, 0 => 0.2; 1, 1 => 0.6 })";
     assert_close(&Project::new(model).json("run model.bn")["variables"]["y[2]"]["probs"]["1"], 0.4, 1e-12);

@@ -223,7 +223,7 @@ impl Checker<'_> {
                     let score = self.score(score, statement.span);
                     field.scores.extend(score.as_ref().map(|_| self.model.scores.len()));
                     self.model.scores.extend(score);
-                    mentions.append(&mut self.scope.mentions);
+                    mentions.push(std::mem::take(&mut self.scope.mentions));
                 }
                 _ => {}
             }

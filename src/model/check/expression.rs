@@ -46,6 +46,13 @@ impl Checker<'_> {
             ExprKind::Not(operand) => Some(self.unary(Unary::Not, operand, span)?.of(ValueType::Binary)),
             ExprKind::Infix(op, operands) => self.binary(operator(*op), &operands[0], &operands[1], span),
             ExprKind::Subscript(base, subscripts) => self.subscript(base, subscripts, span),
+            ExprKind::If(_)
+                if wanted.is_none()
+                    && !self.scope.is_in_branch
+                    && let Some(table) = self.conditional_numbers(expr) =>
+            {
+                Some(table)
+            }
             ExprKind::If(parts) => self.conditional(parts, wanted, span),
             ExprKind::Match(subjects, arms) => self.table(subjects, arms, wanted, span),
             ExprKind::Reduce(name, plates, body) => self.reduction(name, plates, body, span),
@@ -81,7 +88,9 @@ impl Checker<'_> {
         span: Span,
     ) -> Option<Value> {
         let condition = self.truth(condition);
+        let was_in_branch = std::mem::replace(&mut self.scope.is_in_branch, true);
         let branches = self.under(condition.as_slice(), |checker| checker.branches(branches.iter().collect(), wanted));
+        self.scope.is_in_branch = was_in_branch;
         let (condition, (mut operands, values)) = (condition?, branches?);
         operands.insert(0, condition);
         let pen = self.pen(span);

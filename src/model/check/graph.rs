@@ -37,15 +37,26 @@ impl Checker<'_> {
     }
 
     /// A field's nodes are drawn together, so each has for parents all else that the terms mention. A `let` of the
-    /// field's own nodes is part of the field, and stands for what it mentions.
+    /// field's own nodes is part of the field, and stands for what it mentions. A constant goes only to the nodes beside
+    /// it in a term, or a table for each node would cost the square of their number.
     fn connect_fields(&mut self) {
         let graph = self.graph(|child, _| self.is_let(child));
-        for (field, mentions) in self.model.fields.iter().zip(std::mem::take(&mut self.field_mentions)) {
+        for (field, terms) in self.model.fields.iter().zip(std::mem::take(&mut self.field_mentions)) {
             let (mut inside, mut pending) = (FxHashSet::default(), field.nodes.clone());
             while let Some(node) = pending.pop() {
                 if inside.insert(node) {
                     pending.extend(graph.neighbors(vertex(node)).map(|child| graph[child]));
                 }
+            }
+            let mut mentions = Vec::new();
+            for mut term in terms {
+                let is_member = |node: &NodeId| inside.contains(node) && self.model[*node].is_random();
+                let beside: Vec<NodeId> = term.iter().map(|mention| mention.node).filter(is_member).collect();
+                let constants = term.extract_if(.., |mention| !beside.is_empty() && self.is_const(mention.node));
+                for constant in Vec::from_iter(constants) {
+                    beside.iter().for_each(|node| self.parents[node.0].push(constant));
+                }
+                mentions.append(&mut term);
             }
             let mut outside = self.through(mentions, |node| inside.contains(&node) && self.is_let(node));
             outside.retain(|mention| !inside.contains(&mention.node));
@@ -71,6 +82,10 @@ impl Checker<'_> {
 
     pub(super) fn is_let(&self, node: NodeId) -> bool {
         matches!(self.model[node].role, Role::Let(_))
+    }
+
+    fn is_const(&self, node: NodeId) -> bool {
+        matches!(self.model[node].role, Role::Const { .. })
     }
 
     fn connect_edges(&mut self, statements: &[Statement]) {
@@ -147,8 +162,7 @@ impl Checker<'_> {
     /// If every element on a loop reads an element of the next node, some element depends on itself. Other loops, as
     /// through `y[t - 1]`, are judged element by element once the sizes are known.
     fn refuse_cycles(&mut self) {
-        let is_const = |node: NodeId| matches!(self.model[node].role, Role::Const { .. });
-        let graph = self.graph(|child, mention| mention.certain || is_const(child));
+        let graph = self.graph(|child, mention| mention.certain || self.is_const(child));
         let mut faults = Vec::new();
         for Group { nodes, .. } in order(&graph).into_iter().filter(|group| group.recursive) {
             let cycle = shortest_cycle(&graph, &nodes);
@@ -173,7 +187,7 @@ impl Checker<'_> {
                 );
             }
             fault.labels.sort_by_key(|(span, _)| span.start);
-            faults.push(fault.help(match is_const(nodes[0]) {
+            faults.push(fault.help(match self.is_const(nodes[0]) {
                 true => "a constant cannot be recursive, though a `let` over a plate can",
                 false => "no node may be its own ancestor; for mutual influence use a `field`, or an earlier step such as `x[t - 1]`",
             }));

@@ -5,6 +5,7 @@
 
 mod basis;
 mod censoring;
+mod conditions;
 mod cutpoints;
 mod declare;
 mod define;
@@ -75,8 +76,8 @@ struct Checker<'a> {
     scope: Scope,
     /// For each node, what its definition mentions. A node whose definition is faulty may have too few.
     parents: Vec<Vec<Mention>>,
-    /// For each field, what its terms mention.
-    field_mentions: Vec<Vec<Mention>>,
+    /// For each field, what each of its terms mentions.
+    field_mentions: Vec<Vec<Vec<Mention>>>,
     /// Data nodes that an observed node is computed from, which come before it without being its parents.
     inputs: Vec<(NodeId, NodeId)>,
     /// Mentions that must not lead to a random node, with what to call the place of each.
@@ -95,6 +96,8 @@ struct Scope {
     mentions: Vec<Mention>,
     /// How many conditions on indices stand over the expression at hand.
     conditions: usize,
+    /// The expression at hand is part of an `if` that is no table. Trying each part again would take quadratic time.
+    is_in_branch: bool,
     /// How many functions that repeat their argument stand over it.
     repeats: usize,
     /// The text is from the command line, so its spans point at nothing in the model.

@@ -55,7 +55,7 @@ impl Checker<'_> {
     }
 
     /// The array that is left when `subjects` have chosen along the first axes.
-    fn entries(&self, table: Table, subjects: Vec<Term>, span: Span) -> Value {
+    pub(super) fn entries(&self, table: Table, subjects: Vec<Term>, span: Span) -> Value {
         let shape = table.lengths[subjects.len()..].iter().map(|&length| Dim { plate: None, length: Some(length) });
         let (shape, table, pen) = (shape.collect(), Arc::new(table), self.pen(span));
         Value::new(shape, span, move |places: &[Place]| {
@@ -71,7 +71,7 @@ impl Checker<'_> {
 }
 
 /// The length of a vector, of its first item, and so on.
-fn lengths_of(mut expr: &Expr) -> Vec<usize> {
+pub fn lengths_of(mut expr: &Expr) -> Vec<usize> {
     let mut lengths = Vec::new();
     while let ExprKind::Vector(items) = &expr.kind {
         lengths.push(items.len());
@@ -81,7 +81,7 @@ fn lengths_of(mut expr: &Expr) -> Vec<usize> {
 }
 
 /// None unless the expression is numbers alone, in this shape.
-fn numbers_of(expr: &Expr, lengths: &[usize]) -> Option<Vec<f64>> {
+pub fn numbers_of(expr: &Expr, lengths: &[usize]) -> Option<Vec<f64>> {
     let mut numbers = Vec::new();
     gather(expr, lengths, &mut numbers).then_some(numbers)
 }
