@@ -155,6 +155,43 @@ fn a_link_that_is_written_out_gives_the_same_posterior() {
 }
 
 #[test]
+fn two_labels_and_a_field_of_single_elements_give_the_posterior_of_their_weights() {
+    let y = [2.0, 2.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0];
+    // The weights of the labels, given the linear predictor and the input.
+    type Weights = fn(f64, f64) -> Vec<f64>;
+    let logistic: Weights = |eta, _| vec![1.0, eta.exp()];
+    let cases: [(&str, Weights); 10] = [
+        ("observe y[n]: two ~ Categorical([1 - p[n], p[n]])", logistic),
+        ("observe y[n]: two ~ Categorical([p[n], 1 - p[n]])", |eta, _| vec![eta.exp(), 1.0]),
+        ("observe y[n]: two ~ Categorical([1 - p[n] / 2, p[n] / 2])", |eta, _| vec![2.0 - sigmoid(eta), sigmoid(eta)]),
+        ("observe y[n]: two ~ Categorical(logits = [-a, b * x[n]])", logistic),
+        ("observe y[n]: two ~ Categorical(logits = two * eta[n])", logistic),
+        ("field { observe y[n]: two; energy -y[n] * a; score if y[n] == 1 then 0 else b * x[n] }", logistic),
+        ("field { observe y[n]: two; score y[n] * eta[n] * three where x[n] > 0 }", |eta, x| {
+            vec![1.0, if x > 0.0 { (6.0 * eta).exp() } else { 1.0 }]
+        }),
+        ("field { observe y[n]: three; score y[n] * eta[n] }", |eta, _| vec![1.0, eta.exp(), (2.0 * eta).exp()]),
+        // A weight of zero has no logit.
+        ("field { observe y[n]: two; score y[n] * eta[n]; potential y[n] == 2 or x[n] < 1 }", |eta, x| {
+            vec![f64::from(x < 1.0), eta.exp()]
+        }),
+        (
+            "field { observe y[n]: two; potential if y[n] == 1 and x[n] > 1 then max(eta[n], 0) else p[n] ^ y[n] }",
+            |eta, x| vec![if x > 1.0 { eta.max(0.0) } else { sigmoid(eta) }, sigmoid(eta).powi(2)],
+        ),
+    ];
+    for (statement, weights) in cases {
+        let model = "plate two = 2\nplate three = 3\na ~ Normal(0, sd = 1)\nb ~ Normal(0, sd = 1)
+            let eta[n] = a + b * x[n]\nlet p[n] = sigmoid(eta[n])";
+        let share = |all: Vec<f64>, y: f64| (all[y as usize - 1] / all.iter().sum::<f64>()).ln();
+        let grid = Grid::new([(-6.0, 6.0); 2], |a, b| {
+            over_rows(&y, |x, y| share(weights(a + b * x, x), y)) - 0.5 * (a * a + b * b)
+        });
+        grid.assert_matches(&project(&format!("{model}\n{statement}"), &y).json(RUN), &["a", "b"]);
+    }
+}
+
+#[test]
 fn a_long_regression_under_other_priors_is_right_for_each_spread_and_level() {
     let x = Vec::from_iter((0..1200).map(|n| f64::from(n).sin()));
     let y = Vec::from_iter(x.iter().zip(0..).map(|(x, n)| 0.05 * x + f64::from(n * n).cos()));

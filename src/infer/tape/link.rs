@@ -1,26 +1,55 @@
-//! An inverse link that is written out, as in `Bernoulli(sigmoid(x))`. The density that takes `x` itself is faster, and
-//! keeps its digits where the probability rounds to 1.
+//! Densities that are spelt the long way: an inverse link that is written out, as in `Bernoulli(sigmoid(x))`, and a
+//! Categorical with two labels. The density that takes `x` itself is faster, and keeps its digits where the probability
+//! rounds to 1.
 
 use crate::distribution::{Family, Link};
-use crate::eval::Context;
+use crate::eval::{Context, Domain};
 use crate::infer::site::Site;
-use crate::model::{Binary, Factor, FactorId, Kind, Model, Term, Unary};
+use crate::model::{Argument, Binary, FactorId, Kind, Model, Term, Unary};
 
-/// The family with its canonical link, and what takes the place of the last argument.
-pub fn canonical(site: &Site, id: FactorId) -> Option<(Family, Term)> {
-    // That density takes no infinity, such as the logarithm of an exposure of zero. Any values will show one.
-    let (family, term) = written_out(site.model, &site.model[id])?;
-    let mut values = site.instance.values.clone();
-    for node in site.instance.forms.random_in([&term]).into_iter().filter(|&node| site.scope.unknown.any(node)) {
-        values.get_mut(node).iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = 1.0);
+/// The plainer family, and what takes the place of the last argument.
+pub fn plainer(site: &Site, id: FactorId) -> Option<(Family, Term)> {
+    let (model, factor) = (site.model, &site.model[id]);
+    let argument = factor.arguments.last().filter(|_| factor.bounds.is_none() && factor.censoring.is_none())?;
+    let with_link =
+        |family, term: &Term| written_out(model, family, term).filter(|(_, x)| is_finite(site, site.domain(id), x));
+    match factor.family {
+        Family::Categorical(link) if !site.scope.unknown.any(factor.node) => {
+            let (family, term) = (Family::Bernoulli(link), second_of_two(site, link, argument)?);
+            with_link(family, &term).or(Some((family, term)))
+        }
+        family => with_link(family, &argument.term),
     }
-    let at_one = Context::once(site.model, &values).evaluate(site.domain(id), &term);
-    at_one.iter().all(|x| x.is_finite()).then_some((family, term))
 }
 
-fn written_out(model: &Model, factor: &Factor) -> Option<(Family, Term)> {
-    let argument = &factor.arguments.last().filter(|_| factor.bounds.is_none() && factor.censoring.is_none())?.term;
-    match factor.family {
+/// A canonical density takes no infinity, such as the logarithm of an exposure of zero. Any values will show one.
+pub fn is_finite(site: &Site, domain: &Domain, term: &Term) -> bool {
+    let mut values = site.instance.values.clone();
+    for node in site.instance.forms.random_in([term]).into_iter().filter(|&node| site.scope.unknown.any(node)) {
+        values.get_mut(node).iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = 1.0);
+    }
+    Context::once(site.model, &values).evaluate(domain, term).iter().all(|x| x.is_finite())
+}
+
+/// The log odds of the second label, or its probability if the two are written as `p` and `1 - p`.
+fn second_of_two(site: &Site, link: Link, Argument { term, inner, .. }: &Argument) -> Option<Term> {
+    let (model, label) = (site.model, *inner.first().filter(|&&label| site.instance.values.size(label) == 2)?);
+    let [a, b] = [1.0, 2.0].map(|position| {
+        let element = unfolded(model, &term.substitute(&[(label, Term::number(position))]));
+        match element.kind() {
+            Kind::Pick(position, items, _) if let Some(item) = position.item_of(items) => unfolded(model, item),
+            _ => element,
+        }
+    });
+    let is_rest = |rest: &Term, p: &Term| matches!(rest.kind(), Kind::Binary(Binary::Sub, one, other) if one.is(1.0) && unfolded(model, other) == *p);
+    match link {
+        Link::Canonical => Some(b - a),
+        Link::Identity => (is_rest(&a, &b) || is_rest(&b, &a)).then_some(b),
+    }
+}
+
+fn written_out(model: &Model, family: Family, argument: &Term) -> Option<(Family, Term)> {
+    match family {
         Family::Bernoulli(Link::Identity) => Some((Family::Bernoulli(Link::Canonical), logit(model, argument)?)),
         Family::Binomial(Link::Identity) => Some((Family::Binomial(Link::Canonical), logit(model, argument)?)),
         Family::Poisson(Link::Identity) => Some((Family::Poisson(Link::Canonical), exponent(model, argument)?)),
@@ -28,10 +57,11 @@ fn written_out(model: &Model, factor: &Factor) -> Option<(Family, Term)> {
     }
 }
 
-/// The `x` of `sigmoid(x)`, `1 / (1 + exp(-x))` or `exp(x) / (1 + exp(x))`.
+/// The `x` of `sigmoid(x)`, `1 / (1 + exp(-x))`, `exp(x) / (1 + exp(x))` or `1 - sigmoid(-x)`.
 fn logit(model: &Model, term: &Term) -> Option<Term> {
     match unfolded(model, term).kind() {
         Kind::Unary(Unary::Sigmoid, x) => Some(x.clone()),
+        Kind::Binary(Binary::Sub, one, rest) if one.is(1.0) => logit(model, rest).map(|x| -x),
         Kind::Binary(Binary::Div, above, below) => {
             let below = unfolded(model, below);
             let Kind::Binary(Binary::Add, a, b) = below.kind() else { return None };

@@ -5,6 +5,7 @@
 //! adjoints of the arrays that it reads, and so on to the nodes.
 
 mod cut;
+mod field;
 mod input;
 mod link;
 mod scan;
@@ -62,7 +63,9 @@ impl Tape {
         let scanned: Vec<NodeId> = model.node_ids().filter(follows).collect();
         let mut drafts: Vec<Draft> = factors.iter().flat_map(|&id| Draft::linked(site, id)).collect();
         drafts.extend(scores.iter().map(|&place| Draft::of_score(site, place)));
-        let layout = summed.map(|sum| Layout::narrow(site, sum)).transpose()?;
+        let independent = summed.and_then(|sum| field::independent(site, sum));
+        let layout = summed.filter(|_| independent.is_none()).map(|sum| Layout::narrow(site, sum)).transpose()?;
+        drafts.extend(independent);
         let (annexed, mut values) = layout.as_ref().map_or_else(
             || (Model { lookup: None, ..model.clone() }, instance.values.clone()),
             |layout| layout.annex(site),
