@@ -78,6 +78,28 @@ fn a_long_chain_with_gaps_is_smoothed_and_filtered() {
 }
 
 #[test]
+fn a_long_chain_as_a_field_has_the_evidence_for_its_normaliser() {
+    let (x, smoothed) = answers_on_a_long_chain(|_| false);
+    let field = "field {
+        node y[t]: state
+        potential if first(t) then [0.6, 0.4][y[t]] else A[y[t - 1], y[t]]
+        energy 0.5 * (x[t] - 2 * (y[t] - 1)) ^ 2 + 0.5 * log(2 * π)
+    }";
+    let [field, directed] = [
+        format!("{}\ndata x[t]\n{field}", CHAIN.rsplit_once('\n').unwrap().0),
+        format!("{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)"),
+    ]
+    .map(|model| Project::new(model).file("data.csv", table(&[("x", &x)])));
+    let evidence = directed.json(RUN)["log_evidence"].as_f64().unwrap();
+    for (options, share) in [("--out saved --draws 10", 1.0), ("--given y[5]=2", smoothed[4])] {
+        let run = field.json(&format!("{RUN} {options}"));
+        assert_close(&run["log_partition"], evidence, 1e-8);
+        assert_close(&run["log_evidence"], share.ln(), 1e-8);
+        assert_close(&run["variables"]["y[2000]"]["probs"]["2"], smoothed[1999], 1e-10);
+    }
+}
+
+#[test]
 fn a_condition_that_is_not_a_number_takes_no_branch() {
     let model = "plate n\ndata x[n]\nz[n] ~ Bernoulli(0.4)
         observe y[n] ~ Normal(if log(x[n]) > 0 then z[n] else 2 * z[n], sd = 1)";

@@ -34,7 +34,7 @@ pub struct Layout {
     /// Of all the variables together.
     pub n_states: usize,
     pub scheme: Arc<Scheme>,
-    /// The sum of the fields' terms over all values of their nodes.
+    /// The sum of the fields' terms over all values of their nodes. It is `scheme` itself if that has nothing more.
     pub normaliser: Option<Arc<Scheme>>,
     /// The cells of the table over the elements of a joint query.
     pub joint: Range<usize>,
@@ -111,6 +111,10 @@ impl Layout {
             fields.flat_map(|field| &field.nodes).copied().filter(|_| brief.is_normalised).collect();
         let whole = |&node: &NodeId| (node, site.instance.len(node), (0..site.instance.len(node) as u32).collect());
         let (variables, free) = (Columns::new(site, brief.nodes), Columns::of_elements(members.iter().map(whole)));
+        let is_all_free = !members.is_empty()
+            && variables.len() == free.len()
+            && brief.factors.iter().map(|&id| &model[id].node).chain(brief.nodes).all(|&node| free.has(node))
+            && brief.scores.iter().all(|&place| model.field_of(place).is_some());
         let [mut graph, mut free_graph] = [&variables, &free].map(|columns| {
             let mut sizes = Vec::new();
             for node in columns.nodes() {
@@ -137,7 +141,7 @@ impl Layout {
             let (shared, first) = (shared.as_deref(), sheet.logs.start as u32);
             let views = Views { site, stencil, shared, is_target: &is_target, first };
             let own_field = match sheet.source {
-                Source::Score(place) if brief.is_normalised => model.field_of(place),
+                Source::Score(place) if brief.is_normalised && !is_all_free => model.field_of(place),
                 _ => None,
             };
             let alone =
@@ -160,12 +164,17 @@ impl Layout {
         let is_late = |variable: u32| brief.late.contains(&variables.element(variable as usize).0);
         let scheme = Scheme::new(graph);
         let scheme = if brief.late.is_empty() { scheme } else { scheme.maximised(&is_late) };
-        let normaliser = (!members.is_empty()).then(|| Scheme::new(free_graph));
+        let normaliser =
+            (!members.is_empty()).then(|| if is_all_free { scheme.clone() } else { Scheme::new(free_graph) });
         Some(Self { scheme, variables, sheets, counters, n_logs: joint.end, n_states, normaliser, joint })
     }
 
     pub fn graph(&self) -> &FactorGraph {
         self.scheme.graph()
+    }
+
+    pub fn is_its_own_normaliser(&self) -> bool {
+        self.normaliser.as_ref().is_some_and(|free| Arc::ptr_eq(free, &self.scheme))
     }
 
     /// False if a field is too wide.

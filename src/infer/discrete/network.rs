@@ -118,7 +118,7 @@ impl Network {
         if self.fill(values, x) {
             self.clear_spoilt();
         }
-        let total = self.collect() - self.log_partition().unwrap_or(0.0);
+        let total = self.collect() - self.normaliser.as_mut().map_or(0.0, |free| free.collect(&self.logs));
         if with_gradient && total.is_finite() {
             self.distribute(true);
             self.normaliser.iter_mut().for_each(|free| free.distribute(&self.logs, Some(&mut self.counts), -1.0));
@@ -146,14 +146,15 @@ impl Network {
         Some(self.collect()).filter(|&total| total != f64::NEG_INFINITY).ok_or_else(|| self.impossible(site, values))
     }
 
-    /// Of the fields. None if there is none, or it is too wide.
-    pub fn log_partition(&mut self) -> Option<f64> {
-        self.normaliser.as_mut().map(|free| free.collect(&self.logs))
+    /// Of the fields, given the log of the sum. None if there is none, or it is too wide.
+    pub fn log_partition(&mut self, total: f64) -> Option<f64> {
+        let is_known = self.layout.is_its_own_normaliser();
+        self.normaliser.as_mut().map(|free| if is_known { total } else { free.collect(&self.logs) })
     }
 
     /// The log probability of the sum's terms, given the log of the sum. None if a field is too wide to normalise.
     pub fn normalised(&mut self, total: f64) -> Option<f64> {
-        self.layout.can_normalise().then(|| total - self.log_partition().unwrap_or(0.0))
+        self.layout.can_normalise().then(|| total - self.log_partition(total).unwrap_or(0.0))
     }
 
     pub fn distribute(&mut self, with_counts: bool) {

@@ -33,8 +33,8 @@ enum Kind {
 /// Numbers with no slopes, whose operands are worked out a chunk at a time.
 #[derive(Clone)]
 pub struct Stream {
-    family: Family,
-    density: Density,
+    /// Absent for a score.
+    law: Option<(Family, Density)>,
     evaluator: Evaluator,
     operands: Vec<Operand>,
 }
@@ -63,7 +63,7 @@ impl Table {
             };
             let evaluator = workshop.constants(&draft.domain, draft.operands.iter().map(|(term, _)| term.clone()));
             let operands = draft.operands.iter().enumerate().map(operand).collect();
-            let stream = Stream { family: *family, density: density.clone(), evaluator, operands };
+            let stream = Stream { law: Some((*family, density.clone())), evaluator, operands };
             return Ok(Self { kind: Kind::Streamed(stream.into()), inputs: Vec::new(), operands: Vec::new() });
         }
         // Each row's slope takes a weight of its own, so an operand with slopes cannot be shared.
@@ -90,10 +90,7 @@ impl Table {
         let first = self.operands.first().map_or(&[][..], |first| &first.values);
         match &mut self.kind {
             Kind::Probe(_) => logs.fill(0.0),
-            Kind::Score => logs
-                .iter_mut()
-                .zip(first)
-                .for_each(|(log, &term)| *log = if term == f64::INFINITY { f64::NAN } else { term }),
+            Kind::Score => return take_scores(first, logs),
             Kind::Labels(Link::Identity, width) => {
                 vector::ln(first, logs);
                 for (logs, probs) in logs.chunks_exact_mut(*width).zip(first.chunks_exact(*width)) {
@@ -124,15 +121,21 @@ impl Table {
         vector::sum(logs).is_nan()
     }
 
-    pub fn is_streamed(&self) -> bool {
-        matches!(self.kind, Kind::Streamed(_))
+    pub fn can_stream(&self) -> bool {
+        matches!((&self.kind, &self.inputs[..]), (Kind::Streamed(_), _) | (Kind::Score, [Input::Constant(_)]))
     }
 
     /// What fills any cells of the table, if they can be had apart from the others.
-    pub fn stream(&mut self, values: &Values) -> Option<Stream> {
-        let Kind::Streamed(stream) = &mut self.kind else { return None };
+    pub fn stream(&self, values: &Values) -> Option<Stream> {
+        let mut stream = match (&self.kind, &self.inputs[..]) {
+            (Kind::Streamed(stream), _) => Stream::clone(stream),
+            (Kind::Score, [Input::Constant(term)]) => {
+                Stream { law: None, evaluator: term.clone(), operands: Vec::new() }
+            }
+            _ => return None,
+        };
         stream.evaluator.refresh(values);
-        Some(Stream::clone(stream))
+        Some(stream)
     }
 
     /// Adds to the adjoint the slopes of the sum of the cells, each times its count.
@@ -204,16 +207,26 @@ impl Table {
 impl Stream {
     /// Writes the cells from the `first` on, and tells whether any is NaN.
     pub fn write(&mut self, values: &Values, first: usize, logs: &mut [f64]) -> bool {
-        let (Self { family, density, evaluator, operands }, mut is_spoilt) = (self, false);
+        let (Self { law, evaluator, operands }, mut is_spoilt) = (self, false);
         evaluator.each_in(values, first..first + logs.len(), |chunk| {
             for (place, operand) in operands.iter_mut().enumerate() {
                 let len = if operand.is_shared { 1 } else { chunk.len() };
                 chunk.column(place)[..len].clone_into(&mut operand.values);
             }
-            is_spoilt |= weigh(*family, density, operands, &mut logs[chunk.rows.start - first..][..chunk.len()]);
+            let logs = &mut logs[chunk.rows.start - first..][..chunk.len()];
+            is_spoilt |= match law {
+                Some((family, density)) => weigh(*family, density, operands, logs),
+                None => take_scores(chunk.column(0), logs),
+            };
         });
         is_spoilt
     }
+}
+
+/// Tells whether any cell is NaN.
+fn take_scores(terms: &[f64], logs: &mut [f64]) -> bool {
+    logs.iter_mut().zip(terms).for_each(|(log, &term)| *log = if term == f64::INFINITY { f64::NAN } else { term });
+    vector::sum(logs).is_nan()
 }
 
 /// Tells whether any cell is NaN.

@@ -43,6 +43,7 @@ pub struct Solution {
     is_pending: bool,
     /// Of those terms, unless a field is too wide.
     log_summed: Option<f64>,
+    log_partition: Option<f64>,
     store: Store,
     /// The unknowns of all the parts in turn, and their `values`.
     columns: Arc<Columns>,
@@ -123,6 +124,7 @@ impl Solution {
             sum,
             summed,
             log_summed,
+            log_partition: None,
             store,
             columns,
             centre,
@@ -137,7 +139,9 @@ impl Solution {
         };
         let network = part.network.insert(Network::of(site, sum)?);
         let total = network.solve_sparingly(site, &self.values)?;
-        self.log_summed = self.log_summed.zip(network.normalised(total)).map(|(switched, own)| switched + own);
+        self.log_partition = network.log_partition(total);
+        let own = network.layout.can_normalise().then(|| total - self.log_partition.unwrap_or(0.0));
+        self.log_summed = self.log_summed.zip(own).map(|(switched, own)| switched + own);
         self.is_pending = false;
         Ok(())
     }
@@ -162,10 +166,8 @@ impl Solution {
     }
 
     /// Of the model's field, if it has one and its terms are known.
-    pub fn log_partition(&mut self, site: &Site) -> Option<f64> {
-        let network =
-            self.parts.iter_mut().find_map(|part| part.network.as_mut()).filter(|_| site.model.fields.len() == 1)?;
-        network.log_partition()
+    pub fn log_partition(&self, site: &Site) -> Option<f64> {
+        self.log_partition.filter(|_| site.model.fields.len() == 1)
     }
 
     /// Whether a node is solved as probabilities, so that `values` has their mean.

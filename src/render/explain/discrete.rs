@@ -11,18 +11,17 @@ const MOST_NAMED: usize = 12;
 pub fn derive(setting: &Setting, sum: &Discrete) -> Derivation {
     let (model, nodes) = (setting.model, setting.step.update.nodes());
     let is_own = |id: &_| sum.factors.contains(id) || sum.barren.contains(&model[*id].node);
-    let factors = model.factor_ids().filter(is_own).collect();
-    let mut derivation = general::derive(
-        setting,
-        &General { nodes: nodes.clone(), factors, scores: sum.scores.clone(), ..General::default() },
-    );
+    let mut general = General { nodes: nodes.clone(), ..General::default() };
+    if nodes.len() <= MOST_NAMED {
+        (general.factors, general.scores) = (model.factor_ids().filter(is_own).collect(), sum.scores.clone());
+    }
+    let mut derivation = general::derive(setting, &general);
     if nodes.len() > MOST_NAMED {
         derivation.head = Formula::new(
             phrase(&counted(nodes.len(), "node"), []),
             derivation.head.relation,
             phrase("the evidence", []),
         );
-        derivation.parameters.clear();
     }
     let say = |text: &str| phrase(text, []);
     derivation.remarks.push(match (setting.step.method, sum.is_joint) {

@@ -21,17 +21,19 @@ impl Network {
     pub(super) fn restore(&mut self) {
         if let Some(values) = self.spared_at.take() {
             self.logs = vec![0.0; self.layout.n_logs];
+            self.enter(&values);
             self.fill(&values, &[]);
         }
     }
 
     /// None if there are no such emissions, or the sum needs care.
     fn solve_in_place(&mut self, values: &Values) -> Option<f64> {
-        let (Engine::Joint(summation), None) = (&mut self.engine, &self.normaliser) else { return None };
+        let is_one_sum = self.normaliser.is_none() || self.layout.is_its_own_normaliser();
+        let (Engine::Joint(summation), true) = (&mut self.engine, is_one_sum) else { return None };
         let mut long = self.layout.sheets.iter().enumerate().filter(|(_, sheet)| sheet.logs.len() >= LONG);
         let (spared, band) = long.find_map(|(place, sheet)| {
             // Only a stream can write its cells with gaps between them.
-            let may_have_gaps = self.tables[place].is_streamed() && 2 * sheet.logs.len() > self.layout.n_states;
+            let may_have_gaps = self.tables[place].can_stream() && 2 * sheet.logs.len() > self.layout.n_states;
             let band = (sheet.logs.len() == self.layout.n_states || may_have_gaps)
                 .then(|| summation.band_on(&sheet.logs, sheet.factors.len()));
             Some((place, band??))
@@ -39,9 +41,12 @@ impl Network {
         // The pages of `logs` that stand for the emissions are never touched.
         let (mut weights, stream) = (vec![0.0; self.layout.n_states], self.tables[spared].stream(values));
         for (place, (table, sheet)) in self.tables.iter_mut().zip(&self.layout.sheets).enumerate() {
-            let cells = if place == spared { &mut weights } else { &mut self.logs[sheet.logs.clone()] };
+            if place == spared && stream.is_some() {
+                continue;
+            }
             table.enter(values);
-            if (place != spared || stream.is_none()) && table.fill(values, &[], cells) {
+            if table.fill(values, &[], if place == spared { &mut weights } else { &mut self.logs[sheet.logs.clone()] })
+            {
                 return None;
             }
         }
