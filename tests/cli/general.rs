@@ -167,9 +167,10 @@ fn two_labels_and_a_field_of_single_elements_give_the_posterior_of_their_weights
         ("observe y[n]: two ~ Categorical(logits = [-a, b * x[n]])", logistic),
         ("observe y[n]: two ~ Categorical(logits = two * eta[n])", logistic),
         ("field { observe y[n]: two; energy -y[n] * a; score if y[n] == 1 then 0 else b * x[n] }", logistic),
-        ("field { observe y[n]: two; score y[n] * eta[n] * three where x[n] > 0 }", |eta, x| {
-            vec![1.0, if x > 0.0 { (6.0 * eta).exp() } else { 1.0 }]
-        }),
+        (
+            "field { observe y[n]: two; score y[n] * eta[n] * three; score -6 * y[n] * eta[n] where x[n] <= 0 }",
+            |eta, x| vec![1.0, if x > 0.0 { (6.0 * eta).exp() } else { 1.0 }],
+        ),
         ("field { observe y[n]: three; score y[n] * eta[n] }", |eta, _| vec![1.0, eta.exp(), (2.0 * eta).exp()]),
         // A weight of zero has no logit.
         ("field { observe y[n]: two; score y[n] * eta[n]; potential y[n] == 2 or x[n] < 1 }", |eta, x| {
@@ -188,6 +189,16 @@ fn two_labels_and_a_field_of_single_elements_give_the_posterior_of_their_weights
             over_rows(&y, |x, y| share(weights(a + b * x, x), y)) - 0.5 * (a * a + b * b)
         });
         grid.assert_matches(&project(&format!("{model}\n{statement}"), &y).json(RUN), &["a", "b"]);
+    }
+}
+
+#[test]
+fn a_rare_label_keeps_the_digits_of_its_probability_in_either_place() {
+    for (labels, probs) in [("rare, common", "p, 1 - p"), ("common, rare", "1 - p, p")] {
+        let model = format!(
+            "a ~ Normal(-40, sd = 1)\nlet p = exp(a)\ny: {{{labels}}} ~ Categorical([{probs}])\ngiven y = rare"
+        );
+        assert_drawn(&Project::new(model).json("run model.bn --seed 1 --draws 2000"), "a", -39.0, 1.0, f64::INFINITY);
     }
 }
 

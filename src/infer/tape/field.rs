@@ -61,8 +61,10 @@ impl Setting<'_> {
     /// All that a score adds to one element.
     fn score(&mut self, Score { indices, guard, term, .. }: &Score) -> Option<Term> {
         let axes = &self.site.model[self.node].axes;
-        let term = self.term(term).filter(|_| axes.iter().all(|axis| indices.contains(axis)))?;
         let others = indices.iter().filter(|index| !axes.contains(index));
+        // A sum would visit every row that such a guard leaves out.
+        let is_sparse = guard.is_some() && others.clone().next().is_some();
+        let term = self.term(term).filter(|_| !is_sparse && axes.iter().all(|axis| indices.contains(axis)))?;
         Some(others.fold(term.guarded(guard.as_ref(), 0.0), |term, &index| term.sum(index)))
     }
 

@@ -7,18 +7,20 @@ use crate::eval::{Context, Domain};
 use crate::infer::site::Site;
 use crate::model::{Argument, Binary, FactorId, Kind, Model, Term, Unary};
 
-/// The plainer family, and what takes the place of the last argument.
-pub fn plainer(site: &Site, id: FactorId) -> Option<(Family, Term)> {
+/// The plainer family, and what takes the place of the value and of the last argument.
+pub fn plainer(site: &Site, id: FactorId) -> Option<(Family, [Term; 2])> {
     let (model, factor) = (site.model, &site.model[id]);
     let argument = factor.arguments.last().filter(|_| factor.bounds.is_none() && factor.censoring.is_none())?;
-    let with_link =
-        |family, term: &Term| written_out(model, family, term).filter(|(_, x)| is_finite(site, site.domain(id), x));
+    let with_link = |family, [value, term]: [Term; 2]| {
+        let (family, x) = written_out(model, family, &term).filter(|(_, x)| is_finite(site, site.domain(id), x))?;
+        Some((family, [value, x]))
+    };
     match factor.family {
         Family::Categorical(link) if !site.scope.unknown.any(factor.node) => {
-            let (family, term) = (Family::Bernoulli(link), second_of_two(site, link, argument)?);
-            with_link(family, &term).or(Some((family, term)))
+            let operands = as_bernoulli(site, link, model.element(factor.node), argument)?;
+            with_link(Family::Bernoulli(link), operands.clone()).or(Some((Family::Bernoulli(link), operands)))
         }
-        family => with_link(family, &argument.term),
+        family => with_link(family, [model.element(factor.node), argument.term.clone()]),
     }
 }
 
@@ -31,8 +33,9 @@ pub fn is_finite(site: &Site, domain: &Domain, term: &Term) -> bool {
     Context::once(site.model, &values).evaluate(domain, term).iter().all(|x| x.is_finite())
 }
 
-/// The log odds of the second label, or its probability if the two are written as `p` and `1 - p`.
-fn second_of_two(site: &Site, link: Link, Argument { term, inner, .. }: &Argument) -> Option<Term> {
+/// Whether the value is one of two labels, and the log odds of that label, or its probability if the two are written as
+/// `p` and `1 - p`. It is then the label of `p`, whose digits would not survive two subtractions.
+fn as_bernoulli(site: &Site, link: Link, value: Term, Argument { term, inner, .. }: &Argument) -> Option<[Term; 2]> {
     let (model, label) = (site.model, *inner.first().filter(|&&label| site.instance.values.size(label) == 2)?);
     let [a, b] = [1.0, 2.0].map(|position| {
         let element = unfolded(model, &term.substitute(&[(label, Term::number(position))]));
@@ -43,8 +46,9 @@ fn second_of_two(site: &Site, link: Link, Argument { term, inner, .. }: &Argumen
     });
     let is_rest = |rest: &Term, p: &Term| matches!(rest.kind(), Kind::Binary(Binary::Sub, one, other) if one.is(1.0) && unfolded(model, other) == *p);
     match link {
-        Link::Canonical => Some(b - a),
-        Link::Identity => (is_rest(&a, &b) || is_rest(&b, &a)).then_some(b),
+        Link::Canonical => Some([value - Term::number(1.0), b - a]),
+        Link::Identity if is_rest(&a, &b) => Some([value - Term::number(1.0), b]),
+        Link::Identity => is_rest(&b, &a).then(|| [Term::number(2.0) - value, a]),
     }
 }
 
@@ -57,11 +61,10 @@ fn written_out(model: &Model, family: Family, argument: &Term) -> Option<(Family
     }
 }
 
-/// The `x` of `sigmoid(x)`, `1 / (1 + exp(-x))`, `exp(x) / (1 + exp(x))` or `1 - sigmoid(-x)`.
+/// The `x` of `sigmoid(x)`, `1 / (1 + exp(-x))` or `exp(x) / (1 + exp(x))`.
 fn logit(model: &Model, term: &Term) -> Option<Term> {
     match unfolded(model, term).kind() {
         Kind::Unary(Unary::Sigmoid, x) => Some(x.clone()),
-        Kind::Binary(Binary::Sub, one, rest) if one.is(1.0) => logit(model, rest).map(|x| -x),
         Kind::Binary(Binary::Div, above, below) => {
             let below = unfolded(model, below);
             let Kind::Binary(Binary::Add, a, b) = below.kind() else { return None };

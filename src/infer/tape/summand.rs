@@ -3,7 +3,7 @@
 use super::cut::Cutter;
 use super::input::{Input, Workshop};
 use super::link;
-use crate::distribution::{Density, Family, Operand};
+use crate::distribution::{Density, Operand};
 use crate::eval::{Domain, Values};
 use crate::fault::Result;
 use crate::infer::bind::censored;
@@ -55,12 +55,9 @@ impl Draft {
     /// The same, with a plainer density if one comes to the same.
     pub fn linked(site: &Site, id: FactorId) -> Vec<Self> {
         let mut drafts = Self::of_factor(site, id);
-        if let ([draft], Some((family, term))) = (&mut drafts[..], link::plainer(site, id)) {
-            if matches!(site.model[id].family, Family::Categorical(_)) {
-                // The second of two labels counts as 1.
-                draft.operands[0].0 = draft.operands[0].0.clone() - Term::number(1.0);
-            }
+        if let ([draft], Some((family, [value, term]))) = (&mut drafts[..], link::plainer(site, id)) {
             draft.density = Some(Density::new(family, laws::dim(site.model, &site.instance.values, id)));
+            draft.operands[0].0 = value;
             draft.operands[family.parameters().len()] = (term, Vec::new());
         }
         drafts
