@@ -104,6 +104,14 @@ fn the_first_condition_that_holds_is_taken() {
 }
 
 #[test]
+fn a_condition_spares_data_that_is_missing() {
+    let model = "data a: binary\ndata e: binary\ndata f: binary
+        c ~ Bernoulli(if a then 0.9 else if e then 0.2 else if f then 0.6 else 0.1)";
+    let project = Project::new(model).file("data.json", r#"{"a": 1, "e": null, "f": null}"#);
+    assert_close(&project.json("run model.bn --data data.json")["variables"]["c"]["probs"]["1"], 0.9, 1e-12);
+}
+
+#[test]
 fn a_wildcard_spares_an_element_that_does_not_exist() {
     let model = "plate t = 2\ny[t] ~ Bernoulli(match t > 1, y[t - 1] { 0, _ => 0.5; 1, 0 => 0.2; 1, 1 => 0.6 })";
     assert_close(&Project::new(model).json("run model.bn")["variables"]["y[2]"]["probs"]["1"], 0.4, 1e-12);

@@ -1,4 +1,4 @@
-//! Conditions that test single nodes and end in numbers, as the table that a `match` of the same cases would be.
+//! Conditions that test single random nodes and end in numbers, as the table that a `match` of the same cases would be.
 //!
 //! Nothing here reports a fault. Whatever is not such a table is lowered in the usual way, which does.
 
@@ -6,7 +6,7 @@ use super::Checker;
 use super::label::binary_value;
 use super::numbers::{lengths_of, numbers_of};
 use super::value::Value;
-use crate::model::{NodeId, Role, Table, ValueType, table};
+use crate::model::{NodeId, Table, ValueType, table};
 use crate::syntax::ast::{Expr, ExprKind, Infix};
 
 /// Fewer cases cost little as they are written.
@@ -72,8 +72,8 @@ impl Checker<'_> {
         };
         let ExprKind::Name(name) = &subject.kind else { return None };
         let node = self.node(name).filter(|_| !self.plates.contains_key(name.as_str()))?;
-        let is_single =
-            self.model[node].axes.is_empty() && matches!(self.model[node].role, Role::Random { .. } | Role::Data);
+        // A table reads every subject, where a condition may be there to spare data that is missing.
+        let is_single = self.model[node].axes.is_empty() && self.model[node].is_random();
         let position = match (self.model[node].values, label) {
             (ValueType::Label(plate), Some(text)) => self.label_position(plate, text)?,
             (ValueType::Binary, Some(text)) => binary_value(text)?.into(),
