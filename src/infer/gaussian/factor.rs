@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use super::columns::Columns;
 use super::design::Rows;
@@ -13,7 +14,7 @@ use super::section::{Change, Section};
 use super::squares::{Squares, Store, check_width};
 use super::strata::Stratum;
 use super::system::Purpose;
-use crate::compile::{Linear, Sufficient};
+use crate::compile::{Block, Linear, Sufficient};
 use crate::eval::{Evaluator, Values};
 use crate::fault::Result;
 use crate::infer::site::Site;
@@ -23,6 +24,8 @@ use crate::numeric::qr::StreamedQr;
 use crate::numeric::random::{Rng, fill_normal};
 use crate::numeric::sparse::SparseQr;
 use crate::numeric::vector::axpy;
+
+const STATEMENTS_FOR_A_TASK: usize = 32;
 
 #[derive(Clone)]
 pub struct Factor {
@@ -65,14 +68,28 @@ struct Kept {
 }
 
 impl Factor {
-    /// One for each stratum of the factor.
-    pub fn each(
+    /// One for each stratum of each factor of a block. The store gains their sums.
+    pub fn all(
         site: &Site,
-        linear: &Linear,
-        block: &Arc<Columns>,
+        block: &Block,
+        columns: &Arc<Columns>,
         purpose: Purpose,
         store: &mut Store,
     ) -> Result<Vec<Self>> {
+        let statements = block.factors.par_iter().with_min_len(STATEMENTS_FOR_A_TASK);
+        // Gathered in order first, so that the fault does not depend on the threads.
+        let found: Vec<_> = statements.map(|linear| Self::each(site, linear, columns, purpose, store)).collect();
+        let mut factors = Vec::with_capacity(found.len());
+        for (linear, strata) in block.factors.iter().zip(found) {
+            let strata = strata?;
+            let squares: Option<Vec<_>> = strata.iter().map(|factor| factor.source.squares().cloned()).collect();
+            store.extend(squares.map(|squares| (linear.gaussian.factor, squares)));
+            factors.extend(strata);
+        }
+        Ok(factors)
+    }
+
+    fn each(site: &Site, linear: &Linear, block: &Arc<Columns>, purpose: Purpose, store: &Store) -> Result<Vec<Self>> {
         let mut nodes: Vec<NodeId> = linear.residual.atoms.iter().map(|atom| atom.node).collect();
         nodes.sort();
         nodes.dedup();
@@ -89,8 +106,6 @@ impl Factor {
             factors.push(Self { scale, held: f64::NAN, source, width: columns.len(), placement: placement.clone() });
         }
         factors.iter_mut().for_each(Self::place_entries);
-        let squares: Option<Vec<_>> = factors.iter().map(|factor| factor.source.squares().cloned()).collect();
-        store.extend(squares.map(|squares| (id, squares)));
         Ok(factors)
     }
 

@@ -67,10 +67,7 @@ pub struct System {
 impl System {
     pub fn new(site: &Site, block: &Block, purpose: Purpose, store: &mut Store) -> Result<Self> {
         let columns = Arc::new(Columns::new(site, &block.nodes));
-        let mut factors = Vec::new();
-        for linear in &block.factors {
-            factors.extend(Factor::each(site, linear, &columns, purpose, store)?);
-        }
+        let factors = Factor::all(site, block, &columns, purpose, store)?;
         let rows: usize = block.factors.iter().map(|linear| site.cells(&linear.gaussian).len()).sum();
         let qr_below = route::qr_below(purpose, rows, columns.len());
         let (origin, fitted, begun, x, noise) = Default::default();
