@@ -73,7 +73,8 @@ pub fn climb(site: &Site, plan: &Plan, seed: u64, meter: Meter, posterior: &mut 
     for sum in &plan.sums {
         let mut network = Network::of(site, sum)?;
         let total = network.solve(site, &values)?;
-        posterior.objective = posterior.objective.zip(network.normalised(total)).map(|(rest, own)| rest + own);
+        let [own, _] = network.normalised(total);
+        posterior.objective = posterior.objective.zip(own).map(|(rest, own)| rest + own);
     }
     posterior.notes.extend(plan.rotations.first().map(|rotation| match rotation.relabelled {
         Some(plate) => format!(

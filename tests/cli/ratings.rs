@@ -13,13 +13,13 @@ const BIASES: &str = "a[user] ~ Normal(0, sd = 1)\nb[film] ~ Normal(0, sd = 1)\n
 const LONG: &str = "plate n\ndata i[n]: user from \"user\"\ndata j[n]: film from \"film\"\n";
 
 /// The user, the film, the rating and its weight.
-fn ratings(is_sorted: bool) -> Vec<[f64; 4]> {
+fn ratings(count: usize, is_sorted: bool) -> Vec<[f64; 4]> {
     let rating = |cell: usize| {
         let (user, film) = ((cell / FILMS + 1) as f64, (cell % FILMS + 1) as f64);
         let value = 3.0 + 3.0 * (1.3 * user).sin() * (0.7 * film).cos() + 0.1 * film + (cell as f64).sin();
         [user, film, value, 1.0 + (cell % 3) as f64]
     };
-    let mut cells = Vec::from_iter((0..90).map(|row| row * 37 % (USERS * FILMS)));
+    let mut cells = Vec::from_iter((0..count).map(|row| row * 37 % (USERS * FILMS)));
     if is_sorted {
         cells.sort_unstable();
     }
@@ -58,9 +58,19 @@ fn the_mode_is_flat_in_every_spelling() {
         format!("{LONG}observe R[n] ~ Normal({long}, precision = 2)"),
         format!("{LONG}{BIASES}data w[n]\nobserve R[n] ~ Normal({long} + a[i[n]] + b[j[n]], precision = 2 * w[n])"),
     ];
-    // A factor of rank 8 is its own table of design rows, and sorted ratings are their own targets.
-    for (rank, is_sorted) in [(3, false), (3, true), (8, false), (8, true)] {
-        let rows = ratings(is_sorted);
+    // A factor of rank 8 is its own table of design rows, and sorted ratings are their own targets. With a bias, rank 10
+    // fills the registers. The blocks of a full matrix share one precision, and past rank 16 they take another kernel.
+    let full = USERS * FILMS;
+    for (rank, count, is_sorted) in [
+        (3, 90, false),
+        (3, 90, true),
+        (8, 90, false),
+        (8, 90, true),
+        (10, 130, true),
+        (3, full, true),
+        (17, full, false),
+    ] {
+        let rows = ratings(count, is_sorted);
         let [user, film, rating, weight] = [0, 1, 2, 3].map(|at| Vec::from_iter(rows.iter().map(|row| row[at])));
         let data = table(&[("user", &user), ("film", &film), ("R", &rating), ("w", &weight)]);
         for model in &models {

@@ -146,15 +146,12 @@ impl Network {
         Some(self.collect()).filter(|&total| total != f64::NEG_INFINITY).ok_or_else(|| self.impossible(site, values))
     }
 
-    /// Of the fields, given the log of the sum. None if there is none, or it is too wide.
-    pub fn log_partition(&mut self, total: f64) -> Option<f64> {
+    /// Given the log of the sum: the log probability of its terms, and the log normaliser of any fields. Neither is known
+    /// if a field is too wide.
+    pub fn normalised(&mut self, total: f64) -> [Option<f64>; 2] {
         let is_known = self.layout.is_its_own_normaliser();
-        self.normaliser.as_mut().map(|free| if is_known { total } else { free.collect(&self.logs) })
-    }
-
-    /// The log probability of the sum's terms, given the log of the sum. None if a field is too wide to normalise.
-    pub fn normalised(&mut self, total: f64) -> Option<f64> {
-        self.layout.can_normalise().then(|| total - self.log_partition(total).unwrap_or(0.0))
+        let partition = self.normaliser.as_mut().map(|free| if is_known { total } else { free.collect(&self.logs) });
+        [self.layout.can_normalise().then(|| total - partition.unwrap_or(0.0)), partition]
     }
 
     pub fn distribute(&mut self, with_counts: bool) {

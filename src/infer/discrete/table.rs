@@ -121,10 +121,6 @@ impl Table {
         vector::sum(logs).is_nan()
     }
 
-    pub fn can_stream(&self) -> bool {
-        matches!((&self.kind, &self.inputs[..]), (Kind::Streamed(_), _) | (Kind::Score, [Input::Constant(_)]))
-    }
-
     /// What fills any cells of the table, if they can be had apart from the others.
     pub fn stream(&self, values: &Values) -> Option<Stream> {
         let mut stream = match (&self.kind, &self.inputs[..]) {

@@ -139,8 +139,8 @@ impl Solution {
         };
         let network = part.network.insert(Network::of(site, sum)?);
         let total = network.solve_sparingly(site, &self.values)?;
-        self.log_partition = network.log_partition(total);
-        let own = network.layout.can_normalise().then(|| total - self.log_partition.unwrap_or(0.0));
+        let [own, log_partition] = network.normalised(total);
+        self.log_partition = log_partition;
         self.log_summed = self.log_summed.zip(own).map(|(switched, own)| switched + own);
         self.is_pending = false;
         Ok(())

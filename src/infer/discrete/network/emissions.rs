@@ -31,15 +31,16 @@ impl Network {
         let is_one_sum = self.normaliser.is_none() || self.layout.is_its_own_normaliser();
         let (Engine::Joint(summation), true) = (&mut self.engine, is_one_sum) else { return None };
         let mut long = self.layout.sheets.iter().enumerate().filter(|(_, sheet)| sheet.logs.len() >= LONG);
-        let (spared, band) = long.find_map(|(place, sheet)| {
+        let (spared, band, stream) = long.find_map(|(place, sheet)| {
             // Only a stream can write its cells with gaps between them.
-            let may_have_gaps = self.tables[place].can_stream() && 2 * sheet.logs.len() > self.layout.n_states;
+            let stream = self.tables[place].stream(values);
+            let may_have_gaps = stream.is_some() && 2 * sheet.logs.len() > self.layout.n_states;
             let band = (sheet.logs.len() == self.layout.n_states || may_have_gaps)
                 .then(|| summation.band_on(&sheet.logs, sheet.factors.len()));
-            Some((place, band??))
+            Some((place, band??, stream))
         })?;
         // The pages of `logs` that stand for the emissions are never touched.
-        let (mut weights, stream) = (vec![0.0; self.layout.n_states], self.tables[spared].stream(values));
+        let mut weights = vec![0.0; self.layout.n_states];
         for (place, (table, sheet)) in self.tables.iter_mut().zip(&self.layout.sheets).enumerate() {
             if place == spared && stream.is_some() {
                 continue;

@@ -193,6 +193,7 @@ impl Part {
         let new_targets = self.targets.update(values);
         self.offsets.iter_mut().for_each(|offsets| _ = offsets.update(values));
         let is_positive = |value: &f64| *value > 0.0 && value.is_finite();
+        let (mut table, is_complete) = (self.table.cells(), !matches!(self.route, Route::Rows { .. }));
         match &mut self.route {
             Route::Rows { weights, .. } => {
                 if weights
@@ -212,8 +213,8 @@ impl Part {
                     shared.update(model, values, &self.table, dim)?;
                 }
                 axpy(scale, &shared.unit, &mut common.precision);
-                let table = if shared.roots.is_some() { &shared.weighed } else { self.table.cells() };
                 let targets = self.targets.get();
+                table = if shared.roots.is_some() { &shared.weighed } else { table };
                 if targets.len() == self.table.rows() {
                     if is_new || new_targets {
                         shared.shift.clear();
@@ -228,11 +229,7 @@ impl Part {
             }
         }
         // Where every block observes every row, the offsets move all of them alike.
-        if let (Some(offsets), Route::Shared(_) | Route::Complete(_)) = (&self.offsets, &self.route) {
-            let table = match &self.route {
-                Route::Shared(shared) if shared.roots.is_some() => &shared.weighed,
-                _ => self.table.cells(),
-            };
+        if let Some(offsets) = self.offsets.as_ref().filter(|_| is_complete) {
             shifts(offsets.get(), table, dim, scale, &mut common.shift);
         }
         Ok(is_positive(&scale))
