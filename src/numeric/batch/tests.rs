@@ -50,7 +50,7 @@ impl Part {
     fn new(rng: &mut Rng, dim: usize, counts: &[u32]) -> Self {
         let starts: Vec<u32> = (0..=counts.len()).map(|block| counts[..block].iter().sum()).collect();
         let (len, rows) = (starts[counts.len()] as usize, dim + 9);
-        let stride = if rng.random() { padded(dim) } else { dim.max(SHORTEST_ROW) };
+        let stride = [padded(dim), dim.next_multiple_of(4), dim][rng.random_range(0..3)].max(SHORTEST_ROW);
         Self {
             starts,
             ids: (0..len).map(|_| rng.random_range(0..rows as u32)).collect(),

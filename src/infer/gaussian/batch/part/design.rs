@@ -23,7 +23,8 @@ impl Design {
         {
             return Self::Node { node, rows: rows.len(), dim, version: 0, cells: Arc::default() };
         }
-        Self::Computed(Table::new(site, rows, pieces, dim, stride))
+        // Rows that are copied anyway start where no AVX2 load crosses a cache line.
+        Self::Computed(Table::new(site, rows, pieces, dim, stride.next_multiple_of(4)))
     }
 
     pub fn rows(&self) -> usize {
