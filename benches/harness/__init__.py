@@ -1,1 +1,1 @@
-"""What the race and the measurements at scale share."""
+"""What the benchmark scripts share."""

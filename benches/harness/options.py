@@ -1,4 +1,4 @@
-"""The command line of both scripts."""
+"""The command line of each script."""
 
 import argparse
 from collections.abc import Collection

@@ -43,6 +43,13 @@ def curve(folder: Path, rows: int) -> Path:
     return _table(folder / f"curve-{rows}.csv", {"x": 6, "z": 6}, chunks)
 
 
+def two_classes() -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """5,000 rows of 25 correlated features, and labels of 0 or 1 from a logistic regression on them."""
+    rng = np.random.default_rng(1)
+    features = rng.normal(size=(5000, 25)) @ (np.eye(25) + 0.15 * rng.normal(size=(25, 25)))
+    return features, (rng.logistic(size=5000) < features @ rng.normal(0, 0.4, 25)).astype(np.int64)
+
+
 def random_walk(folder: Path, steps: int) -> Path:
     """Readings of `models/local-level.bn`."""
 

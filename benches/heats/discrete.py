@@ -1,25 +1,21 @@
 """Sums over discrete unknowns, against pyAgrum, hmmlearn and CRFsuite."""
 
-import gzip
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness import synthetic
+from harness import published, synthetic
 from harness.process import Bn
 
 from .heat import Heat, fastest, require, timed
 
 
 def network(name: str, folder: Path) -> Heat:
-    """A network that pgmpy ships, with evidence on every other leaf."""
+    """With evidence on every other leaf."""
     import pyagrum
 
-    packed = distribution("pgmpy").locate_file(f"pgmpy/utils/example_models/{name}.bif.gz")
-    file = folder / f"{name}.bif"
-    file.write_bytes(gzip.decompress(Path(str(packed)).read_bytes()))
+    file = published.network(folder, name)
     net = pyagrum.loadBN(str(file))
     names = sorted(net.names())
     pyagrum.initRandom(1)

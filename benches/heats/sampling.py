@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness import synthetic
+
 from .heat import Heat, write_json
 from .samplers import UNIT, Chain
 
@@ -54,9 +56,7 @@ def crossed(folder: Path) -> Heat:
 def logistic(folder: Path) -> Heat:
     import pymc as pm
 
-    rng = np.random.default_rng(1)
-    features = rng.normal(size=(5000, 25)) @ (np.eye(25) + 0.15 * rng.normal(size=(25, 25)))
-    labels = (rng.logistic(size=5000) < features @ rng.normal(0, 0.4, 25)).astype(int)
+    features, labels = synthetic.two_classes()
     file, chain = write_json(folder / "logistic.json", {"X": features, "y": labels}), Chain(["w"], 500, 2000)
     with pm.Model() as model:
         pm.Bernoulli("y", logit_p=features @ pm.Normal("w", 0, 2.5, shape=25), observed=labels)
