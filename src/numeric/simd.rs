@@ -1,5 +1,7 @@
 //! Chooses an instruction set when the program runs, and compiles kernels for each choice.
 
+#[cfg(test)]
+mod emulated;
 mod isa;
 mod pack;
 mod table;
@@ -33,6 +35,8 @@ macro_rules! dispatch {
                 #[inline(always)]
                 || $body,
             ),
+            #[cfg(test)]
+            $crate::numeric::simd::Level::Emulated($simd) => $crate::numeric::simd::Isa::enter($simd, || $body),
             $crate::numeric::simd::Level::Portable($simd) => $crate::numeric::simd::Isa::enter(
                 $simd,
                 #[inline(always)]
@@ -51,6 +55,8 @@ pub fn vectorize<R>(f: impl FnOnce() -> R) -> R {
         Level::Avx512(simd) => simd.enter(f),
         #[cfg(target_arch = "x86_64")]
         Level::Avx2(simd) => simd.enter(f),
+        #[cfg(test)]
+        Level::Emulated(simd) => simd.enter(f),
         Level::Portable(simd) => simd.enter(f),
     }
 }
@@ -67,6 +73,8 @@ pub(super) enum Level {
     Avx512(V4),
     #[cfg(target_arch = "x86_64")]
     Avx2(V3),
+    #[cfg(test)]
+    Emulated(pulp::Scalar512b),
     Portable(pulp::Scalar128b),
 }
 
@@ -120,8 +128,14 @@ pub(crate) mod testing {
     }
 
     /// Runs `test` once for each instruction set of this processor, in a pool of `threads` threads that all use it.
+    /// Without AVX-512, its shapes are emulated.
     pub fn on_every_level<R: Send>(threads: usize, test: impl Fn() -> R + Sync) -> [R; 3] {
-        [8, 4, 1].map(widest).map(|level| {
+        let eight = match widest(8) {
+            #[cfg(target_arch = "x86_64")]
+            level @ Level::Avx512(_) => level,
+            _ => Level::Emulated(pulp::Scalar512b),
+        };
+        [eight, widest(4), widest(1)].map(|level| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
             pool.start_handler(move |_| FORCED.set(Some(level))).build().unwrap().install(&test)
         })

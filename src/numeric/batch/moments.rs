@@ -101,7 +101,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
     fn add<S: Isa>(self, simd: S, out: &mut [Pack<S>]) {
         let last = (self.dim - 1) / S::LANES;
         // A short second band would only wait for its rows, so the first is summed in the same pass.
-        if last == 1 && S::REGISTER_COUNT >= 32 && self.dim <= S::LANES + 4 {
+        if last == 1 && S::REGISTERS >= 32 && self.dim <= S::LANES + 4 {
             match self.dim - S::LANES {
                 ..=2 => self.add_tile::<S, 2, 2, true, true>(simd, 1, 0, out),
                 3 => self.add_tile::<S, 3, 2, true, true>(simd, 1, 0, out),
@@ -133,7 +133,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
             // A tile of one register's width waits on its loads, so four are split evenly.
             first += match band + 1 - first {
                 1 => self.add_tile::<S, HEIGHT, 1, TARGETS, false>(simd, band, first, out),
-                3 | 5.. if const { S::REGISTER_COUNT >= 32 || !TARGETS || HEIGHT <= 3 } => {
+                3 | 5.. if const { S::REGISTERS >= 32 || !TARGETS || HEIGHT <= 3 } => {
                     self.add_tile::<S, HEIGHT, 3, TARGETS, false>(simd, band, first, out)
                 }
                 _ => self.add_tile::<S, HEIGHT, 2, TARGETS, false>(simd, band, first, out),
@@ -163,7 +163,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
         let coming = if first == 0 && (APEX || top.is_multiple_of(MAX_LANES)) { self.coming } else { &[] };
         let outruns_rows = TARGETS && (APEX || (S::LANES == 4 && HEIGHT <= 3 && first == 0));
         // With one register to spare, a value that is loaded early would put a sum in memory.
-        let is_tight = const { TARGETS && (HEIGHT + 2) * WIDTH + 1 == S::REGISTER_COUNT };
+        let is_tight = const { TARGETS && (HEIGHT + 2) * WIDTH + 1 == S::REGISTERS };
         let mut apex = [simd.splat(0.0); MAX_LANES];
         for (at, (&id, &target)) in self.ids.iter().zip(self.targets).enumerate() {
             if IS_FAR && let Some(&later) = coming.get(at) {

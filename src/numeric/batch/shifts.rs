@@ -28,7 +28,7 @@ pub fn shifts(weights: &[f64], table: &[f64], dim: usize, scale: f64, extra: &mu
 
 #[inline(always)]
 fn add_product<S: Isa>(simd: S, weights: &[f64], table: &[f64], dim: usize, scale: f64, extra: &mut [f64]) {
-    let (rows, height) = (weights.len() / (extra.len() / dim), S::REGISTER_COUNT / 4);
+    let (rows, height) = (weights.len() / (extra.len() / dim), S::REGISTERS / 4);
     for (weights, extra) in weights.chunks(height * rows).zip(extra.chunks_mut(height * dim)) {
         let product = Product { weights, table: &table[..rows * padded(dim)], rows, dim, scale };
         for first in (0..dim).step_by(2 * S::LANES) {
@@ -56,7 +56,7 @@ impl Product<'_> {
     #[expect(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the tile in registers")]
     fn add_tile<S: Isa, const WIDTH: usize>(&self, simd: S, first: usize, extra: &mut [f64]) {
         let Self { rows, dim, scale, .. } = *self;
-        let height = S::REGISTER_COUNT / 4;
+        let height = S::REGISTERS / 4;
         // A short tile repeats its last block.
         let mut weights = [self.weights; MAX_HEIGHT];
         for block in 0..height {

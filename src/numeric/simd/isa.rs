@@ -8,9 +8,10 @@ use super::{MAX_LANES, Pack};
 
 pub trait Isa: Simd {
     const LANES: usize = Self::F64_LANES;
+    const REGISTERS: usize = Self::REGISTER_COUNT;
 
     /// The side of the largest square of running totals that leaves registers for its operands.
-    const TILE: usize = if Self::REGISTER_COUNT >= 32 { 4 } else { 3 };
+    const TILE: usize = if Self::REGISTERS >= 32 { 4 } else { 3 };
 
     /// Calls `f` from a function that is compiled for this instruction set.
     fn enter<R>(self, f: impl FnOnce() -> R) -> R;
