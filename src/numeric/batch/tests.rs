@@ -217,6 +217,14 @@ fn complete_blocks_match_their_twin() {
     }
 }
 
+/// Each rank has tiles of its own, and the parts vary in their strides, weights and offsets.
+#[test]
+fn every_rank_matches_its_twin() {
+    for dim in 1..=48 {
+        Example::new(dim as u64, 9, dim, 12, |rng| 6 + skewed(rng)).check_means(1e-10);
+    }
+}
+
 #[test]
 fn large_blocks_match_their_twin() {
     Example::new(1, 40, 130, 1, |rng| 20 * skewed(rng).min(20)).check_means(1e-9);
