@@ -30,6 +30,7 @@ const TABLES_FOR_A_TASK: usize = 32;
 pub struct Network {
     pub layout: Arc<Layout>,
     tables: Vec<Table>,
+    /// Empty until the tables are filled.
     pub logs: Vec<f64>,
     /// The values that the tables were filled from, if they have not been kept.
     spared_at: Option<Values>,
@@ -92,7 +93,7 @@ impl Network {
         let normaliser = layout.normaliser.as_ref().and_then(Summation::new);
         let of_node = |node: NodeId| (layout.variables.range(node).len(), site.instance.states(node).0);
         let least = layout.variables.nodes().into_iter().map(of_node).collect();
-        let (logs, states) = (vec![0.0; layout.n_logs], vec![0; layout.variables.len()]);
+        let (logs, states) = (Vec::new(), vec![0; layout.variables.len()]);
         Ok(Self { layout, tables, logs, spared_at: None, counts: Vec::new(), engine, normaliser, least, states })
     }
 
@@ -279,6 +280,9 @@ impl Network {
 
     /// Tells whether any cell is NaN.
     fn fill(&mut self, values: &Values, x: &[f64]) -> bool {
+        if self.logs.is_empty() {
+            self.logs = vec![0.0; self.layout.n_logs];
+        }
         let tables = self.tables.iter_mut().zip(&self.layout.sheets);
         tables.fold(false, |any, (table, sheet)| any | table.fill(values, x, &mut self.logs[sheet.logs.clone()]))
     }

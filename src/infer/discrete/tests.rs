@@ -327,29 +327,35 @@ fn a_band_may_lack_or_repeat_a_variable() {
 fn emissions_that_are_written_on_the_way_give_the_same_sum() {
     // Two short chains, one that is folded, and another short one.
     let (len, ends, mut rng) = (30_000, [3, 40, 29_000], stream(7, &[]));
-    for has_gaps in [false, true] {
+    for (has_gaps, start) in [(false, 9), (true, 9), (false, 0), (true, 0)] {
         let is_gap = |variable: &u32| has_gaps && (variable % 7 < 2 || (9_000..21_000).contains(variable));
         let emitting = Vec::from_iter((0..len as u32).filter(|variable| !is_gap(variable)));
         let (mut graph, cells) = (FactorGraph { sizes: vec![3; len], ..FactorGraph::default() }, 3 * emitting.len());
         let logs: Vec<f64> = (0..9 + cells).map(|_| rng.random_range(-20.0..20.0)).collect();
-        emitting.iter().enumerate().for_each(|(row, &variable)| graph.push(9 + 3 * row, &mut vec![(variable, 1)]));
+        // The other factors share a matrix, which lies before the emissions or after them.
+        let (own, matrix) = (start..start + cells, if start == 0 { cells } else { 0 });
+        for (row, &variable) in emitting.iter().enumerate() {
+            graph.push(start + 3 * row, &mut vec![(variable, 1)]);
+        }
         for variable in 0..len as u32 {
             match variable == 0 || ends.contains(&variable) {
-                true => graph.push(0, &mut vec![(variable, 2)]),
-                false => graph.push(0, &mut vec![(variable - 1, 3), (variable, 1)]),
+                true => graph.push(matrix, &mut vec![(variable, 2)]),
+                false => graph.push(matrix, &mut vec![(variable - 1, 3), (variable, 1)]),
             }
         }
+        graph.push(matrix + 4, &mut Vec::new());
         let [mut streamed, mut tree] =
             [None, Some(&(|_| false) as &dyn Fn(u32) -> bool)].map(|late| junction(&graph, late));
         assert_eq!(streamed.band_on(&(6..6 + cells), emitting.len()), None);
-        assert_eq!(streamed.band_on(&(9..logs.len()), emitting.len() + 1), None);
-        let band = streamed.band_on(&(9..logs.len()), emitting.len()).unwrap();
+        assert_eq!(streamed.band_on(&own, emitting.len() + 1), None);
+        let band = streamed.band_on(&own, emitting.len()).unwrap();
         let mut collect = |spoilt: usize| {
             let write = |first: usize, cells: &mut [f64]| {
-                cells.copy_from_slice(&logs[9 + first..][..cells.len()]);
+                cells.copy_from_slice(&logs[start + first..][..cells.len()]);
                 (first..first + cells.len()).contains(&spoilt)
             };
-            streamed.collect_from(&logs[..9], vec![f64::NAN; 3 * len], Emissions { band, write: &write })
+            let emissions = Emissions { band, cells: (start, cells), write: &write };
+            streamed.collect_from(&logs[matrix..][..9], vec![f64::NAN; 3 * len], emissions)
         };
         assert_eq!([0, cells / 4, 3 * cells / 4, cells - 1].map(&mut collect), [None; 4]);
         assert_near(&[collect(usize::MAX).unwrap()], &[tree.collect(&logs)], 1e-6);

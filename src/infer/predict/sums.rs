@@ -143,7 +143,7 @@ impl Sums {
         let mut own_roots: Vec<u32> = places.iter().filter_map(root_of).filter(|_| is_finite).collect();
         own_roots.sort_unstable();
         let log_totals =
-            vec![0.0; if own_roots.windows(2).any(|pair| pair[0] == pair[1]) { network.logs.len() } else { 0 }];
+            vec![0.0; if own_roots.windows(2).any(|pair| pair[0] == pair[1]) { network.layout.n_logs } else { 0 }];
         Ok(Some(Self {
             network,
             scope,

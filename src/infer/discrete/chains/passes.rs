@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Chains, SPAN, Stretch, fold};
+use crate::infer::discrete::tree::Link;
 use crate::infer::discrete::weights::{add_strided, pick};
 use crate::numeric::random::Rng;
 use crate::numeric::simd::vectorize;
@@ -29,6 +30,8 @@ pub struct Passes {
 #[derive(Clone, Copy)]
 pub struct Emissions<'a> {
     pub band: usize,
+    /// The first cell of the table and their number. The other logarithms close up over them.
+    pub cells: (usize, usize),
     /// Writes some cells of the table, from this one on. If it has cells for every variable, they may be there already.
     /// Tells whether any is NaN.
     pub write: &'a (dyn Fn(usize, &mut [f64]) -> bool + Sync),
@@ -39,6 +42,17 @@ pub struct Emissions<'a> {
 struct Tables<'a> {
     logs: &'a [f64],
     emissions: Option<Emissions<'a>>,
+}
+
+impl Tables<'_> {
+    /// Where a cell that is no emission lies in `logs`.
+    #[inline(always)]
+    fn place(self, cell: usize) -> usize {
+        match self.emissions {
+            Some(Emissions { cells: (first, len), .. }) if cell >= first => cell - len,
+            _ => cell,
+        }
+    }
 }
 
 impl Chains {
@@ -77,8 +91,8 @@ impl Chains {
     }
 
     /// None if an emission is NaN.
-    fn sum_alone(&self, variables: Range<usize>, Tables { logs, emissions }: Tables, sums: &mut [f64]) -> Option<()> {
-        let first = self.firsts[variables.start] as usize;
+    fn sum_alone(&self, variables: Range<usize>, tables: Tables, sums: &mut [f64]) -> Option<()> {
+        let (first, Tables { logs, emissions }) = (self.firsts[variables.start] as usize, tables);
         match emissions {
             Some(emissions) => self.emit(variables.clone(), emissions, sums)?,
             None => sums.fill(0.0),
@@ -90,6 +104,7 @@ impl Chains {
                 for (_, band) in others {
                     for (variable, offset) in band.each_among(variables.clone()) {
                         let own = &mut sums[self.firsts[variable] as usize - first..][..self.size(variable)];
+                        let offset = tables.place(offset);
                         match band.slots[0].stride as usize {
                             1 => own.iter_mut().zip(&logs[offset..]).for_each(|(sum, log)| *sum += log),
                             stride => own.iter_mut().zip(0..).for_each(|(sum, at)| *sum += logs[offset + at * stride]),
@@ -102,7 +117,7 @@ impl Chains {
     }
 
     /// Writes the emissions of these variables side by side, and then moves them apart where a variable has none.
-    fn emit(&self, variables: Range<usize>, Emissions { band, write }: Emissions, sums: &mut [f64]) -> Option<()> {
+    fn emit(&self, variables: Range<usize>, Emissions { band, write, .. }: Emissions, sums: &mut [f64]) -> Option<()> {
         let (band, first) = (&self.alone[band], self.firsts[variables.start] as usize);
         let (own, offsets) = band.among(variables.clone());
         let start = offsets.first().map_or(0, |&offset| offset as usize);
@@ -220,7 +235,7 @@ impl Passes {
 
     /// The logarithm of the sum over all states, unless a weight on the way was too faint or an emission was NaN.
     pub fn collect(&mut self, logs: &[f64], emissions: Option<Emissions>) -> Option<f64> {
-        let chains = self.chains.clone();
+        let (chains, tables) = (self.chains.clone(), Tables { logs, emissions });
         if self.beliefs.is_empty() {
             self.beliefs = vec![0.0; chains.n_states()];
         }
@@ -230,11 +245,13 @@ impl Passes {
         let totals: Vec<Option<f64>> = self
             .tasks()
             .map(|(stretch, matrices, weights, shifts)| {
-                matrices.iter_mut().zip(&stretch.links).for_each(|(matrix, link)| link.load(matrix, logs));
-                chains.collect(stretch, Tables { logs, emissions }, matrices, weights, shifts)
+                for (matrix, &link) in matrices.iter_mut().zip(&stretch.links) {
+                    Link { offset: tables.place(link.offset), ..link }.load(matrix, logs);
+                }
+                chains.collect(stretch, tables, matrices, weights, shifts)
             })
             .collect();
-        let constants: f64 = chains.constants.iter().map(|&offset| logs[offset as usize]).sum();
+        let constants: f64 = chains.constants.iter().map(|&offset| logs[tables.place(offset as usize)]).sum();
         Some(constants + totals.into_iter().sum::<Option<f64>>()?)
     }
 

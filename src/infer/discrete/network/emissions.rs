@@ -1,6 +1,10 @@
 //! The emissions of a long chain are a table as large as its marginals. Where one sum is all that is wanted, the
 //! marginals take its place, and it is filled again only for a question that needs it.
 
+use std::cmp::Ordering;
+
+use rayon::prelude::*;
+
 use super::{Engine, Network};
 use crate::eval::Values;
 use crate::fault::Result;
@@ -9,6 +13,8 @@ use crate::infer::site::Site;
 
 /// The fewest cells that are worth sparing.
 const LONG: usize = 1 << 12;
+/// The fewest cells that are worth another thread.
+const SPAN: usize = 1 << 17;
 
 impl Network {
     /// As `solve`, but it may leave `logs` empty until `restore`.
@@ -20,7 +26,6 @@ impl Network {
     /// Fills the tables, if they were spared.
     pub(super) fn restore(&mut self) {
         if let Some(values) = self.spared_at.take() {
-            self.logs = vec![0.0; self.layout.n_logs];
             self.enter(&values);
             self.fill(&values, &[]);
         }
@@ -39,20 +44,25 @@ impl Network {
                 .then(|| summation.band_on(&sheet.logs, sheet.factors.len()));
             Some((place, band??, stream))
         })?;
-        // The pages of `logs` that stand for the emissions are never touched.
-        let mut weights = vec![0.0; self.layout.n_states];
+        let cells = &self.layout.sheets[spared].logs;
+        // The allocator may zero a block on one thread, and the first touch of new memory costs as much as the sum.
+        let mut weights: Vec<f64> = rayon::iter::repeat_n(0.0, self.layout.n_states).with_min_len(SPAN).collect();
+        let mut others = vec![0.0; self.layout.n_logs - cells.len()];
         for (place, (table, sheet)) in self.tables.iter_mut().zip(&self.layout.sheets).enumerate() {
-            if place == spared && stream.is_some() {
-                continue;
-            }
+            let own = match place.cmp(&spared) {
+                Ordering::Less => &mut others[sheet.logs.clone()],
+                Ordering::Equal if stream.is_some() => continue,
+                Ordering::Equal => &mut weights[..],
+                Ordering::Greater => &mut others[sheet.logs.start - cells.len()..][..sheet.logs.len()],
+            };
             table.enter(values);
-            if table.fill(values, &[], if place == spared { &mut weights } else { &mut self.logs[sheet.logs.clone()] })
-            {
+            if table.fill(values, &[], own) {
                 return None;
             }
         }
         let write = |first, cells: &mut [f64]| stream.clone().is_some_and(|mut own| own.write(values, first, cells));
-        let total = summation.collect_from(&self.logs, weights, Emissions { band, write: &write })?;
+        let emissions = Emissions { band, cells: (cells.start, cells.len()), write: &write };
+        let total = summation.collect_from(&others, weights, emissions)?;
         (self.logs, self.spared_at) = (Vec::new(), Some(values.clone()));
         Some(total)
     }
