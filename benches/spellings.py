@@ -36,7 +36,7 @@ class Job:
 
 
 def factorisation(folder: Path) -> Job:
-    """The biases make another model, whose error on the held ratings is lower by about 0.02."""
+    """The biases make another model, whose error on the held ratings is a little different."""
     train, test = published.movielens(folder)
     usual = MODELS / "bpmf.bn"
     offsets = {
@@ -57,7 +57,7 @@ def factorisation(folder: Path) -> Job:
         "means inside the product": _edited(usual, offsets),
     }
     arguments = "--data", train, "--predict", test, "--only", "mu_u", "--chains", 1, "--warmup", 100, "--draws", 100
-    return Job(usual, spellings, arguments, lambda out: [out["predictions"]["R"]["rmse"]], tolerance=0.04)
+    return Job(usual, spellings, arguments, lambda out: [out["predictions"]["R"]["rmse"]], tolerance=0.01)
 
 
 def logistic(folder: Path) -> Job:
