@@ -1,6 +1,7 @@
 """A Bayesian network as a `.bn` model, in each of the ways that its tables can be written."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def with_match(nodes: list[Node]) -> str:
         arms = "".join(f"  {', '.join(labels)} => {row}\n" for labels, row in node.rows())
         return f"match {', '.join(up.name for up in node.parents)} {{\n{arms}}}"
 
-    return _plates(nodes) + "".join(_draw(node, probabilities(node)) for node in nodes)
+    return _directed(nodes, probabilities)
 
 
 def with_conditions(nodes: list[Node]) -> str:
@@ -54,7 +55,7 @@ def with_conditions(nodes: list[Node]) -> str:
         *rows, (_, last) = node.rows()
         return "".join(f"if {holds(labels)} then {row}\n  else " for labels, row in rows) + str(last)
 
-    return _plates(nodes) + "".join(_draw(node, probabilities(node)) for node in nodes)
+    return _directed(nodes, probabilities)
 
 
 def as_field(nodes: list[Node]) -> str:
@@ -72,5 +73,9 @@ def _plates(nodes: list[Node]) -> str:
     return "".join(f"plate {node.name}_label = {{{', '.join(map(json.dumps, node.labels))}}}\n" for node in nodes)
 
 
-def _draw(node: Node, given_parents: str) -> str:
-    return f"{node.name}: {node.name}_label ~ Categorical({given_parents if node.parents else node.table.tolist()})\n"
+def _directed(nodes: list[Node], given_parents: Callable[[Node], str]) -> str:
+    def draw(node: Node) -> str:
+        probabilities = given_parents(node) if node.parents else node.table.tolist()
+        return f"{node.name}: {node.name}_label ~ Categorical({probabilities})\n"
+
+    return _plates(nodes) + "".join(map(draw, nodes))
