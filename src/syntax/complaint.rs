@@ -4,15 +4,16 @@ use pest::error::{Error, ErrorVariant, InputLocation};
 
 use super::Rule;
 use super::layout::{Line, is_opener, openers};
+use super::shape::Shape;
 use super::token::{Class, Token};
 use crate::fault::{Fault, Span, listed, nearest};
 
 const TYPES: [&str; 9] = ["real", "int", "vector", "row_vector", "matrix", "simplex", "array", "var", "param"];
 
-pub fn explain(line: &Line, error: &Error<Rule>) -> Fault {
+pub fn explain(line: &Line, shape: &Shape, error: &Error<Rule>) -> Fault {
     let (InputLocation::Pos(offset) | InputLocation::Span((offset, _))) = error.location;
     let tokens = &line.tokens[..];
-    let stop = tokens.partition_point(|token| token.span.end <= line.span().start + offset);
+    let stop = shape.spans.partition_point(|span| span.end <= offset);
     let rules = match &error.variant {
         ErrorVariant::ParsingError { positives, .. } => &positives[..],
         ErrorVariant::CustomError { .. } => &[],
@@ -108,11 +109,15 @@ fn foreign_statement(tokens: &[Token], stop: usize) -> Option<Fault> {
     }
 }
 
+pub fn unclosed_quotation(mark: &Token) -> Fault {
+    let fault = Fault::new("this quotation is never closed").at(mark.span, "it opens here");
+    fault.help("end it with `\"` on the same line")
+}
+
 /// A quotation mark or a bracket that is still open where reading stopped.
 fn unclosed(tokens: &[Token], stop: usize) -> Option<Fault> {
     if let Some(token) = tokens.get(stop) {
-        let fault = Fault::new("this quotation is never closed").at(token.span, "it opens here");
-        return (token.text == "\"").then(|| fault.help("end it with `\"` on the same line"));
+        return (token.text == "\"").then(|| unclosed_quotation(token));
     }
     let mut open = Vec::new();
     for token in tokens {

@@ -1,101 +1,117 @@
-//! The tree of an expression, from pest's pairs and the table of precedences.
+//! An expression, from the parts of its tree and the table of precedences.
 
-use std::sync::LazyLock;
+use std::iter::Peekable;
 
-use pest::iterators::Pair;
-use pest::pratt_parser::{Assoc, Op, PrattParser};
-
+use super::Rule;
 use super::ast::{Argument, Arm, Call, Expr, ExprKind, Infix};
-use super::{Reader, Rule, child, children, required};
+use super::token::Class;
+use super::tree::Part;
 use crate::fault::{Fault, Result, Span};
 
 /// Every later pass recurses over terms, so their height is bounded here.
 const MAX_DEPTH: usize = 5_000;
 
-static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
-    PrattParser::new()
-        .op(Op::infix(Rule::or_word, Assoc::Left))
-        .op(Op::infix(Rule::and_word, Assoc::Left))
-        .op(Op::prefix(Rule::not_word))
-        .op(Op::infix(Rule::comparison, Assoc::Left))
-        .op(Op::infix(Rule::additive, Assoc::Left))
-        .op(Op::infix(Rule::multiplicative, Assoc::Left))
-        .op(Op::prefix(Rule::negate) | Op::prefix(Rule::positive))
-        .op(Op::infix(Rule::power, Assoc::Right))
-        .op(Op::postfix(Rule::subscripts))
-});
+/// How tightly an operator binds.
+fn precedence(rule: Rule) -> Option<u8> {
+    Some(match rule {
+        Rule::or_word => 1,
+        Rule::and_word => 2,
+        Rule::not_word => 3,
+        Rule::comparison => 4,
+        Rule::additive => 5,
+        Rule::multiplicative => 6,
+        Rule::negate | Rule::positive => 7,
+        Rule::power => 8,
+        Rule::subscripts => 9,
+        _ => return None,
+    })
+}
 
-impl Reader {
-    pub(super) fn expression(self, pair: Pair<Rule>) -> Result<Expr> {
-        self.refuse_chained_comparison(&pair)?;
-        PRECEDENCE
-            .map_primary(|primary| self.primary(primary))
-            .map_prefix(|operator, operand| self.prefixed(&operator, operand?))
-            .map_postfix(|base, subscripts| self.subscripted(base?, subscripts))
-            .map_infix(|left, operator, right| {
-                let (left, right) = (left?, right?);
-                let span = Span { start: left.span.start, end: right.span.end };
-                tree(ExprKind::Infix(infix(operator.as_str()), Box::new([left, right])), span)
-            })
-            .parse(pair.into_inner())
+/// The next operand, with every operator after it that binds at least so tightly.
+fn climb<'a>(parts: &mut Peekable<impl Iterator<Item = Part<'a>>>, least: u8) -> Result<Expr> {
+    let first = parts.next().expect("the grammar requires an operand");
+    let mut left = match precedence(first.rule()) {
+        Some(own) => first.prefixed(climb(parts, own)?)?,
+        None => first.primary()?,
+    };
+    while let Some(own) = parts.peek().and_then(|part| precedence(part.rule())).filter(|&own| own >= least) {
+        let operator = parts.next().expect("it was seen");
+        if operator.rule() == Rule::subscripts {
+            left = operator.subscripted(left)?;
+            continue;
+        }
+        // Only a power groups from the right.
+        let right = climb(parts, own + u8::from(operator.rule() != Rule::power))?;
+        let span = Span { start: left.span.start, end: right.span.end };
+        left = tree(ExprKind::Infix(infix(operator.text()), Box::new([left, right])), span)?;
+    }
+    Ok(left)
+}
+
+impl Part<'_> {
+    pub(super) fn expression(self) -> Result<Expr> {
+        self.refuse_chained_comparison()?;
+        climb(&mut self.parts().peekable(), 0)
     }
 
-    /// The name and arguments among the parts of `pair`.
-    pub(super) fn call(self, pair: &Pair<Rule>) -> Result<Call> {
-        let (name, list) = (self.word(&required(pair, Rule::name)), required(pair, Rule::arguments));
-        let argument = |argument| {
-            let keyword = child(&argument, Rule::name).map(|keyword| self.word(&keyword));
-            Ok(Argument { keyword, value: self.expression(required(&argument, Rule::expression))? })
+    /// The name and arguments among its parts.
+    pub(super) fn call(self) -> Result<Call> {
+        let (name, list) = (self.required(Rule::name).word(), self.required(Rule::arguments));
+        let argument = |argument: Self| {
+            let keyword = argument.child(Rule::name).map(Part::word);
+            Ok(Argument { keyword, value: argument.required(Rule::expression).expression()? })
         };
-        let span = Span { start: name.span.start, end: self.span(&list).end };
-        Ok(Call { name, arguments: children(&list, Rule::argument).map(argument).collect::<Result<_>>()?, span })
+        let span = Span { start: name.span.start, end: list.span().end };
+        Ok(Call { name, arguments: list.children(Rule::argument).map(argument).collect::<Result<_>>()?, span })
     }
 
-    pub(super) fn operands<const N: usize>(self, pair: &Pair<Rule>) -> Result<[Expr; N]> {
-        Ok(self.expressions(pair)?.try_into().expect("the grammar fixes the number of operands"))
+    pub(super) fn operands<const N: usize>(self) -> Result<[Expr; N]> {
+        Ok(self.expressions()?.try_into().expect("the grammar fixes the number of operands"))
     }
 
-    fn expressions(self, pair: &Pair<Rule>) -> Result<Vec<Expr>> {
-        children(pair, Rule::expression).map(|item| self.expression(item)).collect()
+    fn expressions(self) -> Result<Vec<Expr>> {
+        self.children(Rule::expression).map(Part::expression).collect()
     }
 
-    fn primary(self, pair: Pair<Rule>) -> Result<Expr> {
-        let span = self.span(&pair);
-        let kind = match pair.as_rule() {
-            Rule::number => return number(pair.as_str(), span.start),
-            Rule::numbers => {
-                let mut end = span.start;
-                let item = |item: &str| {
-                    end += 1 + item.len();
-                    number(item.trim(), end - item.trim_start().len())
-                };
-                ExprKind::Vector(pair.as_str().trim_matches(['[', ']']).split(',').map(item).collect::<Result<_>>()?)
-            }
-            Rule::text => ExprKind::Text(self.word(&pair).text),
-            Rule::name => ExprKind::Name(self.word(&pair).text),
-            Rule::group => return Ok(Expr { span, ..self.expression(required(&pair, Rule::expression))? }),
-            Rule::vector => ExprKind::Vector(self.expressions(&pair)?),
-            Rule::conditional => ExprKind::If(Box::new(self.operands(&pair)?)),
+    fn primary(self) -> Result<Expr> {
+        let span = self.span();
+        let kind = match self.rule() {
+            Rule::number => return number(self.text(), span),
+            Rule::numbers => ExprKind::Vector(self.numbers()?),
+            Rule::text => ExprKind::Text(self.word().text),
+            Rule::name => ExprKind::Name(self.word().text),
+            Rule::group => return Ok(Expr { span, ..self.required(Rule::expression).expression()? }),
+            Rule::vector => ExprKind::Vector(self.expressions()?),
+            Rule::conditional => ExprKind::If(Box::new(self.operands()?)),
             Rule::table => {
-                let arm = |arm| {
-                    let value = self.expression(required(&arm, Rule::expression))?;
-                    Ok(Arm { patterns: self.labels(&arm), value, span: self.span(&arm) })
+                let arm = |arm: Self| {
+                    let value = arm.required(Rule::expression).expression()?;
+                    Ok(Arm { patterns: arm.labels(), value, span: arm.span() })
                 };
-                ExprKind::Match(self.expressions(&pair)?, children(&pair, Rule::arm).map(arm).collect::<Result<_>>()?)
+                ExprKind::Match(self.expressions()?, self.children(Rule::arm).map(arm).collect::<Result<_>>()?)
             }
             Rule::reduction => ExprKind::Reduce(
-                self.word(&required(&pair, Rule::name)),
-                self.words(&required(&pair, Rule::ends), Rule::name),
-                Box::new(self.primary(required(&pair, Rule::group))?),
+                self.required(Rule::name).word(),
+                self.required(Rule::ends).words(Rule::name),
+                Box::new(self.required(Rule::group).primary()?),
             ),
-            _ => ExprKind::Call(self.call(&pair)?),
+            _ => ExprKind::Call(self.call()?),
         };
         tree(kind, span)
     }
 
-    fn prefixed(self, operator: &Pair<Rule>, operand: Expr) -> Result<Expr> {
-        let span = Span { start: self.span(operator).start, end: operand.span.end };
-        let kind = match (operator.as_rule(), &operand.kind) {
+    fn numbers(self) -> Result<Vec<Expr>> {
+        let mut items = Vec::with_capacity(self.tokens().len() / 2);
+        for [before, token] in self.tokens().array_windows().filter(|[_, token]| token.class == Class::Number) {
+            let span = Span { start: if before.text == "-" { before } else { token }.span.start, ..token.span };
+            items.push(number(self.text_at(span), span)?);
+        }
+        Ok(items)
+    }
+
+    fn prefixed(self, operand: Expr) -> Result<Expr> {
+        let span = Span { start: self.span().start, end: operand.span.end };
+        let kind = match (self.rule(), &operand.kind) {
             (Rule::positive, _) => operand.kind,
             (Rule::not_word, _) => ExprKind::Not(Box::new(operand)),
             (_, ExprKind::Number(value, text)) if value.is_sign_positive() => {
@@ -106,24 +122,20 @@ impl Reader {
         tree(kind, span)
     }
 
-    fn subscripted(self, base: Expr, pair: Pair<Rule>) -> Result<Expr> {
-        let span = Span { start: base.span.start, end: self.span(&pair).end };
-        let subscripts = pair.into_inner().filter_map(|part| match part.as_rule() {
-            Rule::whole => Some(Ok(None)),
-            Rule::expression => Some(self.expression(part).map(Some)),
-            _ => None,
-        });
+    fn subscripted(self, base: Expr) -> Result<Expr> {
+        let span = Span { start: base.span.start, end: self.span().end };
+        let subscripts = self.parts().map(|part| (part.rule() != Rule::whole).then(|| part.expression()).transpose());
         tree(ExprKind::Subscript(Box::new(base), subscripts.collect::<Result<_>>()?), span)
     }
 
     /// `0 < x < 1` would compare a truth value with 1, which nobody means.
-    fn refuse_chained_comparison(self, pair: &Pair<Rule>) -> Result<()> {
+    fn refuse_chained_comparison(self) -> Result<()> {
         let mut compared = false;
-        for part in pair.clone().into_inner() {
-            match part.as_rule() {
+        for part in self.parts() {
+            match part.rule() {
                 Rule::comparison if compared => {
                     return Err(Fault::new("comparisons cannot be chained")
-                        .at(self.span(&part), "a second comparison")
+                        .at(part.span(), "a second comparison")
                         .help("join them with `and`: `a < b and b < c`"));
                 }
                 Rule::comparison => compared = true,
@@ -135,8 +147,7 @@ impl Reader {
     }
 }
 
-fn number(text: &str, start: usize) -> Result<Expr> {
-    let span = Span { start, end: start + text.len() };
+fn number(text: &str, span: Span) -> Result<Expr> {
     match text.parse::<f64>() {
         Ok(value) if value.is_finite() => tree(ExprKind::Number(value, text.to_owned()), span),
         _ => {

@@ -177,16 +177,6 @@ impl<'a> Line<'a> {
         Span { start: self.tokens[0].span.start, end: self.tokens[self.tokens.len() - 1].span.end }
     }
 
-    /// The statement with a space for every byte between its tokens, so that offsets still hold.
-    pub fn text(&self) -> String {
-        let (mut text, start) = (String::new(), self.span().start);
-        for token in &self.tokens {
-            text.extend(std::iter::repeat_n(' ', token.span.start - start - text.len()));
-            text.push_str(token.text);
-        }
-        text
-    }
-
     pub fn within_limits(&self) -> Result<()> {
         // For each open bracket, the operators that were waiting for their right sides when it opened.
         let mut outer = Vec::new();

@@ -1,4 +1,4 @@
-//! Any text as tokens, for `layout` to group and `complaint` to quote.
+//! Any text as tokens, for `layout` to group, `shape` to stand in for and `complaint` to quote.
 //!
 //! A word, a number and a text end where the grammar's rules end them. They are cut here by hand because pest would
 //! take as long over this pass as over the statements themselves.
@@ -27,7 +27,7 @@ pub struct Token<'a> {
 
 /// Blanks and comments leave none.
 pub fn tokens(text: &str) -> Vec<Token<'_>> {
-    let (mut tokens, mut start) = (Vec::new(), 0);
+    let (mut tokens, mut start) = (Vec::with_capacity(text.len() / 3), 0);
     while let Some((class, length)) = first(&text[start..]) {
         let span = Span { start, end: start + length };
         tokens.extend(class.map(|class| Token { class, text: &text[start..span.end], span }));
