@@ -3,6 +3,7 @@
 use super::chart::Chart;
 use crate::compile::General;
 use crate::infer::site::Site;
+use crate::infer::tape::{Draft, Tape};
 use crate::infer::tests::{joint, model, random, simulated};
 
 const STEP: f64 = 1e-5;
@@ -70,6 +71,43 @@ fn every_function() {
         let priors = "plate n = 4; plate k = 3; plate l = k
             a ~ Normal(0, sd = 1); p ~ Beta(3, 3); w[k] ~ Normal(0, sd = 1); M[k, l] ~ Wishart(8, 0.2)";
         (0..2).for_each(|seed| check(&format!("{priors}; observe y[n] ~ Normal({mean}, sd = 1)"), seed));
+    }
+}
+
+#[test]
+fn scores_that_are_logistic_and_those_that_only_look_so() {
+    for (score, is_logistic) in [
+        ("y[n] * x[n] - softplus(x[n])", true),
+        ("-log(1 + exp(x[n])) + x[n] * y[n]", true),
+        ("(y[n] - 1) * x[n] - log1p(exp(-x[n]))", true),
+        ("y[n] * log(p[n]) + (1 - y[n]) * log(1 - p[n])", true),
+        ("if y[n] then log(p[n]) else log(sigmoid(-x[n]))", true),
+        ("-softplus((1 - 2 * y[n]) * x[n])", true),
+        ("log(sigmoid(x[n])) where y[n]", true),
+        ("y[n] * x[n] + softplus(x[n])", false),
+        ("y[n] * x[n] - 2 * softplus(x[n])", false),
+        ("y[n] * x[n] - softplus(-x[n])", false),
+        ("y[n] * x[n] / 2 - softplus(x[n])", false),
+        ("0.5 * x[n] - softplus(x[n])", false),
+        ("y[n] * a - softplus(x[n])", false),
+        ("y[n] * x[n] - softplus(x[n]) + 1", false),
+        ("y[n] * log(p[n]) + (1 - y[n]) * log(1 - sigmoid(a))", false),
+        ("b * x[n] - softplus(x[n])", false),
+    ] {
+        let statements = format!(
+            "plate n = 5; const y[n] = [0, 1, 1, 0, 1]; a ~ Normal(0, sd = 1); b ~ Normal(0, sd = 1)
+            let x[n] = a + b * n; let p[n] = 1 / (1 + exp(-x[n])); score {score}"
+        );
+        (0..2).for_each(|seed| check(&statements, seed));
+        let model = model(&statements);
+        let (instance, [values, _]) = simulated(&model, 0);
+        let site = Site::new(&instance, &instance.scope);
+        assert_eq!(Draft::of_score(&site, 0).or_logistic(&site).density.is_some(), is_logistic, "{score}");
+        // A constant would not show in a difference.
+        let (nodes, mut values) = (["a", "b"].map(|name| model.find(name).unwrap()), values);
+        let mut tape = Tape::new(&site, &nodes, &Vec::from_iter(model.factor_ids()), &[0], None, false).unwrap();
+        tape.enter(&mut values);
+        assert!((tape.total(&model, &mut values, false) - joint(&site, &values)).abs() < 1e-9, "{score}");
     }
 }
 

@@ -44,7 +44,7 @@ fn as_bernoulli(site: &Site, link: Link, value: Term, Argument { term, inner, ..
             _ => element,
         }
     });
-    let is_rest = |rest: &Term, p: &Term| matches!(rest.kind(), Kind::Binary(Binary::Sub, one, other) if one.is(1.0) && unfolded(model, other) == *p);
+    let is_rest = |rest: &Term, p: &Term| one_less(model, rest).as_ref() == Some(p);
     match link {
         Link::Canonical => Some([value - Term::number(1.0), b - a]),
         Link::Identity if is_rest(&a, &b) => Some([value - Term::number(1.0), b]),
@@ -62,23 +62,35 @@ fn written_out(model: &Model, family: Family, argument: &Term) -> Option<(Family
 }
 
 /// The `x` of `sigmoid(x)`, `1 / (1 + exp(-x))` or `exp(x) / (1 + exp(x))`.
-fn logit(model: &Model, term: &Term) -> Option<Term> {
+pub fn logit(model: &Model, term: &Term) -> Option<Term> {
     match unfolded(model, term).kind() {
         Kind::Unary(Unary::Sigmoid, x) => Some(x.clone()),
         Kind::Binary(Binary::Div, above, below) => {
-            let below = unfolded(model, below);
-            let Kind::Binary(Binary::Add, a, b) = below.kind() else { return None };
-            let x = exponent(model, if a.is(1.0) { b } else { b.is(1.0).then_some(a)? })?;
+            let x = exponent(model, &one_more(model, below)?)?;
             if above.is(1.0) { Some(-x) } else { exponent(model, above).filter(|own| *own == x) }
         }
         _ => None,
     }
 }
 
-fn exponent(model: &Model, term: &Term) -> Option<Term> {
+/// The `x` of `1 + x`.
+pub fn one_more(model: &Model, term: &Term) -> Option<Term> {
+    let term = unfolded(model, term);
+    let Kind::Binary(Binary::Add, a, b) = term.kind() else { return None };
+    if a.is(1.0) { Some(b.clone()) } else { b.is(1.0).then(|| a.clone()) }
+}
+
+/// The `x` of `1 - x`.
+pub fn one_less(model: &Model, term: &Term) -> Option<Term> {
+    let term = unfolded(model, term);
+    let Kind::Binary(Binary::Sub, one, x) = term.kind() else { return None };
+    one.is(1.0).then(|| unfolded(model, x))
+}
+
+pub fn exponent(model: &Model, term: &Term) -> Option<Term> {
     if let Kind::Unary(Unary::Exp, x) = unfolded(model, term).kind() { Some(x.clone()) } else { None }
 }
 
-fn unfolded(model: &Model, term: &Term) -> Term {
+pub fn unfolded(model: &Model, term: &Term) -> Term {
     model.unfold(term).map_or_else(|| term.clone(), |body| unfolded(model, &body))
 }

@@ -8,6 +8,7 @@ mod cut;
 mod field;
 mod input;
 mod link;
+mod logistic;
 mod scan;
 mod summand;
 
@@ -62,7 +63,7 @@ impl Tape {
         };
         let scanned: Vec<NodeId> = model.node_ids().filter(follows).collect();
         let mut drafts: Vec<Draft> = factors.iter().flat_map(|&id| Draft::linked(site, id)).collect();
-        drafts.extend(scores.iter().map(|&place| Draft::of_score(site, place)));
+        drafts.extend(scores.iter().map(|&place| Draft::of_score(site, place).or_logistic(site)));
         let independent = summed.and_then(|sum| field::independent(site, sum));
         let layout = summed.filter(|_| independent.is_none()).map(|sum| Layout::narrow(site, sum)).transpose()?;
         drafts.extend(independent);

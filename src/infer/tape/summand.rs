@@ -2,8 +2,8 @@
 
 use super::cut::Cutter;
 use super::input::{Input, Workshop};
-use super::link;
-use crate::distribution::{Density, Operand};
+use super::{link, logistic};
+use crate::distribution::{Density, Family, Link, Operand};
 use crate::eval::{Domain, Values};
 use crate::fault::Result;
 use crate::infer::bind::censored;
@@ -70,6 +70,13 @@ impl Draft {
             density: None,
             operands: vec![(score.term.clone(), Vec::new())],
         }
+    }
+
+    /// For a score: the same as a Bernoulli density, if it is one.
+    pub fn or_logistic(self, site: &Site) -> Self {
+        let Some(operands) = logistic::as_bernoulli(site, &self.domain, &self.operands[0].0) else { return self };
+        let density = Some(Density::new(Family::Bernoulli(Link::Canonical), 1));
+        Self { density, operands: operands.map(|term| (term, Vec::new())).into(), ..self }
     }
 
     pub fn cut(&mut self, cutter: &mut Cutter, values: &Values) {
