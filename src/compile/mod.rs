@@ -22,7 +22,7 @@ pub use conjugacy::{Compound, Conjugate, Contribution, Prior, Statistic};
 pub use facts::{Cost, Facts};
 pub use form::{Affine, Atom, Forms};
 pub use gaussian::{Gaussian, Noise};
-pub use plan::{Bucket, Discrete, Elimination, General, Goal, Method, Plan, Shift, Slope, Step, Update};
+pub use plan::{Bucket, Discrete, Element, Elimination, General, Goal, Method, Plan, Shift, Slope, Step, Update};
 pub use planner::plan;
 pub use separation::Separation;
 pub use sufficient::Sufficient;

@@ -95,6 +95,8 @@ pub struct Slope {
 #[derive(Clone, Debug, Default)]
 pub struct General {
     pub nodes: Vec<NodeId>,
+    /// Of a node that has elements here, only those move.
+    pub elements: Vec<Element>,
     /// The terms of that density: factors, and places among the model's scores.
     pub factors: Vec<FactorId>,
     pub scores: Vec<usize>,
@@ -104,6 +106,14 @@ pub struct General {
     pub integrated: Vec<NodeId>,
     /// The further terms in which discrete nodes are summed out.
     pub summed: Option<Discrete>,
+}
+
+/// One element of a vector, with its place from 0.
+#[derive(Clone, Debug)]
+pub struct Element {
+    pub node: NodeId,
+    pub place: usize,
+    pub term: Term,
 }
 
 /// Nodes that take few values, and the terms that they are in.
@@ -174,6 +184,16 @@ impl Plan {
                 .steps
                 .iter()
                 .all(|step| matches!(step.method, Method::ClosedForm | Method::JunctionTree | Method::Forward))
+    }
+}
+
+impl General {
+    pub fn elements_of(&self, node: NodeId) -> impl Iterator<Item = &Element> {
+        self.elements.iter().filter(move |element| element.node == node)
+    }
+
+    pub fn moves(&self, node: NodeId, place: usize) -> bool {
+        self.elements_of(node).next().is_none() || self.elements_of(node).any(|element| element.place == place)
     }
 }
 

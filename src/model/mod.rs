@@ -244,6 +244,15 @@ impl Model {
         (0..self.factors.len()).map(FactorId)
     }
 
+    /// From 0. None if the plate lacks the label, or has its labels from the data.
+    pub fn label_position(&self, plate: PlateId, text: &str) -> Option<usize> {
+        match &self[self[plate].set].extent {
+            Extent::Labels(labels) => labels.iter().position(|label| label == text),
+            Extent::Count(count) => Axis::new(Labels::Count(*count)).position(text),
+            Extent::Data | Extent::Alias => None,
+        }
+    }
+
     pub fn find(&self, name: &str) -> Option<NodeId> {
         match &self.lookup {
             Some(lookup) => lookup.names.get(name).copied(),

@@ -2,6 +2,7 @@
 //! form and then a sweep.
 
 mod blocks;
+mod collapse;
 mod groups;
 mod shifts;
 mod sums;

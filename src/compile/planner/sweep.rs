@@ -93,24 +93,23 @@ impl Planner<'_> {
         let shifts = self.shifts(&Vec::from_iter(blocks.iter().map(|(block, _)| block)));
         let (mut stepped, mut continuous): (Vec<NodeId>, Vec<NodeId>) =
             refused.iter().partition(|&&node| self.model.is_discrete(node));
-        let candidates: Vec<NodeId> =
-            continuous.iter().copied().chain(conjugates.iter().flat_map(Update::nodes)).collect();
+        let movable = continuous.iter().copied().chain(conjugates.iter().flat_map(Update::nodes));
+        let candidates = Vec::from_iter(movable.flat_map(|node| self.candidates(node)));
         let blocks = blocks
             .into_iter()
             .map(|(block, cost)| (self.collapsible(&block, cost, &candidates), Update::Gaussian(block)));
         let conjugates =
             conjugates.into_iter().map(|update| (self.hyperparameters(&update, &candidates, &refused), update));
         let (mut steps, mut collapsed) = (Vec::new(), Vec::new());
-        for (nodes, update) in blocks.chain(conjugates) {
-            if nodes.is_empty() {
+        for (chosen, update) in blocks.chain(conjugates) {
+            if chosen.is_empty() {
                 steps.push(gibbs(update));
                 continue;
             }
-            continuous.retain(|node| !nodes.contains(node));
-            let general =
-                General { integrated: update.nodes(), ..self.general(&[nodes.clone(), update.nodes()].concat()) };
+            continuous.retain(|&node| !chosen.iter().any(|own| own.node == node && own.element.is_none()));
+            let general = self.collapsed(&chosen, &update);
             // What was integrated out is drawn at once, before any step can condition on its stale value.
-            collapsed.push(Step { method: Method::Collapsed, update: Update::General(General { nodes, ..general }) });
+            collapsed.push(Step { method: Method::Collapsed, update: Update::General(general) });
             collapsed.push(gibbs(update));
         }
         steps.append(&mut collapsed);
@@ -193,7 +192,7 @@ impl Planner<'_> {
             }
             _ => Separation::default(),
         };
-        General { nodes: nodes.to_vec(), factors, scores, separation, integrated: Vec::new(), summed: None }
+        General { nodes: nodes.to_vec(), factors, scores, separation, ..General::default() }
     }
 
     fn check_solvable(&self, node: NodeId, goal: Goal) -> Result<(), Fault> {

@@ -33,6 +33,8 @@ pub struct Slice {
     /// By column of the nodes, which the tape has first.
     lanes: Vec<Lane>,
     intervals: Vec<Interval>,
+    /// The columns that move.
+    moving: Vec<usize>,
     /// The columns that move at once, each with its place among the `heights`.
     rounds: Arc<Vec<Vec<(usize, usize)>>>,
     heights: Vec<f64>,
@@ -71,14 +73,17 @@ impl Slice {
         };
 
         let count = general.nodes.iter().map(|&node| site.scope.unknown.count(node)).sum();
-        let (mut rounds, mut lanes) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let (mut rounds, mut lanes, mut moving) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
         for (column, (node, element)) in (0..count).map(|column| (column, height.tape.columns.element(column))) {
             let (mut own, mut rest) = (0, element);
             for &place in places {
                 let (size, stride) = (values.size(axes[place]), values.count(&axes[place + 1..]));
                 (own, rest) = (own * size + element / stride % size, rest - element / stride % size * stride);
             }
-            rounds.entry((node, rest)).or_default().push((column, own));
+            if general.moves(node, element) {
+                rounds.entry((node, rest)).or_default().push((column, own));
+                moving.push(column);
+            }
             let is_flat = model.factors_of(node).any(|id| model[id].family == Family::Flat);
             lanes.push(Lane::new(model.is_discrete(node), is_flat));
         }
@@ -86,6 +91,7 @@ impl Slice {
             nodes: general.nodes.clone(),
             lanes,
             intervals: vec![Interval::WHOLE_LINE; count],
+            moving,
             rounds: Arc::new(rounds.into_values().collect()),
             heights: vec![0.0; values.count(&apart)],
             supports: general.nodes.iter().flat_map(|&node| model.factors_of(node)).map(bounds).collect(),
@@ -114,7 +120,7 @@ impl Slice {
         for round in self.rounds.clone().iter() {
             self.update(site, values, round, &mut integrated, rng)?;
         }
-        if self.lanes.len() > 1 && !matches!(integrated, Integrated::Nothing) {
+        if self.moving.len() > 1 && !matches!(integrated, Integrated::Nothing) {
             self.cross(site, values, &mut integrated, rng);
         }
         self.height.tape.settle(site.model, values);
@@ -165,7 +171,7 @@ impl Slice {
     /// Moves all the elements along the difference of two earlier draws.
     fn cross(&mut self, site: &Site, values: &mut Values, integrated: &mut Integrated, rng: &mut Rng) {
         let start: Vec<f64> =
-            self.intervals.iter().zip(&self.height.tape.x).map(|(interval, &x)| interval.unconstrain(x)).collect();
+            self.moving.iter().map(|&column| self.intervals[column].unconstrain(self.height.tape.x[column])).collect();
         let count = self.past.len();
         if count > 1 && self.is_correlated {
             let first = rng.random_range(0..count);
@@ -174,8 +180,8 @@ impl Slice {
             lane.begin(0.0, Interval::WHOLE_LINE, rng);
             loop {
                 let (length, tape, mut log_jacobian) = (lane.value(), &mut self.height.tape, 0.0);
-                for (column, interval) in self.intervals.iter().enumerate() {
-                    let (x, log_slope) = interval.constrain(start[column] + length * (to[column] - from[column]));
+                for (at, &column) in self.moving.iter().enumerate() {
+                    let (x, log_slope) = self.intervals[column].constrain(start[at] + length * (to[at] - from[at]));
                     (tape.x[column], log_jacobian) = (x, log_jacobian + log_slope);
                 }
                 self.nodes.iter().for_each(|&node| tape.columns.scatter_node(node, &tape.x, values));

@@ -42,6 +42,27 @@ fn each_kind_of_step_keeps_the_posterior() {
 }
 
 #[test]
+fn the_elements_of_a_vector_of_scales_are_collapsed_apart() {
+    for prior in ["Gamma(3, rate = 3)", "LogNormal(0, sd = 0.5)"] {
+        let statements = format!(
+            "plate i = 3; plate j = 20; plate part = 4; t[part] ~ {prior}; m ~ Normal(0, precision = t[2])
+            a[i] ~ Normal(m, precision = t[1]); observe y[i, j] ~ Normal(a[i], precision = t[3])
+            observe c[j] ~ Poisson(t[4])"
+        );
+        assert!(passes(&statements, Method::Collapsed, |_| {}));
+        // The step lacks the children of the other elements, so it must leave them alone.
+        assert!(!passes(&statements, Method::Collapsed, |plan| {
+            for step in &mut plan.steps {
+                if let Update::General(general) = &mut step.update {
+                    general.elements.clear();
+                }
+            }
+            plan.steps.sort_by_key(|step| !matches!(step.update, Update::General(_)) || step.method != Method::Slice);
+        }));
+    }
+}
+
+#[test]
 fn a_shape_that_gains_one_for_each_child_in_place_of_a_half_fails() {
     assert!(!passes(REGRESSION, Method::Gibbs, |plan| {
         for step in &mut plan.steps {

@@ -75,7 +75,7 @@ impl Checker<'_> {
         // A table reads every subject, where a condition may be there to spare data that is missing.
         let is_single = self.model[node].axes.is_empty() && self.model[node].is_random();
         let position = match (self.model[node].values, label) {
-            (ValueType::Label(plate), Some(text)) => self.label_position(plate, text)?,
+            (ValueType::Label(plate), Some(text)) => self.model.label_position(plate, text)?,
             (ValueType::Binary, Some(text)) => binary_value(text)?.into(),
             (ValueType::Binary, None) => truth.into(),
             _ => return None,

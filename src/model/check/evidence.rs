@@ -73,7 +73,7 @@ impl Checker<'_> {
             && let Some(axis) = self.model[node].axes.get(rest.len())
             && last.bare
             && last.word.text == self.plate_name(axis.plate)
-            && self.label_position(axis.plate, &last.word.text).is_none()
+            && self.model.label_position(axis.plate, &last.word.text).is_none()
         {
             labels = rest;
         }

@@ -179,7 +179,7 @@ impl Folder {
             Kind::Index(index) => at.iter().rfind(|(bound, _)| bound == index).ok_or(Stop::Beyond)?.1,
             Kind::Label(plate, label) => {
                 let position = match checker.extent(*plate) {
-                    Extent::Labels(_) => checker.label_position(*plate, label).map(|position| position + 1),
+                    Extent::Labels(_) => checker.model.label_position(*plate, label).map(|position| position + 1),
                     _ => label.parse().ok(),
                 };
                 self.inside(checker, *plate, position.ok_or(Stop::Faulty)? as f64)?

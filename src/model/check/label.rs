@@ -3,7 +3,7 @@
 use super::value::Value;
 use super::{Checker, all};
 use crate::fault::{Fault, Span, listed, nearest};
-use crate::model::{Binary, Extent, Kind, Labels, NodeId, PlateId, Term, ValueType};
+use crate::model::{Binary, Extent, Kind, NodeId, PlateId, Term, ValueType};
 use crate::syntax::ast::{Expr, ExprKind, Word};
 
 /// The labels that an expression is expected to give, and which literals spell them besides quoted text.
@@ -104,15 +104,7 @@ impl Checker<'_> {
 
     /// Unknown until the data is read, for a plate that takes its labels from there.
     fn has_label(&self, plate: PlateId, text: &str) -> Option<bool> {
-        self.size(plate).map(|_| self.label_position(plate, text).is_some())
-    }
-
-    /// The position, from 0, of a label that the model writes.
-    pub(super) fn label_position(&self, plate: PlateId, text: &str) -> Option<usize> {
-        match self.extent(plate) {
-            Extent::Labels(labels) => labels.iter().position(|label| label == text),
-            _ => crate::model::Axis::new(Labels::Count(self.size(plate)?)).position(text),
-        }
+        self.size(plate).map(|_| self.model.label_position(plate, text).is_some())
     }
 
     /// A plate whose written labels include `text`.

@@ -44,7 +44,7 @@ impl Checker<'_> {
     fn positions(&self, patterns: &[Label], subjects: &[Value]) -> Option<Vec<Option<usize>>> {
         let position = |(pattern, subject): (&Label, &Value)| match subject.plate() {
             _ if pattern.is_wildcard() => Some(None),
-            Some(plate) => self.label_position(plate, &pattern.word.text).map(Some),
+            Some(plate) => self.model.label_position(plate, &pattern.word.text).map(Some),
             None => binary_value(&pattern.word.text).map(|value| Some(value.into())),
         };
         match patterns {

@@ -111,7 +111,7 @@ impl Checker<'_> {
             return Some(patterns.iter().any(|arm| arm.iter().all(Option::is_none)));
         };
         let position = |pattern: &Option<Term>| match pattern.as_ref()?.kind() {
-            Kind::Label(plate, label) => self.label_position(*plate, label),
+            Kind::Label(plate, label) => self.model.label_position(*plate, label),
             _ => pattern.as_ref()?.as_number().map(|number| number as usize),
         };
         let rows: Vec<Vec<Option<usize>>> = patterns.iter().map(|arm| arm.iter().map(position).collect()).collect();

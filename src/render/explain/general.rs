@@ -2,12 +2,16 @@
 
 use super::{Derivation, Setting, joint};
 use crate::compile::{General, Method, Plan};
-use crate::model::Model;
+use crate::model::{Model, NodeId};
 use crate::render::math::{Expr, Formula, Glyph, Scope, glyph, phrase, spare_name};
 
 pub fn derive(setting: &Setting, general: &General) -> Derivation {
     let (model, scope) = (setting.model, Scope::new(setting.model));
-    let subject = Expr::list(scope.nodes(&general.nodes));
+    let moved = |&node: &NodeId| match Vec::from_iter(general.elements_of(node).map(|own| scope.term(&own.term))) {
+        none if none.is_empty() => vec![scope.node(node)],
+        elements => elements,
+    };
+    let subject = Expr::list(Vec::from_iter(general.nodes.iter().flat_map(moved)));
     let (sum, mut general) = (general.summed.clone().unwrap_or_default(), general.clone());
     general.factors.extend(&sum.factors);
     general.factors.retain(|&id| !joint::is_member(model, &model[id]));
@@ -30,7 +34,10 @@ pub fn derive(setting: &Setting, general: &General) -> Derivation {
     involved.dedup();
     let (integrated, others): (Vec<_>, Vec<_>) =
         involved.into_iter().partition(|node| general.integrated.contains(node));
-    let conditional = subject.clone().given(scope.nodes(&others));
+    let in_part = general.nodes.iter().filter(|&&node| general.elements_of(node).next().is_some());
+    let rests = in_part.map(|&node| phrase("the rest of {}", [scope.node(node)]));
+    let others = Vec::from_iter(scope.nodes(&others).into_iter().chain(rests));
+    let conditional = subject.clone().given(others.clone());
     let mut remarks = Vec::new();
     if !integrated.is_empty() {
         let block = Expr::list(scope.nodes(&integrated));
@@ -61,7 +68,7 @@ pub fn derive(setting: &Setting, general: &General) -> Derivation {
     let head = match setting.step.method {
         Method::Lbfgs => Formula::equation(subject, Expr::Call("argmax", vec![Expr::Call("p", vec![conditional])])),
         _ if others.is_empty() => Formula::new(subject, glyph("|", r"\mid"), phrase("nothing", [])),
-        _ => Formula::new(subject, glyph("|", r"\mid"), Expr::list(scope.nodes(&others))),
+        _ => Formula::new(subject, glyph("|", r"\mid"), Expr::list(others)),
     };
     let axes = general.separation.axes.iter().filter(|_| setting.step.method == Method::Slice);
     let independent = scope.indices(&axes.map(|&place| model[general.nodes[0]].axes[place]).collect::<Vec<_>>());
