@@ -54,6 +54,8 @@ struct Moving {
 /// Some rows `coefficients · x − target`, held column by column.
 #[derive(Clone, Default)]
 pub struct Rows {
+    /// The place of the first in the design's domain.
+    pub first: usize,
     pub len: usize,
     pub fixed: Vec<u32>,
     /// The coefficients on `fixed`, and then the targets.
@@ -191,7 +193,7 @@ impl Layout {
 
     fn load(&self, chunk: &Chunk, values: &Values, rows: &mut Rows) {
         let len = chunk.len();
-        rows.len = len;
+        (rows.first, rows.len) = (chunk.rows.start, len);
         rows.fixed.clone_from(&self.fixed);
         rows.dense.resize((self.fixed.len() + 1) * len, 0.0);
         let (dense, targets) = rows.dense.split_at_mut(self.fixed.len() * len);

@@ -8,13 +8,14 @@ use rayon::prelude::*;
 use super::columns::Columns;
 use super::design::Rows;
 use super::origin::Origin;
+use super::pools::Pools;
 use super::quadratic::Quadratic;
 use super::residuals::{Residuals, Split};
 use super::section::{Change, Section};
 use super::squares::{Squares, Store, check_width};
 use super::strata::Stratum;
 use super::system::Purpose;
-use crate::compile::{Block, Linear, Sufficient};
+use crate::compile::{Block, Linear, Noise, Sufficient};
 use crate::eval::{Evaluator, Values};
 use crate::fault::Result;
 use crate::infer::site::Site;
@@ -54,6 +55,7 @@ enum Source {
     Section(Box<Residuals>, Box<Section>),
     Live {
         residuals: Box<Residuals>,
+        pools: Option<Box<Pools>>,
         quadratic: Box<Quadratic>,
         fixed_matrix: bool,
     },
@@ -115,11 +117,18 @@ impl Factor {
             Source::Fixed(..) => Ok(Change::Nothing),
             _ if !needs_sums => Ok(Change::Shift),
             Source::Section(_, section) => Ok(section.update(values)),
-            Source::Live { residuals, quadratic, fixed_matrix: true } if !is_first => {
-                quadratic.accumulate_shift(model, values, residuals).map(|()| Change::Shift)
+            Source::Live { residuals, pools, quadratic, fixed_matrix: true } if !is_first => {
+                match pools {
+                    Some(pools) => quadratic.accumulate_shift_of_pools(values, pools),
+                    None => quadratic.accumulate_shift(model, values, residuals)?,
+                }
+                Ok(Change::Shift)
             }
-            Source::Live { residuals, quadratic, .. } => {
-                quadratic.accumulate(model, values, residuals)?;
+            Source::Live { residuals, pools, quadratic, .. } => {
+                match pools {
+                    Some(pools) => quadratic.accumulate_pools(values, residuals.design.fixed(), pools),
+                    None => quadratic.accumulate(model, values, residuals)?,
+                }
                 self.place_entries();
                 Ok(Change::Matrix)
             }
@@ -300,7 +309,13 @@ impl Source {
             }
         }
         let quadratic = Box::new(Quadratic::new(columns.len()));
-        Ok(Self::Live { residuals, quadratic, fixed_matrix: Squares::has_fixed_matrix(site, linear) })
+        let pools = match &rest {
+            Noise::Scalar { precision } => {
+                Pools::new(site, linear, &residuals.design, precision, columns).map(Box::new)
+            }
+            Noise::Matrix { .. } => None,
+        };
+        Ok(Self::Live { residuals, pools, quadratic, fixed_matrix: Squares::has_fixed_matrix(site, linear) })
     }
 
     fn squares(&self) -> Option<&Arc<Squares>> {

@@ -4,12 +4,13 @@ use rustc_hash::FxHashMap;
 
 use super::columns::NO_COLUMN;
 use super::design::Rows;
+use super::pools::Pools;
 use super::residuals::Residuals;
 use crate::eval::Values;
 use crate::fault::Result;
 use crate::model::Model;
 use crate::numeric::gram::Gram;
-use crate::numeric::vector::dot;
+use crate::numeric::vector::{axpy, dot};
 
 /// With fewer coefficients than this, plain dot products beat the Gram kernel.
 const GRAM_FROM: usize = 256;
@@ -62,6 +63,23 @@ impl Quadratic {
         };
         self.adopt(design.fixed(), &gram);
         Ok(())
+    }
+
+    /// The same sums, from the pools of the rows.
+    pub fn accumulate_pools(&mut self, values: &Values, fixed: &[u32], pools: &mut Pools) {
+        let add = |gram: &mut Gram, rows: &Rows| gram.add(&rows.dense, rows.len, rows.len);
+        let (gram, within) = pools.fold(values, || Gram::new(fixed.len() + 1), add, |total, more| total.merge(&more));
+        self.values.fill(0.0);
+        self.shift.fill(0.0);
+        self.constant = within;
+        self.adopt(fixed, &gram);
+    }
+
+    /// As `accumulate_shift`.
+    pub fn accumulate_shift_of_pools(&mut self, values: &Values, pools: &mut Pools) {
+        let (len, add) =
+            (self.shift.len(), |shift: &mut Vec<f64>, rows: &Rows| rows.add_transposed(rows.targets(), shift));
+        self.shift = pools.fold(values, || vec![0.0; len], add, |total, more| axpy(1.0, &more, total)).0;
     }
 
     /// Adds the sums among the fixed columns and the targets.

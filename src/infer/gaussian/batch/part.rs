@@ -7,10 +7,11 @@ mod offsets;
 use std::sync::Arc;
 
 use super::Shape;
-use super::table::{Keys, Piece};
+use super::table::Piece;
 use crate::compile::{Atom, Linear, Noise};
 use crate::eval::{Domain, Evaluator, Values};
 use crate::fault::Result;
+use crate::infer::gaussian::keys::Keys;
 use crate::infer::gaussian::residuals::Split;
 use crate::infer::gaussian::{Roots, address};
 use crate::infer::site::Site;
