@@ -11,11 +11,14 @@ use super::options::{DataOptions, ModelOptions};
 use crate::data::{self, Dataset, Grid};
 use crate::fault::Fault;
 use crate::infer::Instance;
+use crate::memory::pages;
 use crate::model::network::{Format, Network, uai};
 use crate::model::{self, Model, Overrides, Role};
 
 /// Far more than anyone writes, and little enough to refuse a data file given in a model's place at once.
 const LARGEST_MODEL_MB: u64 = 16;
+/// The terms of a model with more bytes than this fill several huge pages.
+const LONG_MODEL: usize = 24 << 10;
 
 /// The text of a model.
 #[derive(Default)]
@@ -58,6 +61,9 @@ impl Source {
         if bytes.len() as u64 > limit {
             let message = format!("`{name}` is too large for a model: the limit is {LARGEST_MODEL_MB} MB");
             return Err(Fault::new(message).help("a data file goes after `--data`"));
+        }
+        if bytes.len() > LONG_MODEL {
+            pages::allow_huge();
         }
         let text = str::from_utf8(&bytes).map_err(|error| {
             let (before, after) = bytes.split_at(error.valid_up_to());

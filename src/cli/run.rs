@@ -17,7 +17,6 @@ use crate::compile::{self, Plan, Step};
 use crate::data::{self, Grid, NewSource};
 use crate::fault::Fault;
 use crate::infer::{self, Settings};
-use crate::memory::pages;
 use crate::model::Overrides;
 use crate::posterior::Posterior;
 use crate::posterior::Sampling;
@@ -101,16 +100,11 @@ impl Run {
 
         let model = timed(&mut seconds.compile, || source.check(&self.model))?;
         let destination = self.out.as_ref().map(|path| Destination::new(path, self.force)).transpose()?;
-        pages::keep_small();
         let mut dataset = timed(&mut seconds.load, || input::load(&model, &self.model.path, &self.data))?;
         let load_new = |new| data::load_new(&model, &dataset.axes, &new, &self.data.for_reading());
         let mut new_rows = timed(&mut seconds.load, || self.new_source().map(load_new).transpose())?;
         if let Some(rows) = &mut new_rows {
             dataset.notes.append(&mut rows.notes);
-        }
-        // The tables of a discrete sum are written once, so quickly that small pages would double the time.
-        if model.node_ids().any(|node| model[node].is_random() && model.is_finite(node)) {
-            pages::allow_huge();
         }
         let arrays = destination.as_ref().map(|_| dataset.arrays.clone());
         let (instance, Remarks { notes, mut warnings }) =

@@ -21,6 +21,7 @@ use crate::infer::gaussian::Columns;
 use crate::infer::laws;
 use crate::infer::site::Site;
 use crate::infer::tape::{Draft, Workshop};
+use crate::memory::pages;
 use crate::model::{NodeId, PlateId};
 use crate::numeric::random::Rng;
 
@@ -281,6 +282,10 @@ impl Network {
     /// Tells whether any cell is NaN.
     fn fill(&mut self, values: &Values, x: &[f64]) -> bool {
         if self.logs.is_empty() {
+            let cells = self.layout.n_logs + self.layout.scheme.cells().unwrap_or(0);
+            if cells * size_of::<f64>() > pages::MOST_OF_TABLES {
+                pages::allow_huge();
+            }
             self.logs = vec![0.0; self.layout.n_logs];
         }
         let tables = self.tables.iter_mut().zip(&self.layout.sheets);

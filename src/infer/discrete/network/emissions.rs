@@ -10,6 +10,7 @@ use crate::eval::Values;
 use crate::fault::Result;
 use crate::infer::discrete::chains::Emissions;
 use crate::infer::site::Site;
+use crate::memory::pages;
 
 /// The fewest cells that are worth sparing.
 const LONG: usize = 1 << 12;
@@ -46,7 +47,8 @@ impl Network {
         })?;
         let cells = &self.layout.sheets[spared].logs;
         // The allocator may zero a block on one thread, and the first touch of new memory costs as much as the sum.
-        let mut weights: Vec<f64> = rayon::iter::repeat_n(0.0, self.layout.n_states).with_min_len(SPAN).collect();
+        let zeros = rayon::iter::repeat_n(0.0, self.layout.n_states).with_min_len(SPAN);
+        let mut weights: Vec<f64> = pages::for_table(zeros.len() * size_of::<f64>(), || zeros.collect());
         let mut others = vec![0.0; self.layout.n_logs - cells.len()];
         for (place, (table, sheet)) in self.tables.iter_mut().zip(&self.layout.sheets).enumerate() {
             let own = match place.cmp(&spared) {
