@@ -24,7 +24,7 @@ mod wishart;
 mod tests;
 
 pub use constraint::Constraint;
-pub use density::{Density, Operand};
+pub use density::{Components, Density, Operand};
 pub use multivariate::{Marginal, Multivariate};
 pub use range::{is_whole, quote};
 pub use univariate::Univariate;

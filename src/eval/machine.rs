@@ -384,6 +384,10 @@ fn binary(op: Binary, a: &[f64], b: &[f64], out: &mut [f64]) {
         (Binary::Add, _) => each(a, b, out, |a, b| a + b),
         (Binary::Sub, _) => each(a, b, out, |a, b| a - b),
         (Binary::Mul, _) => each(a, b, out, |a, b| a * b),
+        // The reciprocal of a power of two is exact, and multiplying is several times quicker.
+        (Binary::Div, &[by]) if by.to_bits() << 12 == 0 && by.recip().is_normal() && by.is_normal() => {
+            each(a, &[by.recip()], out, |a, b| a * b)
+        }
         (Binary::Div, _) => each(a, b, out, |a, b| a / b),
         (Binary::Eq, _) => each(a, b, out, |a, b| Binary::Eq.apply(a, b)),
         (Binary::Ne, _) => each(a, b, out, |a, b| Binary::Ne.apply(a, b)),

@@ -2,6 +2,7 @@
 
 mod categorical;
 mod columns;
+mod components;
 mod joint;
 mod mass;
 mod matrix;
@@ -9,6 +10,7 @@ mod rows;
 mod term;
 
 use super::Family;
+pub use components::Components;
 use joint::Joint;
 use rows::Rows;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::graph::{FactorGraph, merge_repeats};
 use crate::infer::gaussian::NO_COLUMN;
+use crate::numeric::simd::vectorize;
 
 pub struct Bands {
     /// By variable: how many states it has.
@@ -32,7 +33,7 @@ impl Bands {
     pub fn into_graph(self) -> FactorGraph {
         let mut graph = FactorGraph { sizes: self.sizes, ..FactorGraph::default() };
         for band in self.bands {
-            if !band.regular_rows().contains(&false) {
+            if band.is_regular() {
                 graph.extend(&band.offsets, band.slots.iter().map(|slot| (&slot.variables[..], slot.stride)));
             } else {
                 band.each(0..band.offsets.len(), |offset, terms| graph.push(offset as usize, terms));
@@ -62,11 +63,14 @@ impl Band {
 
     /// The same factors in regular bands. None if a factor has more than `most` variables.
     pub fn regular(self: &Arc<Self>, most: usize) -> Option<Vec<Arc<Self>>> {
+        if self.offsets.is_empty() {
+            return Some(Vec::new());
+        } else if self.is_regular() {
+            return (self.slots.len() <= most).then(|| vec![self.clone()]);
+        }
         let is_regular = self.regular_rows();
         if self.slots.len() > most && is_regular.contains(&true) {
             return None;
-        } else if !is_regular.contains(&false) {
-            return Some(Vec::from_iter((!self.offsets.is_empty()).then(|| self.clone())));
         }
         let kept = |column: &[u32]| {
             let mut kept = Vec::with_capacity(column.len());
@@ -92,7 +96,7 @@ impl Band {
     /// For a band of one slot: the same with its factors in the order of their variables.
     pub fn sorted(self: Arc<Self>) -> Arc<Self> {
         let Slot { variables, stride } = &self.slots[0];
-        if variables.is_sorted() {
+        if all_pairs(variables, variables.get(1..).unwrap_or_default(), |a, b| a <= b) {
             return self;
         }
         let (mut rows, mut band) = (Vec::from_iter(variables.iter().zip(&self.offsets)), Self::new([*stride]));
@@ -116,7 +120,15 @@ impl Band {
         variables.iter().zip(offsets).map(|(&variable, &at)| (variable as usize, at as usize))
     }
 
-    /// By factor: whether it has a distinct variable in each slot, as most do.
+    /// Whether every factor has a distinct variable in each slot, as most do.
+    fn is_regular(&self) -> bool {
+        self.slots.iter().enumerate().all(|(place, Slot { variables, .. })| {
+            let differs = |other: &Slot| all_pairs(variables, &other.variables, |a, b| a != b);
+            !variables.contains(&NO_COLUMN) && self.slots[..place].iter().all(differs)
+        })
+    }
+
+    /// The same by factor.
     fn regular_rows(&self) -> Vec<bool> {
         let mut rows = vec![true; self.offsets.len()];
         for (place, Slot { variables, .. }) in self.slots.iter().enumerate() {
@@ -138,4 +150,13 @@ impl Band {
             visit(self.offsets[row], &mut terms);
         }
     }
+}
+
+/// Whether a test holds in every place that two columns share. It never stops early, which lets it use vectors.
+#[inline(always)]
+pub fn all_pairs(a: &[u32], b: &[u32], holds: impl Fn(u32, u32) -> bool) -> bool {
+    vectorize(
+        #[inline(always)]
+        || a.iter().zip(b).fold(true, |all, (&a, &b)| all & holds(a, b)),
+    )
 }

@@ -18,6 +18,7 @@ mod outline;
 mod propagation;
 mod sites;
 mod stencil;
+mod stream;
 mod summation;
 mod table;
 #[cfg(test)]

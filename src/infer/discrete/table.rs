@@ -1,17 +1,13 @@
 //! One table of log values, filled from the other nodes, and the way back from its expected counts to their slopes.
 
-use rayon::prelude::*;
-
 use super::layout::{Sheet, Source};
+use super::stream::Stream;
 use crate::distribution::{Density, Family, Link, Operand, Univariate, is_whole};
-use crate::eval::{Evaluator, Values};
+use crate::eval::Values;
 use crate::fault::Result;
 use crate::infer::tape::{Draft, Input, Workshop};
 use crate::model::{Index, Term};
 use crate::numeric::vector;
-
-/// The cells that one task fills.
-const SPAN: usize = 1 << 17;
 
 #[derive(Clone)]
 pub struct Table {
@@ -30,15 +26,6 @@ enum Kind {
     Probe(Family),
 }
 
-/// Numbers with no slopes, whose operands are worked out a chunk at a time.
-#[derive(Clone)]
-pub struct Stream {
-    /// Absent for a score.
-    law: Option<(Family, Density)>,
-    evaluator: Evaluator,
-    operands: Vec<Operand>,
-}
-
 impl Table {
     /// `draft` is the sheet's, with any shared parts cut out.
     pub fn new(workshop: &Workshop, sheet: &Sheet, draft: &Draft) -> Result<Self> {
@@ -55,15 +42,7 @@ impl Table {
             && family.is_univariate()
             && !draft.operands.iter().any(|(term, _)| workshop.depends(term))
         {
-            let is_shared = |place: usize, term: &Term| place > 0 && !term.has_any(draft.domain.indices());
-            let operand = |(place, (term, _)): (usize, &(Term, _))| Operand {
-                is_shared: is_shared(place, term),
-                varies: true,
-                ..Operand::default()
-            };
-            let evaluator = workshop.constants(&draft.domain, draft.operands.iter().map(|(term, _)| term.clone()));
-            let operands = draft.operands.iter().enumerate().map(operand).collect();
-            let stream = Stream { law: Some((*family, density.clone())), evaluator, operands };
+            let stream = Stream::of_density(workshop, &sheet.rows, draft, (*family, density.clone()));
             return Ok(Self { kind: Kind::Streamed(stream.into()), inputs: Vec::new(), operands: Vec::new() });
         }
         // Each row's slope takes a weight of its own, so an operand with slopes cannot be shared.
@@ -109,14 +88,7 @@ impl Table {
                 }
             }
             Kind::Density(family, density) => return weigh(*family, density, &self.operands, logs),
-            Kind::Streamed(stream) if logs.len() <= SPAN => return stream.write(values, 0, logs),
-            Kind::Streamed(stream) => {
-                stream.evaluator.refresh(values);
-                let spans = logs.par_chunks_mut(SPAN).enumerate();
-                return spans
-                    .map(|(at, logs)| stream.clone().write(values, at * SPAN, logs))
-                    .reduce(|| false, |a, b| a | b);
-            }
+            Kind::Streamed(stream) => return stream.write_all(values, logs),
         }
         vector::sum(logs).is_nan()
     }
@@ -125,12 +97,10 @@ impl Table {
     pub fn stream(&self, values: &Values) -> Option<Stream> {
         let mut stream = match (&self.kind, &self.inputs[..]) {
             (Kind::Streamed(stream), _) => Stream::clone(stream),
-            (Kind::Score, [Input::Constant(term)]) => {
-                Stream { law: None, evaluator: term.clone(), operands: Vec::new() }
-            }
+            (Kind::Score, [Input::Constant(term)]) => Stream::of_score(term.clone()),
             _ => return None,
         };
-        stream.evaluator.refresh(values);
+        stream.refresh(values);
         Some(stream)
     }
 
@@ -200,33 +170,14 @@ impl Table {
     }
 }
 
-impl Stream {
-    /// Writes the cells from the `first` on, and tells whether any is NaN.
-    pub fn write(&mut self, values: &Values, first: usize, logs: &mut [f64]) -> bool {
-        let (Self { law, evaluator, operands }, mut is_spoilt) = (self, false);
-        evaluator.each_in(values, first..first + logs.len(), |chunk| {
-            for (place, operand) in operands.iter_mut().enumerate() {
-                let len = if operand.is_shared { 1 } else { chunk.len() };
-                chunk.column(place)[..len].clone_into(&mut operand.values);
-            }
-            let logs = &mut logs[chunk.rows.start - first..][..chunk.len()];
-            is_spoilt |= match law {
-                Some((family, density)) => weigh(*family, density, operands, logs),
-                None => take_scores(chunk.column(0), logs),
-            };
-        });
-        is_spoilt
-    }
-}
-
 /// Tells whether any cell is NaN.
-fn take_scores(terms: &[f64], logs: &mut [f64]) -> bool {
+pub fn take_scores(terms: &[f64], logs: &mut [f64]) -> bool {
     logs.iter_mut().zip(terms).for_each(|(log, &term)| *log = if term == f64::INFINITY { f64::NAN } else { term });
     vector::sum(logs).is_nan()
 }
 
 /// Tells whether any cell is NaN.
-fn weigh(family: Family, density: &mut Density, operands: &[Operand], logs: &mut [f64]) -> bool {
+pub fn weigh(family: Family, density: &mut Density, operands: &[Operand], logs: &mut [f64]) -> bool {
     density.each(operands, logs);
     if vector::sum(logs).is_finite() {
         return false;

@@ -11,7 +11,7 @@ pub use fold::seam;
 pub use passes::{Emissions, Passes};
 use rustc_hash::FxHashMap;
 
-use super::bands::{Band, Bands, Slot};
+use super::bands::{Band, Bands, Slot, all_pairs};
 use super::tree::{Link, NONE, most_cells};
 use crate::numeric::transition::fits_registers;
 
@@ -80,12 +80,17 @@ impl Chains {
     pub fn band_on(&self, cells: &Range<usize>, factors: usize) -> Option<usize> {
         let is_on = |band: &Arc<Band>| {
             let Slot { variables, stride } = &band.slots[0];
+            if (*stride, variables.len()) != (1, factors) {
+                return false;
+            } else if factors == self.onward.len() && all_pairs(variables, &variables[1..], |a, b| a < b) {
+                let follows = |offset: u32, first: u32| offset.wrapping_sub(first) == cells.start as u32;
+                return self.n_states() == cells.len() && all_pairs(&band.offsets, &self.firsts, follows);
+            }
             let mut next = cells.start;
             let mut follows = |(&variable, &offset): (&u32, &u32)| {
                 std::mem::replace(&mut next, offset as usize + self.size(variable as usize)) == offset as usize
             };
-            (*stride, variables.len()) == (1, factors)
-                && variables.iter().zip(&band.offsets).all(&mut follows)
+            variables.iter().zip(&band.offsets).all(&mut follows)
                 && next == cells.end
                 && variables.is_sorted_by(|a, b| a < b)
         };
@@ -120,13 +125,10 @@ impl Chains {
 impl Stretch {
     /// Renumbers `onward`, from the links of all the stretches to its own.
     fn new(variables: Range<usize>, sizes: &[u32], onward: &mut [u32], all: &[Link]) -> Self {
-        let (mut links, mut known) = (Vec::new(), FxHashMap::default());
-        for run in onward.chunk_by_mut(|a, b| a == b) {
-            let Some(&link) = all.get(run[0] as usize) else { continue };
-            let place = *known.entry(link).or_insert(links.len());
-            links.extend((place == links.len()).then_some(link));
-            run.fill(place as u32);
-        }
+        let mut links = match all {
+            [only] => Vec::from_iter(onward.contains(&0).then_some(*only)),
+            _ => renumber(onward, all),
+        };
         let is_even = sizes.iter().fold(true, |all, &size| all & (size == sizes[0]));
         let is_uniform = links.len() <= 1 && is_even && fits_registers(sizes[0] as usize);
         let is_one = !onward[..onward.len() - 1].contains(&NONE);
@@ -134,6 +136,18 @@ impl Stretch {
         links.extend(seam.map(|_| links[0].transposed()));
         Self { variables, links, is_uniform, seam }
     }
+}
+
+/// The links that are in use, each once. `onward` gets their places among those.
+fn renumber(onward: &mut [u32], all: &[Link]) -> Vec<Link> {
+    let (mut links, mut known) = (Vec::new(), FxHashMap::default());
+    for run in onward.chunk_by_mut(|a, b| a == b) {
+        let Some(&link) = all.get(run[0] as usize) else { continue };
+        let place = *known.entry(link).or_insert(links.len());
+        links.extend((place == links.len()).then_some(link));
+        run.fill(place as u32);
+    }
+    links
 }
 
 /// Notes the link from each variable of a band of pairs to the next. None unless each pair is new, and of neighbours.
@@ -151,7 +165,14 @@ fn link(band: &Band, sizes: &[u32], onward: &mut [u32], links: &mut Vec<Link>) -
             (firsts[step], seconds[step], offsets[step], ends[step])
                 == (a + step as u32, b + step as u32, offset, sizes[from])
         };
-        let len = (0..most).take_while(goes_on).count().max(1);
+        let steps_by = |column: &[u32], by: u32| all_pairs(column, &column[1..], |a, b| b.wrapping_sub(a) == by);
+        let is_one_chain = start == 0
+            && most > 0
+            && goes_on(&0)
+            && [(firsts, 1), (seconds, 1), (offsets, 0), (ends, 0)]
+                .into_iter()
+                .all(|(column, by)| steps_by(column, by));
+        let len = if is_one_chain { most } else { (0..most).take_while(goes_on).count().max(1) };
         if onward[from..from + len].iter().fold(false, |is_taken, &link| is_taken | (link != NONE)) {
             return None;
         }
