@@ -43,6 +43,9 @@ impl Source {
     /// Becomes the model at a path. The text is there even if its tables are at fault, for the message to point into.
     pub fn load(&mut self, path: &Path) -> Result<&Self, Fault> {
         *self = Self::read(path)?;
+        if self.text.len() <= LONG_MODEL {
+            pages::keep_small();
+        }
         self.read_network(path).map(|()| &*self)
     }
 
@@ -61,9 +64,6 @@ impl Source {
         if bytes.len() as u64 > limit {
             let message = format!("`{name}` is too large for a model: the limit is {LARGEST_MODEL_MB} MB");
             return Err(Fault::new(message).help("a data file goes after `--data`"));
-        }
-        if bytes.len() > LONG_MODEL {
-            pages::allow_huge();
         }
         let text = str::from_utf8(&bytes).map_err(|error| {
             let (before, after) = bytes.split_at(error.valid_up_to());

@@ -107,7 +107,6 @@ enum Failure {
 
 /// Does what the arguments of the process say.
 pub fn main() -> ExitCode {
-    memory::pages::keep_small();
     let Cli { command, memory } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
