@@ -155,6 +155,29 @@ fn a_link_that_is_written_out_gives_the_same_posterior() {
 }
 
 #[test]
+fn a_link_that_is_written_out_keeps_the_states_where_its_argument_is_infinite() {
+    type Likelihood = fn(f64) -> f64;
+    let cases: [(&str, Likelihood); 7] = [
+        ("score -softplus(log(k))", |k| 1.0 / (1.0 + k)),
+        ("y ~ Bernoulli(sigmoid(log(k))); given y = 0", |k| 1.0 / (1.0 + k)),
+        ("y ~ Binomial(2, sigmoid(1 / k)); given y = 2", |k| sigmoid(1.0 / k).powi(2)),
+        ("y ~ Poisson(exp(log(k) - 1)); given y = 0", |k| (-k / 1_f64.exp()).exp()),
+        ("y ~ Bernoulli(sigmoid(k ^ -1)); given y = 1", |k| sigmoid(1.0 / k)),
+        ("y ~ Bernoulli(sigmoid(if k == 0 then inf else k)); given y = 1", |k| if k == 0.0 { 1.0 } else { sigmoid(k) }),
+        ("const x = 0; y ~ Bernoulli(sigmoid(min(3, (k - 0.5) / x))); given y = 0", |k| {
+            if k == 0.0 { 1.0 } else { sigmoid(-3.0) }
+        }),
+    ];
+    for (statements, likelihood) in cases {
+        let model = format!("k ~ Poisson(2); {statements}").replace("; ", "\n");
+        let prior = |k: u32| (1..=k).map(|j| 2.0 / f64::from(j)).product::<f64>();
+        let moment = |power| (0..40).map(|k| f64::from(k).powi(power) * prior(k) * likelihood(k.into())).sum::<f64>();
+        let found = Project::new(model).json("run model.bn --seed 1 --draws 5000");
+        assert_close(&found["variables"]["k"]["mean"], moment(1) / moment(0), 0.06);
+    }
+}
+
+#[test]
 fn two_labels_and_a_field_of_single_elements_give_the_posterior_of_their_weights() {
     let y = [2.0, 2.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0];
     // The weights of the labels, given the linear predictor and the input.

@@ -84,6 +84,8 @@ fn scores_that_are_logistic_and_those_that_only_look_so() {
         ("if y[n] then log(p[n]) else log(sigmoid(-x[n]))", true),
         ("-softplus((1 - 2 * y[n]) * x[n])", true),
         ("log(sigmoid(x[n])) where y[n]", true),
+        ("log(sigmoid(exp(a) * (log(n) - b) / a))", true),
+        ("log(sigmoid(if a > 9 then inf else a))", false),
         ("y[n] * x[n] + softplus(x[n])", false),
         ("y[n] * x[n] - 2 * softplus(x[n])", false),
         ("y[n] * x[n] - softplus(-x[n])", false),

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::link::is_finite;
+use super::finite::is_finite_somewhere;
 use super::summand::Draft;
 use crate::compile::Discrete;
 use crate::distribution::{Density, Family, Link};
@@ -43,8 +43,8 @@ pub fn independent(site: &Site, sum: &Discrete) -> Option<Draft> {
         (Domain::grid(&model[node].axes, &instance.values), instance.forms.random_in([&logits]));
     unknowns.retain(|&node| site.scope.unknown.any(node));
     let is_sound = instance.forms.affine(&logits, &unknowns, logits.free()).is_ok()
-        && is_finite(site, &domain.across(&inner, &instance.values), &logits)
-        && is_finite(site, &domain, &value);
+        && is_finite_somewhere(site, &domain.across(&inner, &instance.values), &logits)
+        && is_finite_somewhere(site, &domain, &value);
     let operands = vec![(value, Vec::new()), (logits, inner)];
     is_sound.then(|| Draft { domain, density: Some(Density::new(family, states)), operands })
 }

@@ -2,8 +2,8 @@
 //! Categorical with two labels. The density that takes `x` itself is faster, and keeps its digits where the probability
 //! rounds to 1.
 
+use super::finite::stays_finite;
 use crate::distribution::{Family, Link};
-use crate::eval::{Context, Domain};
 use crate::infer::site::Site;
 use crate::model::{Argument, Binary, FactorId, Kind, Model, Term, Unary};
 
@@ -12,7 +12,7 @@ pub fn plainer(site: &Site, id: FactorId) -> Option<(Family, [Term; 2])> {
     let (model, factor) = (site.model, &site.model[id]);
     let argument = factor.arguments.last().filter(|_| factor.bounds.is_none() && factor.censoring.is_none())?;
     let with_link = |family, [value, term]: [Term; 2]| {
-        let (family, x) = written_out(model, family, &term).filter(|(_, x)| is_finite(site, site.domain(id), x))?;
+        let (family, x) = written_out(model, family, &term).filter(|(_, x)| stays_finite(site, site.domain(id), x))?;
         Some((family, [value, x]))
     };
     match factor.family {
@@ -22,15 +22,6 @@ pub fn plainer(site: &Site, id: FactorId) -> Option<(Family, [Term; 2])> {
         }
         family => with_link(family, [model.element(factor.node), argument.term.clone()]),
     }
-}
-
-/// A canonical density takes no infinity, such as the logarithm of an exposure of zero. Any values will show one.
-pub fn is_finite(site: &Site, domain: &Domain, term: &Term) -> bool {
-    let mut values = site.instance.values.clone();
-    for node in site.instance.forms.random_in([term]).into_iter().filter(|&node| site.scope.unknown.any(node)) {
-        values.get_mut(node).iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = 1.0);
-    }
-    Context::once(site.model, &values).evaluate(domain, term).iter().all(|x| x.is_finite())
 }
 
 /// Whether the value is one of two labels, and the log odds of that label, or its probability if the two are written as

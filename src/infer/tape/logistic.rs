@@ -1,7 +1,8 @@
 //! A score that is the log likelihood of a logistic regression, such as `y * x - softplus(x)` or
 //! `y * log(p) + (1 - y) * log(1 - p)`. A Bernoulli density gives it and its slope in one pass.
 
-use super::link::{exponent, is_finite, logit, one_less, one_more, unfolded};
+use super::finite::stays_finite;
+use super::link::{exponent, logit, one_less, one_more, unfolded};
 use crate::eval::{Context, Domain};
 use crate::infer::site::Site;
 use crate::model::{Binary, Kind, Term, Unary};
@@ -30,7 +31,8 @@ pub fn as_bernoulli(site: &Site, rows: &Domain, score: &Term) -> Option<[Term; 2
     }
     let context = Context::once(site.model, &site.instance.values);
     let is_among = |term: &Term, allowed: &[f64]| context.evaluate(rows, term).iter().all(|x| allowed.contains(x));
-    (is_among(&trials, &[1.0]) && is_among(&outcome, &[0.0, 1.0]) && is_finite(site, rows, &x)).then_some([outcome, x])
+    (is_among(&trials, &[1.0]) && is_among(&outcome, &[0.0, 1.0]) && stays_finite(site, rows, &x))
+        .then_some([outcome, x])
 }
 
 /// `sign * softplus(x)`, or the same of `-x` if it is mirrored.

@@ -6,6 +6,7 @@
 
 mod cut;
 mod field;
+mod finite;
 mod input;
 mod link;
 mod logistic;
