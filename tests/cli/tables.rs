@@ -125,6 +125,21 @@ fn no_arm_fits_a_row_that_a_prediction_adds() {
 }
 
 #[test]
+fn no_arm_fits_a_let_that_leaves_its_type() {
+    let model = "plate side = {low, high}\nplate n\ndata x[n]\nlet s[n]: side = x[n]
+        observe y[n] ~ Bernoulli(match s[n] { low => 0.1; high => 0.8 })";
+    let run = |rows: &str| Project::new(model).file("data.csv", rows).bn("run model.bn --data data.csv --json");
+    assert_close(&run("x,y\n1,1\n2,1\n").json()["log_evidence"], 0.08_f64.ln(), 1e-12);
+    for stray in ["0", "3", "1.5"] {
+        run(&format!("x,y\n1,1\n{stray},1\n"))
+            .fails(1, &[&format!("no arm of this `match` fits the position {stray}")]);
+    }
+    let latent = "plate side = {low, high}\nk ~ Binomial(2, 0.5)\nlet s: side = k
+        y ~ Bernoulli(match s { low => 0.1; high => 0.8 })";
+    Project::new(latent).bn("run model.bn").fails(1, &["when `k` is 0"]);
+}
+
+#[test]
 fn an_indicator_in_a_sum_picks_what_the_whole_sum_would() {
     // With `0 +` in its place, the indicator is not seen as one.
     let model = "plate n\nplate k\nplate l = k\ndata g[n]: k\nz: k ~ Categorical(1 / size(k))\na[k] ~ Normal(k, sd = 1)

@@ -193,8 +193,11 @@ impl Tracer<'_> {
         else {
             return Ok(());
         };
-        let shown = found.iter().zip(plates).map(|(&value, plate)| match plate {
-            Some(plate) => format!("`{}`", values.axis(*plate).label(value as usize - 1)),
+        let shown = found.iter().zip(plates).map(|(&value, plate)| match plate.map(|plate| values.axis(plate)) {
+            Some(axis) if value.fract() == 0.0 && (1.0..=axis.size() as f64).contains(&value) => {
+                format!("`{}`", axis.label(value as usize - 1))
+            }
+            Some(_) => format!("the position {value}"),
             None => value.to_string(),
         });
         let who = row_name(model, values, reader.node, &domain, row);

@@ -6,7 +6,7 @@ use super::label::Wanted;
 use super::value::{Pen, Value};
 use super::{Checker, all, counted};
 use crate::fault::{Fault, Span};
-use crate::model::{Binary, Extent, Index, Kind, Role, Term, ValueType};
+use crate::model::{Binary, Extent, Index, Kind, NodeId, Role, Term, ValueType};
 use crate::syntax::ast::{Arm, Expr};
 
 /// Coverage is a hard problem in general. Past this many steps it is left to be judged as the model runs.
@@ -46,7 +46,12 @@ impl Checker<'_> {
         let (terms, (results, values), pen) = (terms?, results?, self.pen(span));
         // The rows of a prediction can take an index past the count of its plate.
         let may_outgrow = |index: Index| matches!(self.extent(index.plate), Extent::Count(_));
-        let complete = complete && !terms.iter().any(|term| term.as_index().is_some_and(may_outgrow));
+        let is_computed = |node: &NodeId| matches!(self.model[*node].role, Role::Let(_));
+        let may_stray = |term: &Term| match term.as_index() {
+            Some(index) => may_outgrow(index),
+            None => !self.keeps_its_type(term) && term.nodes().iter().any(is_computed),
+        };
+        let complete = complete && !terms.iter().any(may_stray);
         let conditions: Vec<Option<Term>> =
             patterns.iter().zip(arms).map(|(patterns, arm)| condition(self.pen(arm.span), &terms, patterns)).collect();
         let unmatched = pen.term(Kind::Unmatched(terms, subjects.iter().map(Value::plate).collect()));
