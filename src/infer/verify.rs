@@ -31,6 +31,9 @@ const TESTED_SWEEPS: usize = 10;
 
 const MOST_WATCHED: usize = 8;
 
+/// A log density may be constant but for rounding, as that of `Uniform(a, a + 1)` is. Ranks must not follow that noise.
+const GRAIN: f64 = 1e-9;
+
 /// Beside an observation this large, rounding hides what the smaller terms of a model do.
 const LARGEST_OUTCOME: f64 = 1e12;
 const MOST_LOST: f64 = 0.1;
@@ -169,7 +172,7 @@ fn shifts(
             Quantity::Element(node, element) if instance.scope.unknown.has(node, element) => values.get(node)[element],
             Quantity::Element(..) => 0.0,
             Quantity::LogDensity(id) => {
-                laws::log_density(model, values, id, site.domain(id)).unwrap_or(f64::NEG_INFINITY)
+                (laws::log_density(model, values, id, site.domain(id)).unwrap_or(f64::NEG_INFINITY) / GRAIN).round()
             }
         };
         quantities.iter().map(of).collect()

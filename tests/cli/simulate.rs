@@ -58,3 +58,9 @@ fn a_right_sampler_passes_and_an_improper_prior_is_refused() {
         improper.bn(&format!("{command} {options}")).fails(1, &["`b`", "improper prior"]);
     }
 }
+
+#[test]
+fn a_density_that_is_constant_but_for_rounding_does_not_drift() {
+    let model = "a ~ Uniform(0.2, 2)\nb ~ Uniform(a, a + 1)\nc ~ Uniform(b, b + 1)\nobserve y ~ Normal(c, sd = a)";
+    assert_eq!(Project::new(model).json("verify model.bn --seed 1")["passed"], true);
+}
