@@ -141,7 +141,7 @@ pub fn main() -> ExitCode {
 
 /// Leaves the model's text in `source`, for the faults that point into it.
 fn execute(command: &Command, source: &mut Source) -> Result<(), Failure> {
-    simd::check_environment().map_err(Fault::new)?;
+    streams::warn(simd::check_environment().map_err(Fault::new)?.as_slice());
     let threads = match command {
         Command::Run(run) => run.chains.threads,
         Command::Sweep(sweep) => sweep.chains.threads,

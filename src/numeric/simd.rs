@@ -61,9 +61,22 @@ pub fn vectorize<R>(f: impl FnOnce() -> R) -> R {
     }
 }
 
-/// Refuses a value of `BN_SIMD` that names no instruction set.
-pub fn check_environment() -> Result<(), String> {
-    choose(&requested()).map(drop)
+/// Refuses a value of `BN_SIMD` that names no instruction set, and gives a warning if the processor lacks the one named.
+pub fn check_environment() -> Result<Option<String>, String> {
+    let request = requested();
+    Ok(shortfall(&request, choose(&request)?))
+}
+
+fn shortfall(request: &str, level: Level) -> Option<String> {
+    let used = match level {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => "avx512",
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) => "avx2",
+        _ => "scalar",
+    };
+    (!request.is_empty() && request != used)
+        .then(|| format!("BN_SIMD is `{request}`, which this processor lacks, so it runs as `{used}`."))
 }
 
 /// An instruction set, with pulp's proof that the processor has it.
@@ -155,6 +168,12 @@ mod tests {
     fn a_request_lowers_the_choice() {
         assert!(matches!(choose("scalar"), Ok(Level::Portable(_))));
         assert!(!format!("{:?}", choose("avx2").unwrap()).starts_with("Avx512"));
+    }
+
+    #[test]
+    fn a_request_that_is_not_met_gets_a_warning() {
+        assert!(shortfall("avx2", widest(1)).unwrap().contains("runs as `scalar`"));
+        assert_eq!(["", "scalar"].map(|request| shortfall(request, widest(1))), [None, None]);
     }
 
     #[test]
