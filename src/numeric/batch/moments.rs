@@ -182,6 +182,8 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
                 let from = row.wrapping_add((first + k) * S::LANES);
                 x[k] = match TARGETS && k == WIDTH - 1 {
                     // SAFETY: the row has `stride` values, and the assertions keep the tile inside them.
+                    true if APEX => simd.load_few::<HEIGHT>(unsafe { std::slice::from_raw_parts(from, last) }),
+                    // SAFETY: as above.
                     true => simd.load_head(unsafe { std::slice::from_raw_parts(from, last) }),
                     // SAFETY: as above.
                     false => unsafe { simd.read(from) },

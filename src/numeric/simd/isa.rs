@@ -19,6 +19,12 @@ pub trait Isa: Simd {
     /// As many leading values as fit, then zeros. Quicker than pulp's partial load, which calls out of line.
     fn load_head(self, x: &[f64]) -> Pack<Self>;
 
+    /// `load_head` where only `FEW` lanes matter. A narrower load reaches into fewer cache lines.
+    #[inline(always)]
+    fn load_few<const FEW: usize>(self, x: &[f64]) -> Pack<Self> {
+        self.load_head(x)
+    }
+
     /// Stores as many leading lanes as fit.
     fn store_head(self, values: Self::f64s, out: &mut [f64]);
 
@@ -254,6 +260,19 @@ mod x86 {
         fn load_head(self, x: &[f64]) -> Pack<Self> {
             // SAFETY: the mask selects only lanes inside `x`.
             self.pack(cast(unsafe { self.avx512f._mm512_maskz_loadu_pd(bit_mask(x.len()), x.as_ptr()) }))
+        }
+
+        #[inline(always)]
+        fn load_few<const FEW: usize>(self, x: &[f64]) -> Pack<Self> {
+            let (avx, mask) = (self.avx512f, bit_mask(x.len()));
+            // SAFETY: the mask selects only lanes inside `x`.
+            self.pack(cast(unsafe {
+                match FEW {
+                    ..=2 => avx._mm512_zextpd128_pd512(avx._mm_maskz_loadu_pd(mask, x.as_ptr())),
+                    3..=4 => avx._mm512_zextpd256_pd512(avx._mm256_maskz_loadu_pd(mask, x.as_ptr())),
+                    _ => avx._mm512_maskz_loadu_pd(mask, x.as_ptr()),
+                }
+            }))
         }
 
         #[inline(always)]
