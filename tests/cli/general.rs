@@ -157,13 +157,14 @@ fn a_link_that_is_written_out_gives_the_same_posterior() {
 #[test]
 fn a_link_that_is_written_out_keeps_the_states_where_its_argument_is_infinite() {
     type Likelihood = fn(f64) -> f64;
-    let cases: [(&str, Likelihood); 7] = [
+    let cases: [(&str, Likelihood); 8] = [
         ("score -softplus(log(k))", |k| 1.0 / (1.0 + k)),
         ("y ~ Bernoulli(sigmoid(log(k))); given y = 0", |k| 1.0 / (1.0 + k)),
         ("y ~ Binomial(2, sigmoid(1 / k)); given y = 2", |k| sigmoid(1.0 / k).powi(2)),
         ("y ~ Poisson(exp(log(k) - 1)); given y = 0", |k| (-k / 1_f64.exp()).exp()),
         ("y ~ Bernoulli(sigmoid(k ^ -1)); given y = 1", |k| sigmoid(1.0 / k)),
         ("y ~ Bernoulli(sigmoid(if k == 0 then inf else k)); given y = 1", |k| if k == 0.0 { 1.0 } else { sigmoid(k) }),
+        ("y ~ Bernoulli(sigmoid(exp(1000 * (1 - k)))); given y = 1", |k| sigmoid((1000.0 * (1.0 - k)).exp())),
         ("const x = 0; y ~ Bernoulli(sigmoid(min(3, (k - 0.5) / x))); given y = 0", |k| {
             if k == 0.0 { 1.0 } else { sigmoid(-3.0) }
         }),

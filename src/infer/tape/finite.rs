@@ -44,6 +44,8 @@ impl Search<'_> {
                 self.has_no_pole(a, may_hide)
             }
             Kind::Unary(Unary::Log | Unary::Log10, a) => self.is_never_zero(a),
+            // Under a vague prior it overflows on much of the mass.
+            Kind::Unary(Unary::Exp, a) if !self.is_known(a) => false,
             Kind::Unary(Unary::Log1p | Unary::Logit | Unary::Probit, _) => false,
             Kind::Binary(Binary::Add | Binary::Sub | Binary::Mul, a, b) => {
                 self.has_no_pole(a, may_hide) && self.has_no_pole(b, may_hide)
