@@ -85,7 +85,8 @@ impl Network {
     ) -> Result<Self> {
         let sheets = layout.sheets.par_iter().zip(Vec::from_iter(drafts)).with_min_len(TABLES_FOR_A_TASK);
         // Gathered in order first, so that the fault does not depend on the threads.
-        let tables: Vec<Result<Table>> = sheets.map(|(sheet, draft)| Table::new(workshop, sheet, draft)).collect();
+        let tables: Vec<Result<Table>> =
+            sheets.map(|(sheet, draft)| Table::new(site, workshop, sheet, draft)).collect();
         let tables = tables.into_iter().collect::<Result<_>>()?;
         let engine = match Summation::new(&layout.scheme) {
             Some(sum) => Engine::Joint(sum.into()),

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::table::{take_scores, weigh};
-use crate::distribution::{Components, Density, Family, Operand};
+use super::table::{Weigher, take_scores};
+use crate::distribution::{Components, Family, Operand};
 use crate::eval::{Domain, Evaluator, Values};
 use crate::infer::tape::{Draft, Workshop};
 use crate::model::Term;
@@ -17,7 +17,7 @@ const FEWEST_CROSSED: usize = 16;
 #[derive(Clone)]
 pub struct Stream {
     /// Absent for a score.
-    law: Option<(Family, Density)>,
+    law: Option<Weigher>,
     evaluator: Evaluator,
     operands: Vec<Operand>,
     crossed: Option<Crossed>,
@@ -37,7 +37,7 @@ impl Stream {
     }
 
     /// For a univariate density, on a table that has a factor for each of `rows`.
-    pub fn of_density(workshop: &Workshop, rows: &Domain, draft: &Draft, law: (Family, Density)) -> Self {
+    pub fn of_density(workshop: &Workshop, rows: &Domain, draft: &Draft, law: Weigher) -> Self {
         let terms = Vec::from_iter(draft.operands.iter().map(|(term, _)| term.clone()));
         let operand = |(place, term): (usize, &Term)| Operand {
             is_shared: place > 0 && !term.has_any(draft.domain.indices()),
@@ -45,7 +45,7 @@ impl Stream {
             ..Operand::default()
         };
         Self {
-            crossed: Crossed::new(workshop, rows, &draft.domain, law.0, &terms),
+            crossed: Crossed::new(workshop, rows, &draft.domain, law.family, &terms),
             operands: terms.iter().enumerate().map(operand).collect(),
             evaluator: workshop.constants(&draft.domain, terms),
             law: Some(law),
@@ -82,7 +82,7 @@ impl Stream {
             }
             let logs = &mut logs[chunk.rows.start - first..][..chunk.len()];
             is_spoilt |= match law {
-                Some((family, density)) => weigh(*family, density, operands, logs),
+                Some(law) => law.weigh(operands, logs),
                 None => take_scores(chunk.column(0), logs),
             };
         });

@@ -5,8 +5,9 @@ use super::stream::Stream;
 use crate::distribution::{Density, Family, Link, Operand, Univariate, is_whole};
 use crate::eval::Values;
 use crate::fault::Result;
+use crate::infer::site::Site;
 use crate::infer::tape::{Draft, Input, Workshop};
-use crate::model::{Index, Term};
+use crate::model::{Factor, Index, Term};
 use crate::numeric::vector;
 
 #[derive(Clone)]
@@ -21,28 +22,40 @@ enum Kind {
     Score,
     /// The one operand holds vectors of this length.
     Labels(Link, usize),
-    Density(Family, Density),
+    Density(Weigher),
     Streamed(Box<Stream>),
     Probe(Family),
 }
 
+#[derive(Clone)]
+pub struct Weigher {
+    pub family: Family,
+    density: Density,
+    /// The node is unknown and truncated. Bounds that leave it no value would rule out a state of its parents.
+    needs_mass: bool,
+}
+
 impl Table {
     /// `draft` is the sheet's, with any shared parts cut out.
-    pub fn new(workshop: &Workshop, sheet: &Sheet, draft: &Draft) -> Result<Self> {
+    pub fn new(site: &Site, workshop: &Workshop, sheet: &Sheet, draft: &Draft) -> Result<Self> {
         let (model, values) = (workshop.forms.model, workshop.values);
         let kind = match (sheet.source, draft.density.clone()) {
             (Source::Factor(id), _) if let Family::Categorical(link) = model[id].family => {
                 Kind::Labels(link, values.count(&draft.operands[0].1))
             }
-            (Source::Factor(id), Some(density)) => Kind::Density(model[id].family, density),
+            (Source::Factor(id), Some(density)) => {
+                let Factor { node, family, bounds, .. } = &model[id];
+                let needs_mass = bounds.is_some() && model.is_finite(*node) && site.scope.unknown.any(*node);
+                Kind::Density(Weigher { family: *family, density, needs_mass })
+            }
             (Source::Probe(id), _) => Kind::Probe(model[id].family),
             _ => Kind::Score,
         };
-        if let Kind::Density(family, density) = &kind
-            && family.is_univariate()
+        if let Kind::Density(weigher) = &kind
+            && weigher.family.is_univariate()
             && !draft.operands.iter().any(|(term, _)| workshop.depends(term))
         {
-            let stream = Stream::of_density(workshop, &sheet.rows, draft, (*family, density.clone()));
+            let stream = Stream::of_density(workshop, &sheet.rows, draft, weigher.clone());
             return Ok(Self { kind: Kind::Streamed(stream.into()), inputs: Vec::new(), operands: Vec::new() });
         }
         // Each row's slope takes a weight of its own, so an operand with slopes cannot be shared.
@@ -87,7 +100,7 @@ impl Table {
                     logs.iter_mut().zip(logits).for_each(|(log, logit)| *log = logit - log_total);
                 }
             }
-            Kind::Density(family, density) => return weigh(*family, density, &self.operands, logs),
+            Kind::Density(weigher) => return weigher.weigh(&self.operands, logs),
             Kind::Streamed(stream) => return stream.write_all(values, logs),
         }
         vector::sum(logs).is_nan()
@@ -128,7 +141,7 @@ impl Table {
                     }
                 }
             }
-            Kind::Density(_, density) => {
+            Kind::Density(Weigher { density, .. }) => {
                 // One impossible row would void the slopes of all, so a possible one stands in for it.
                 let Some(possible) = logs.iter().position(|log| log.is_finite()) else { return };
                 let mut mended = logs.iter().any(|log| !log.is_finite()).then(|| self.operands.clone());
@@ -163,10 +176,7 @@ impl Table {
         let Kind::Probe(family) = self.kind else { return None };
         let found: Vec<f64> =
             self.operands.iter().map(|operand| operand.values[if operand.is_shared { 0 } else { cell }]).collect();
-        let (arguments, bounds) = found.split_at(family.parameters().len());
-        family.parameters().iter().zip(arguments).try_for_each(|(parameter, &x)| parameter.range.check(&[x])).ok()?;
-        let law = Univariate::new(family, arguments);
-        Some(if let [lo, hi] = *bounds { law.within(lo, hi) } else { law }).filter(|law| law.check().is_ok())
+        law(family, &found)
     }
 }
 
@@ -176,22 +186,34 @@ pub fn take_scores(terms: &[f64], logs: &mut [f64]) -> bool {
     vector::sum(logs).is_nan()
 }
 
-/// Tells whether any cell is NaN.
-pub fn weigh(family: Family, density: &mut Density, operands: &[Operand], logs: &mut [f64]) -> bool {
-    density.each(operands, logs);
-    if vector::sum(logs).is_finite() {
-        return false;
-    }
-    // A censored value takes two operands, and so do any bounds.
-    let (first, rows) = (2 - (operands.len() - family.parameters().len()) % 2, logs.len());
-    for (row, log) in logs.iter_mut().enumerate().filter(|(_, log)| **log == f64::NEG_INFINITY) {
-        let mut arguments = family.parameters().iter().zip(&operands[first..]);
-        if arguments.any(|(parameter, operand)| parameter.range.check(&operand.values[on(operand, row, rows)]).is_err())
-        {
-            *log = f64::NAN;
+impl Weigher {
+    /// Tells whether any cell is NaN.
+    pub fn weigh(&mut self, operands: &[Operand], logs: &mut [f64]) -> bool {
+        self.density.each(operands, logs);
+        if vector::sum(logs).is_finite() {
+            return false;
         }
+        // A censored value takes two operands, and so do any bounds.
+        let parameters = self.family.parameters();
+        let (arguments, rows) = (&operands[2 - (operands.len() - parameters.len()) % 2..], logs.len());
+        for (row, log) in logs.iter_mut().enumerate().filter(|(_, log)| **log == f64::NEG_INFINITY) {
+            let given = || arguments.iter().map(|operand| &operand.values[on(operand, row, rows)]);
+            if parameters.iter().zip(given()).any(|(parameter, values)| parameter.range.check(values).is_err())
+                || self.needs_mass && law(self.family, &Vec::from_iter(given().map(|values| values[0]))).is_none()
+            {
+                *log = f64::NAN;
+            }
+        }
+        vector::sum(logs).is_nan()
     }
-    vector::sum(logs).is_nan()
+}
+
+/// From the arguments and then any bounds, unless they are out of range.
+fn law(family: Family, given: &[f64]) -> Option<Univariate> {
+    let (arguments, bounds) = given.split_at(family.parameters().len());
+    family.parameters().iter().zip(arguments).try_for_each(|(parameter, &x)| parameter.range.check(&[x])).ok()?;
+    let law = Univariate::new(family, arguments);
+    Some(if let [lo, hi] = *bounds { law.within(lo, hi) } else { law }).filter(|law| law.check().is_ok())
 }
 
 /// The values of an operand on one of so many rows.
