@@ -14,9 +14,9 @@ use super::options::{self, ChainOptions, DataOptions, Method, ModelOptions, coun
 use super::progress::Meter;
 use super::{Failure, INTERRUPTED, saved, streams};
 use crate::compile::{self, Plan, Step};
-use crate::data::{self, Grid, NewSource};
+use crate::data::{self, Grid, NewRows, NewSource};
 use crate::fault::Fault;
-use crate::infer::{self, Settings};
+use crate::infer::{self, Instance, Settings};
 use crate::model::Overrides;
 use crate::posterior::Posterior;
 use crate::posterior::Sampling;
@@ -111,19 +111,8 @@ impl Run {
             timed(&mut seconds.inference, || input::bind(&model, dataset))?;
         streams::warn(&warnings);
 
-        let plan = timed(&mut seconds.compile, || infer::plan(&instance, self.method.into()))?;
         let settings = self.settings();
-        if destination.is_some() && !plan.is_exact() && !plan.goal.is_estimate() {
-            stop_at_interrupt(&settings.stop)?;
-        }
-        let posterior = timed(&mut seconds.inference, || {
-            let meter = Meter::start();
-            infer::run(&instance, &plan, &settings, new_rows, &|progress| meter.show(progress))
-        });
-        let posterior = posterior.map_err(|fault| match settings.stop.load(Ordering::Relaxed) {
-            true => Failure::Interrupted(fault),
-            false => fault.into(),
-        })?;
+        let (plan, posterior) = self.infer(&instance, &settings, new_rows, &mut seconds)?;
         (seconds.total, seconds.ready) = (source.time_to_read + started.elapsed(), Some(Instant::now()));
 
         let early = warnings.len();
@@ -163,6 +152,34 @@ impl Run {
                 path.display()
             )))),
             _ => Ok(printed?),
+        }
+    }
+
+    fn infer(
+        &self,
+        instance: &Instance,
+        settings: &Settings,
+        new_rows: Option<NewRows>,
+        seconds: &mut Seconds,
+    ) -> Result<(Plan, Posterior), Failure> {
+        let goal = self.method.into();
+        let hopeful = timed(&mut seconds.compile, || infer::hopeful_plan(instance, goal))?;
+        let meter = Meter::start();
+        let show = |progress| meter.show(progress);
+        if new_rows.is_none()
+            && let Some(posterior) =
+                timed(&mut seconds.inference, || infer::run_uncosted(instance, &hopeful, settings, &show))
+        {
+            return Ok((hopeful, posterior));
+        }
+        let plan = timed(&mut seconds.compile, || infer::costed(instance, hopeful, goal))?;
+        if self.out.is_some() && !plan.is_exact() && !plan.goal.is_estimate() {
+            stop_at_interrupt(&settings.stop)?;
+        }
+        match timed(&mut seconds.inference, || infer::run(instance, &plan, settings, new_rows, &show)) {
+            Ok(posterior) => Ok((plan, posterior)),
+            Err(fault) if settings.stop.load(Ordering::Relaxed) => Err(Failure::Interrupted(fault)),
+            Err(fault) => Err(fault.into()),
         }
     }
 

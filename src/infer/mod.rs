@@ -26,7 +26,7 @@ mod tests;
 mod verify;
 
 pub use bind::Instance;
-pub use discrete::{Learnt, check_tables, learn, outline, plan, tabulate};
+pub use discrete::{Learnt, check_tables, costed, hopeful_plan, learn, outline, plan, tabulate};
 pub use report::{labelled_data, pool};
 pub use simulate::{Simulation, simulate};
 pub use study::Study;
@@ -164,6 +164,13 @@ pub fn run(
     Ok(posterior)
 }
 
+/// Runs a hopeful plan that is one exact sum, and gives None if that fails. To cost the sum would take a tree over the
+/// ancestors of the evidence, which the tree that answers the questions makes needless.
+pub fn run_uncosted(instance: &Instance, plan: &Plan, settings: &Settings, meter: Meter) -> Option<Posterior> {
+    let is_one_sum = matches!(&plan.sums[..], [sum] if plan.is_alone(sum));
+    (is_one_sum && plan.is_exact()).then(|| run(instance, plan, settings, None, meter).ok())?
+}
+
 /// `known` has the estimate as given values. What a new row still leaves open is inferred as usual.
 fn predict_at_estimate(
     known: &Instance,
@@ -238,7 +245,7 @@ fn find_posterior(
 ) -> Result<()> {
     let mut solution = Solution::begin(site, plan)?;
     report.ask(site.instance, &mut solution, settings.filter)?;
-    solution.finish(site)?;
+    solution.total(site)?;
     posterior.notes.extend(
         settings
             .filter
@@ -260,6 +267,7 @@ fn find_posterior(
     let mut seen = None;
     let needs_draws = !plan.is_exact() || report.needs_draws() || targets.iter().any(Target::needs_draws);
     if needs_draws || settings.keeps {
+        solution.finish(site)?;
         let mut sampling = settings.sampling_for(plan);
         if !needs_draws {
             sampling.draws = (SPARE_DRAWS / (report.n_only_kept() * sampling.chains).max(1)).clamp(1, sampling.draws);

@@ -227,3 +227,47 @@ fn an_argument_may_be_out_of_range_in_a_state_that_cannot_occur() {
     assert_close(&model(3).json("run model.bn --given b=1")["variables"]["a"]["mean"], 135.0 / 55.0, 1e-12);
     model(4).bn("check model.bn").fails(1, &["`a` is 4"]);
 }
+
+#[test]
+fn barren_nodes_that_are_asked_about_leave_the_evidence_as_it_is() {
+    let common = "plate n = 2\na ~ Bernoulli(0.3)\nb ~ Bernoulli(0.2 + 0.5 * a)\ngiven b = 1\n";
+    let of_b: f64 = 0.7 * 0.2 + 0.3 * 0.7;
+    for (more, evidence) in [
+        ("c[n] ~ Bernoulli(0.1 + 0.6 * a)", of_b),
+        ("c[n] ~ Binomial(3, 0.1 + 0.6 * a) within (1, 2)", of_b),
+        ("c[n] ~ Bernoulli(0.4)\ngiven c[1] = 1", of_b * 0.4),
+        ("c[n] ~ Bernoulli(0.1 + 0.6 * a)\ngiven c[1] = 1", 0.7 * 0.2 * 0.1 + 0.3 * 0.7 * 0.7),
+        ("c[n] ~ Normal(a, sd = 1)", of_b),
+        ("c ~ Bernoulli(0.5)\nlet d = a + c", of_b),
+    ] {
+        let project = Project::new(format!("{common}{more}"));
+        for options in ["", "--only a", "--only c", "--joint a", "--out run --force"] {
+            let found = project.json(&format!("run model.bn --seed 1 {options}"));
+            assert_close(&found["log_evidence"], evidence.ln(), 1e-12);
+        }
+    }
+}
+
+#[test]
+fn bounds_that_leave_no_value_are_a_fault_for_an_unknown_and_evidence_for_an_observation() {
+    let common = "a ~ Bernoulli(0.3)\nb ~ Bernoulli(0.2 + 0.5 * a)\ngiven b = 1\n";
+    for (law, cause, left) in [
+        ("Binomial(3, 0.5 * a) within (1, 2)", "no probability", 1.0),
+        ("Binomial(3, 0.5) within (2 * a, 1)", "lower bound", 0.0),
+    ] {
+        let project = Project::new(format!("{common}c ~ {law}"));
+        project.bn("run model.bn").fails(1, &["`c`", cause, "when `a` is"]);
+        assert_close(&project.json("run model.bn --given c=1")["variables"]["a"]["probs"]["1"], left, 1e-12);
+    }
+}
+
+#[test]
+fn one_element_of_a_node_is_summed_while_another_is_drawn() {
+    let model = "plate n = 2; p ~ Beta(1, 2); c[1] ~ Bernoulli(0.3); c[n] ~ Bernoulli(p) where n > 1; \
+                 y ~ Bernoulli(0.1 + 0.5 * c[1]); given y = 1; e ~ Bernoulli(0.2 + 0.5 * y)";
+    let found = Project::new(model.replace("; ", "\n")).json("run model.bn --seed 1");
+    assert_close(&found["log_evidence"], 0.25_f64.ln(), 1e-12);
+    assert_close(&found["variables"]["e"]["probs"]["1"], 0.7, 1e-12);
+    assert_close(&found["variables"]["c[1]"]["probs"]["1"], 0.72, 0.03);
+    assert_close(&found["variables"]["c[2]"]["probs"]["1"], 1.0 / 3.0, 0.03);
+}

@@ -40,8 +40,20 @@ use crate::fault::Fault;
 
 /// The plan, with each sum over discrete nodes costed on the data.
 pub fn plan(instance: &Instance, goal: Goal) -> Result<Plan, Vec<Fault>> {
+    costed(instance, hopeful_plan(instance, goal)?, goal)
+}
+
+/// The plan if every sum is cheap.
+pub fn hopeful_plan(instance: &Instance, goal: Goal) -> Result<Plan, Vec<Fault>> {
+    compile::plan(instance.model, instance.facts(), goal)
+}
+
+/// The hopeful plan, or another if one of its sums costs too much.
+pub fn costed(instance: &Instance, hopeful: Plan, goal: Goal) -> Result<Plan, Vec<Fault>> {
+    if hopeful.sums.is_empty() {
+        return Ok(hopeful);
+    }
     let (site, mut facts) = (Site::new(instance, &instance.scope), instance.facts());
-    let hopeful = compile::plan(instance.model, facts.clone(), goal)?;
     for sum in &hopeful.sums {
         let cost = Layout::of(&site, sum).map_or(Cost::Untabulated, |layout| layout.cost());
         sum.nodes.iter().for_each(|node| facts.costs[node.0] = cost);

@@ -41,6 +41,8 @@ pub struct Solution {
     summed: Vec<Discrete>,
     /// The last part is to be the network of `sum`, and has none yet.
     is_pending: bool,
+    /// `log_summed` still lacks the total of `sum`.
+    lacks_total: bool,
     /// Of those terms, unless a field is too wide.
     log_summed: Option<f64>,
     log_partition: Option<f64>,
@@ -69,7 +71,7 @@ impl Solution {
         solution.finish(site).map(|()| solution)
     }
 
-    /// Leaves the sum over the discrete nodes for `finish`, so that `sum_out` can do it beside a wider one.
+    /// Leaves the sum over the discrete nodes for `finish`, since `sum_out` may do a wider one in its place.
     pub fn begin(site: &Site, plan: &Plan) -> Result<Self> {
         let (mut values, mut store) = (site.scanned()?, Store::default());
         let (mut parts, mut nodes, mut firsts, mut len) = (Vec::new(), Vec::new(), Vec::new(), 0);
@@ -121,6 +123,7 @@ impl Solution {
             is_whole: plan.is_exact(),
             goal: plan.goal,
             is_pending: sum.is_some(),
+            lacks_total: sum.is_some(),
             sum,
             summed,
             log_summed,
@@ -141,9 +144,20 @@ impl Solution {
         let total = network.solve_sparingly(site, &self.values)?;
         let [own, log_partition] = network.normalised(total);
         self.log_partition = log_partition;
-        self.log_summed = self.log_summed.zip(own).map(|(switched, own)| switched + own);
+        self.take_total(own);
         self.is_pending = false;
         Ok(())
+    }
+
+    /// As much of `finish` as anything but a draw needs.
+    pub fn total(&mut self, site: &Site) -> Result<()> {
+        if self.lacks_total { self.finish(site) } else { Ok(()) }
+    }
+
+    fn take_total(&mut self, own: Option<f64>) {
+        if std::mem::take(&mut self.lacks_total) {
+            self.log_summed = self.log_summed.zip(own).map(|(switched, own)| switched + own);
+        }
     }
 
     /// The joint density over the posterior density, which is the same at any point. An improper prior leaves it undefined.

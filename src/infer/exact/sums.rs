@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Answer, Solution};
-use crate::compile::Goal;
+use crate::compile::{Discrete, Goal};
+use crate::distribution::Family;
 use crate::eval::Domain;
 use crate::fault::{Fault, Result};
 use crate::infer::bind::{Instance, Marks, Request, name_of, stepped};
@@ -13,7 +14,7 @@ use crate::infer::discrete::{Brief, Layout, Network};
 use crate::infer::elements::{Elements, Piece};
 use crate::infer::laws::shown;
 use crate::infer::site::Site;
-use crate::model::{FactorId, NodeId};
+use crate::model::{Factor, FactorId, NodeId};
 use crate::posterior::Joint;
 
 /// A setting of some elements, and its probability.
@@ -212,31 +213,46 @@ impl Solution {
         ask: impl FnOnce(&Site, &mut Network) -> Result<T> + Send,
     ) -> Result<Option<T>> {
         let (model, solved) = (instance.model, &instance.scope.unknown);
-        let nodes: Vec<NodeId> = model.node_ids().filter(|node| reach.is_summable[node.0]).collect();
+        let mut summable = model.node_ids().filter(|node| reach.is_summable[node.0]);
         let is_plain = brief.probes.is_empty() && brief.joint.is_empty() && brief.late.is_empty();
         let whole = Site::new(instance, &instance.scope);
-        if self.sum.is_some() && is_plain && nodes.iter().all(|&node| reach.needed.count(node) == solved.count(node)) {
+        if self.sum.is_some() && is_plain && summable.all(|node| reach.needed.count(node) == solved.count(node)) {
             self.finish(&whole)?;
             let network = self.parts.last_mut().and_then(|part| part.network.as_mut());
             return network.map(|network| ask(&whole, network)).transpose();
         }
         let (sum, values) = (self.sum.clone().unwrap_or_default(), self.values.clone());
+        let is_in = |id: &FactorId| reach.is_summable[model[*id].node.0] || sum.factors.contains(id);
+        let factors: Vec<FactorId> = model.factor_ids().filter(is_in).collect();
+        let has_same_total = brief.late.is_empty() && adds_only_barren(instance, &sum, reach, &factors);
+        // The sum's factors read its own elements of a node, even if others of them cannot be summed.
+        let nodes =
+            Vec::from_iter(model.node_ids().filter(|node| reach.is_summable[node.0] || sum.nodes.contains(node)));
         let wider = || {
             let needed = reach.needed.filter(|node, element| reach.is_summable[node.0] || solved.has(node, element));
             let scope = instance.scope_of(needed);
             let site = Site::new(instance, &scope);
-            let is_in = |id: &FactorId| reach.is_summable[model[*id].node.0] || sum.factors.contains(id);
-            let factors: Vec<FactorId> = model.factor_ids().filter(is_in).collect();
             let layout = Layout::new(&site, &Brief { nodes: &nodes, factors: &factors, scores: &sum.scores, ..brief });
             let Some(layout) = layout.filter(|layout| layout.scheme.cells().is_some_and(|cells| cells <= most)) else {
                 return Ok(None);
             };
             let mut network = Network::alone(&site, Arc::new(layout))?;
-            network.solve(&site, &values)?;
-            ask(&site, &mut network).map(Some)
+            let total = network.solve(&site, &values)?;
+            Ok(Some((total, ask(&site, &mut network)?)))
         };
-        let (answer, own) = rayon::join(wider, || self.finish(&whole));
-        own.and(answer)
+        let found = match has_same_total {
+            true => wider(),
+            false => {
+                let (found, own) = rayon::join(wider, || self.total(&whole));
+                own.and(found)
+            }
+        };
+        match found {
+            Ok(Some((total, _))) if has_same_total => self.take_total(Some(total)),
+            // A fault in the evidence's own sum comes first.
+            _ => self.total(&whole)?,
+        }
+        Ok(found?.map(|(_, answer)| answer))
     }
 
     /// The probability of each setting of some elements, if all are switches of a Gaussian block.
@@ -260,12 +276,23 @@ impl Solution {
     }
 }
 
+/// Whether these factors are those of the sum, and others that have no value and so add up to 1.
+fn adds_only_barren(instance: &Instance, sum: &Discrete, reach: &Reach, factors: &[FactorId]) -> bool {
+    let is_barren = |factor: &Factor| {
+        !factor.ordered
+            && factor.family != Family::Flat
+            && instance.values.get(factor.node).iter().all(|value| value.is_nan())
+    };
+    instance.model.scores.is_empty()
+        && sum.nodes.iter().all(|node| reach.is_summable[node.0])
+        && factors.iter().all(|id| is_barren(&instance.model[*id]) || sum.factors.contains(id))
+}
+
 /// The statements of elements that are numbers, and on which nothing observed depends.
 fn probes(instance: &Instance, asked: &Elements) -> Vec<Piece> {
     let (model, node) = (instance.model, asked.node);
-    let is_plain = |id: FactorId| {
-        model[id].family.is_univariate() && model[id].family != crate::distribution::Family::Flat && !model[id].ordered
-    };
+    let is_plain =
+        |id: FactorId| model[id].family.is_univariate() && model[id].family != Family::Flat && !model[id].ordered;
     let may_mix = model[node].is_random()
         && !model.is_finite(node)
         && !instance.scope.unknown.any(node)
