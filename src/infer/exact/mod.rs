@@ -39,8 +39,6 @@ pub struct Solution {
     /// The discrete nodes that are independent of all others, and the terms that they or a block's switches are in.
     sum: Option<Discrete>,
     summed: Vec<Discrete>,
-    /// The last part is to be the network of `sum`, and has none yet.
-    is_pending: bool,
     /// `log_summed` still lacks the total of `sum`.
     lacks_total: bool,
     /// Of those terms, unless a field is too wide.
@@ -122,7 +120,6 @@ impl Solution {
             values,
             is_whole: plan.is_exact(),
             goal: plan.goal,
-            is_pending: sum.is_some(),
             lacks_total: sum.is_some(),
             sum,
             summed,
@@ -137,7 +134,8 @@ impl Solution {
     }
 
     pub fn finish(&mut self, site: &Site) -> Result<()> {
-        let (Some(sum), Some(part)) = (self.sum.as_ref().filter(|_| self.is_pending), self.parts.last_mut()) else {
+        // The last part is to be the network of `sum`.
+        let (Some(sum), Some(part @ Part { network: None, .. })) = (&self.sum, self.parts.last_mut()) else {
             return Ok(());
         };
         let network = part.network.insert(Network::of(site, sum)?);
@@ -145,7 +143,6 @@ impl Solution {
         let [own, log_partition] = network.normalised(total);
         self.log_partition = log_partition;
         self.take_total(own);
-        self.is_pending = false;
         Ok(())
     }
 

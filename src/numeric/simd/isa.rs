@@ -270,7 +270,7 @@ mod x86 {
                 match FEW {
                     ..=2 => avx._mm512_zextpd128_pd512(avx._mm_maskz_loadu_pd(mask, x.as_ptr())),
                     3..=4 => avx._mm512_zextpd256_pd512(avx._mm256_maskz_loadu_pd(mask, x.as_ptr())),
-                    _ => avx._mm512_maskz_loadu_pd(mask, x.as_ptr()),
+                    _ => return self.load_head(x),
                 }
             }))
         }
