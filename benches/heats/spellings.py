@@ -47,6 +47,13 @@ def factorisation(folder: Path) -> Job:
         "MvNormal(mu_v,": "MvNormal(0,",
         "dot(U[user], V[movie])": "dot(mu_u + U[user], mu_v + V[movie])",
     }
+    roots = {
+        f"{node}[{plate}, k]{gap} ~ MvNormal(mu_{side}, precision = Lambda_{side})": (
+            f"raw_{side}[{plate}, k] ~ Normal(0, sd = 1)\n"
+            f"let {node}[{plate}, k] = mu_{side} + dot(cholesky(inverse(Lambda_{side})), raw_{side}[{plate}])"
+        )
+        for node, plate, gap, side in [("U", "user", " ", "u"), ("V", "movie", "", "v")]
+    }
     biases = MODELS / "bpmf-biases.bn"
     scales = {
         "const offset = 3.5": "offset ~ Normal(3.5, sd = 1)\nsd_a ~ HalfNormal(1)\nsd_b ~ HalfNormal(1)",
@@ -59,6 +66,7 @@ def factorisation(folder: Path) -> Job:
         "biases": biases.read_text(),
         "biases, their scales and an intercept": _edited(biases, scales),
         "means inside the product": _edited(usual, offsets),
+        "not centred": _edited(usual, roots),
     }
     arguments = "--data", train, "--predict", test, "--only", "mu_u", "--chains", 1, "--warmup", 100, "--draws", 100
     return Job(usual, spellings, arguments, lambda out: [out["predictions"]["R"]["rmse"]], tolerance=0.01)

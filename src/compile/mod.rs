@@ -2,6 +2,7 @@
 //! the posterior is found. It works on symbols, and never sees a data value.
 
 mod block;
+mod centring;
 mod conjugacy;
 mod derivative;
 mod facts;
@@ -18,6 +19,7 @@ mod symmetry;
 mod tests;
 
 pub use block::{Block, Linear};
+pub use centring::{Centring, Change, Signal, centred};
 pub use conjugacy::{Compound, Conjugate, Contribution, Prior, Statistic};
 pub use facts::{Cost, Facts};
 pub use form::{Affine, Atom, Forms};

@@ -1,6 +1,9 @@
 //! The plan: the steps that `infer` executes and that `explain` prints.
 
+use std::sync::Arc;
+
 use super::block::Block;
+use super::centring::Centring;
 use super::conjugacy::Conjugate;
 use super::facts::Facts;
 use super::gaussian::Gaussian;
@@ -34,6 +37,8 @@ pub struct Plan {
     pub sums: Vec<Discrete>,
     /// The nodes under hidden labels, with those summed out. Their density may have many modes.
     pub mixtures: Vec<General>,
+    /// Present if all of the above is about another model than the declared one.
+    pub centring: Option<Arc<Centring>>,
 }
 
 #[derive(Clone, Debug)]

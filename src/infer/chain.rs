@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
+use super::bind::Instance;
+use super::centring::{Conversion, Weave};
 use super::exact::Solution;
 use super::fit::Fit;
 use super::forward::Pick;
@@ -26,6 +28,7 @@ const STEP: u64 = 1;
 const REPORT: u64 = 2;
 const PREDICT: u64 = 3;
 const KEEP: u64 = 4;
+const WEAVE: u64 = 5;
 
 /// The fit is an average over about this many draws.
 const DRAWS_FOR_FIT: usize = 500;
@@ -43,9 +46,17 @@ pub struct Watchers {
 }
 
 /// One chain's steps, each with its stream.
-pub struct Walker {
+struct Walker {
     sweep: Sweep,
     streams: Vec<Rng>,
+    weave: Option<Weave>,
+}
+
+/// A chain on its own, which takes and gives the values of the declared model.
+pub struct Chain<'a> {
+    walker: Walker,
+    /// With the ways to its values and back.
+    centred: Option<(Instance<'a>, [Conversion; 2])>,
 }
 
 #[derive(Clone)]
@@ -75,7 +86,7 @@ pub fn run(
         let (seed, chain) = (settings.seed, settings.chains[place]);
         let stream_for = |purpose: u64, place: usize| stream(seed, &[chain, purpose, place as u64]);
         let (mut walker, mut replay, mut values) = match mover {
-            Mover::Sweep(sweep) => Walker::set_out(site, plan, solution, sweep, seed, chain)
+            Mover::Sweep(sweep) => Walker::set_out(site, plan, solution, sweep, warmup, [seed, chain])
                 .map(|(walker, values)| (Some(walker), None, values))?,
             Mover::Replay(replay) => (None, Some(replay), site.instance.values.clone()),
         };
@@ -132,20 +143,35 @@ pub fn run(
     finished.into_iter().reduce(|all, next| Ok(all?.merged(next?))).expect("there is at least one chain")
 }
 
-impl Walker {
-    /// A chain on its own, and where it starts.
-    pub fn new(site: &Site, plan: &Plan, warmup: usize, seed: u64, chain: u64) -> Result<(Self, Values)> {
-        let solution = Solution::new(site, plan)?;
-        Self::set_out(site, plan, &solution, Sweep::new(site, plan, &solution.parts, warmup)?, seed, chain)
+impl<'a> Chain<'a> {
+    /// Also gives where it starts.
+    pub fn new(declared: &'a Instance, plan: &'a Plan, warmup: usize, seed: u64, chain: u64) -> Result<(Self, Values)> {
+        let centred = declared.centred(plan)?;
+        let instance = centred.as_ref().unwrap_or(declared);
+        let site = Site::new(instance, &instance.scope);
+        let solution = Solution::new(&site, plan)?;
+        let sweep = Sweep::new(&site, plan, &solution.parts, warmup)?;
+        let (walker, mut values) = Walker::set_out(&site, plan, &solution, sweep, warmup, [seed, chain])?;
+        let mut ways = [Conversion::to_held(&site, plan), Conversion::to_declared(&site)];
+        ways[1].apply(&mut values);
+        Ok((Self { walker, centred: centred.map(|instance| (instance, ways)) }, values))
     }
 
+    pub fn step(&mut self, declared: &Site, values: &mut Values) -> Result<()> {
+        let Some((instance, [there, back])) = &mut self.centred else { return self.walker.step(declared, values) };
+        there.apply(values);
+        self.walker.step(&Site::new(instance, &instance.scope), values).map(|()| back.apply(values))
+    }
+}
+
+impl Walker {
     fn set_out(
         site: &Site,
         plan: &Plan,
         solution: &Solution,
         sweep: Sweep,
-        seed: u64,
-        chain: u64,
+        warmup: usize,
+        [seed, chain]: [u64; 2],
     ) -> Result<(Self, Values)> {
         let values = if plan.is_exact() {
             solution.values.clone()
@@ -153,11 +179,12 @@ impl Walker {
             start::find(site, plan, &mut stream(seed, &[chain, START, 0]))?
         };
         let streams = (0..sweep.len() as u64).map(|step| stream(seed, &[chain, STEP, step])).collect();
-        Ok((Self { sweep, streams }, values))
+        Ok((Self { sweep, streams, weave: Weave::new(site, plan, warmup, [seed, chain, WEAVE]) }, values))
     }
 
-    pub fn step(&mut self, site: &Site, values: &mut Values) -> Result<()> {
-        self.sweep.draw(site, values, &mut self.streams)
+    fn step(&mut self, site: &Site, values: &mut Values) -> Result<()> {
+        self.sweep.draw(site, values, &mut self.streams)?;
+        self.weave.iter_mut().try_for_each(|weave| weave.draw(site, values))
     }
 }
 

@@ -55,7 +55,11 @@ impl Elements {
 
     /// Asks for the values of the elements themselves.
     pub fn request(&self, model: &Model) -> Request {
-        Request { node: self.node, domain: self.domain.clone(), terms: vec![(model.element(self.node), Vec::new())] }
+        Request {
+            node: self.node,
+            domain: self.domain.clone(),
+            terms: vec![(model.declared_element(self.node), Vec::new())],
+        }
     }
 }
 

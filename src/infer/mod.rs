@@ -1,6 +1,7 @@
 //! Executes a plan: by formula wherever there is one, and by drawing for whatever is left.
 
 mod bind;
+mod centring;
 mod chain;
 mod conjugate;
 mod discrete;
@@ -108,7 +109,9 @@ pub fn run(
 ) -> Result<Posterior> {
     let nodes = report::choose(instance, settings.only.as_deref())?;
     let dense = instance.with_dense(&nodes)?;
-    let instance = dense.as_ref().unwrap_or(instance);
+    let declared = dense.as_ref().unwrap_or(instance);
+    let centred = declared.centred(plan)?;
+    let instance = centred.as_ref().unwrap_or(declared);
     let site = Site::new(instance, &instance.scope);
     let mut posterior = Posterior { exact: plan.is_exact(), ..Posterior::default() };
     // At an estimate, what depends on a discrete unknown still has a distribution.
@@ -140,6 +143,8 @@ pub fn run(
     if !plan.goal.is_estimate() {
         let targets = new.iter().flat_map(|new| targets.iter().map(move |&node| Target::new(instance, new, node)));
         find_posterior(&site, plan, settings, report, targets.collect::<Result<_>>()?, meter, &mut posterior)?;
+        let site = Site::new(declared, &declared.scope);
+        posterior.fit_of_means = Fit::of_means(&site, plan, &posterior.variables).unwrap_or_default();
         return Ok(posterior);
     }
 
@@ -305,6 +310,5 @@ fn find_posterior(
     // The summaries can reuse the memory of the tables.
     drop(solution);
     report.finish(site.instance, plan, seen.as_ref().map_or(&[], |seen| &seen.recorders), posterior);
-    posterior.fit_of_means = Fit::of_means(site, plan, &posterior.variables).unwrap_or_default();
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Stored draws in the place of a chain.
 
+use super::centring::Conversion;
 use super::forward::{Forward, Pick};
 use super::site::Site;
 use crate::compile::Plan;
@@ -12,6 +13,7 @@ use crate::posterior::{Draws, Labelled};
 pub struct Replay<'a> {
     /// Each unknown element, with its place among those that are stored.
     nodes: Vec<(NodeId, &'a Labelled, Vec<[usize; 2]>)>,
+    centring: Conversion,
     lets: Forward,
 }
 
@@ -30,7 +32,8 @@ impl<'a> Replay<'a> {
             Some((node, stored, is_alike.then(|| places.collect::<Option<_>>())??))
         };
         let nodes = state(site, plan).into_iter().map(find).collect::<Option<_>>()?;
-        Some(Self { nodes, lets: Forward::new(site.instance, &unknown.only(|node| !model[node].is_random())) })
+        let lets = Forward::new(site.instance, &unknown.only(|node| !model[node].is_random()));
+        Some(Self { nodes, centring: Conversion::to_held(site, plan), lets })
     }
 
     /// Counts the draws of all the chains in turn.
@@ -39,6 +42,7 @@ impl<'a> Replay<'a> {
             let (from, to) = (&stored.values[draw * stored.width()..], values.get_mut(*node));
             places.iter().for_each(|&[element, place]| to[element] = from[place]);
         }
+        self.centring.apply(values);
         self.lets.run(model, values, &mut Pick::Mode)
     }
 }

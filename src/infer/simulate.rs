@@ -1,7 +1,7 @@
 //! Draws the latent nodes and the observations together, from the model alone.
 
 use super::bind::{Instance, Marks, Request, name_of};
-use super::chain::Walker;
+use super::chain::Chain;
 use super::elements::Elements;
 use super::forward::{Forward, Pick};
 use super::site::Site;
@@ -59,9 +59,9 @@ pub fn simulate(instance: &Instance, seed: u64) -> Result<Simulation, Vec<Fault>
     let mut values = instance.values.clone();
     if model.node_ids().any(|node| weighed.any(node)) {
         let (site, plan) = (Site::new(instance, &instance.scope), super::plan(instance, Goal::Posterior)?);
-        let (mut walker, start) = Walker::new(&site, &plan, SWEEPS / 2, seed, 0)?;
+        let (mut chain, start) = Chain::new(instance, &plan, SWEEPS / 2, seed, 0)?;
         values = start;
-        (0..if plan.is_exact() { 1 } else { SWEEPS }).try_for_each(|_| walker.step(&site, &mut values))?;
+        (0..if plan.is_exact() { 1 } else { SWEEPS }).try_for_each(|_| chain.step(&site, &mut values))?;
     }
     Site::new(instance, &instance.scope).check_known_factors()?;
     Forward::new(instance, &blank.needed.without(weighed)).run(

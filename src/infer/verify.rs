@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 
 use super::bind::{Instance, name_of};
-use super::chain::Walker;
+use super::chain::Chain;
 use super::simulate::Blank;
 use super::site::Site;
 use super::{Meter, Progress, laws};
@@ -178,10 +178,10 @@ fn shifts(
         quantities.iter().map(of).collect()
     };
     let warmup = if plan.is_exact() { 0 } else { trial.warmup };
-    let (mut walker, mut values) = Walker::new(&site, &plan, warmup, trial.seed, number as u64)?;
-    (0..warmup).try_for_each(|_| walker.step(&site, &mut values))?;
+    let (mut chain, mut values) = Chain::new(&instance, &plan, warmup, trial.seed, number as u64)?;
+    (0..warmup).try_for_each(|_| chain.step(&site, &mut values))?;
     let mut walk = |values: &mut Values, sweeps: usize| {
-        (0..sweeps).map(|_| walker.step(&site, values).map(|()| measure(values))).collect::<Result<Vec<_>>>()
+        (0..sweeps).map(|_| chain.step(&site, values).map(|()| measure(values))).collect::<Result<Vec<_>>>()
     };
     let (reference, before) = (walk(&mut values, REFERENCE_SWEEPS)?, measure(&truth));
     let after = walk(&mut truth, TESTED_SWEEPS)?;

@@ -54,6 +54,8 @@ pub struct Model {
     pub links: Vec<(NodeId, NodeId)>,
     /// The graph's strongly connected components, parents first.
     pub order: Vec<Group>,
+    /// Each node that the compiler has centred, with its declared value as a term of the one that it now holds.
+    pub declared: Vec<(NodeId, Term)>,
     /// Absent while the nodes and factors may still change.
     pub lookup: Option<std::sync::Arc<lookup::Lookup>>,
 }
@@ -354,6 +356,11 @@ impl Model {
     /// The node at its own axes.
     pub fn element(&self, node: NodeId) -> Term {
         Term::reference(node, self[node].axes.iter().map(|&axis| Term::index(axis)).collect())
+    }
+
+    /// The same as the user declared it, which is what a result shows.
+    pub fn declared_element(&self, node: NodeId) -> Term {
+        self.declared.iter().find(|known| known.0 == node).map_or_else(|| self.element(node), |known| known.1.clone())
     }
 }
 

@@ -1,8 +1,8 @@
-//! A list of ratings in each of its spellings, held to the gradient of its log density as plain loops give it.
+//! A list of ratings in each of its spellings, held to one another and to the gradient that plain loops give.
 
 use serde_json::Value;
 
-use super::{Project, table};
+use super::{Project, assert_close, assert_mentions, table};
 
 const USERS: usize = 13;
 const FILMS: usize = 11;
@@ -96,4 +96,52 @@ fn a_tight_budget_codes_the_ratings_and_changes_no_draw() {
         let run = "run model.bn --data data.csv --seed 1 --chains 1 --warmup 2 --draws 4 --only V";
         assert_eq!(project.json(&format!("{run} --memory 120MB"))["variables"], project.json(run)["variables"]);
     }
+}
+
+const MEAN: &str =
+    "plate user\nplate film\nplate k = 2\nmu[k] ~ Normal(1, sd = 1)\nV[film, k] ~ Normal(cos(k * film), sd = 0.1)\n";
+
+fn rated(model: String) -> Project {
+    let rows = ratings(90, true);
+    let [user, film] = [0, 1].map(|at| Vec::from_iter(rows.iter().map(|row| row[at])));
+    let product = |(user, film): (&f64, &f64)| [1.0, 2.0].map(|k| (1.0 + (k * user).sin()) * (k * film).cos());
+    let rating = Vec::from_iter(user.iter().zip(&film).map(product).map(|[first, second]| first + second));
+    Project::new(model)
+        .file("data.csv", table(&[("user", &user), ("film", &film), ("R", &rating)]))
+        .file("new.csv", "user,film\n1,2\n99,3\n")
+}
+
+#[test]
+fn a_non_centred_factor_is_reported_and_saved_as_it_is_declared() {
+    let likelihood = "observe R[user, film] ~ Normal(dot(U[user], V[film]), sd = 1)";
+    let raw = rated(format!(
+        "{MEAN}s ~ HalfNormal(1)\nZ[user, k] ~ Normal(0, sd = 1)\nlet U[user, k] = mu[k] + s * Z[user, k]\n{likelihood}"
+    ));
+    let usual = rated(format!(
+        "{MEAN}s ~ HalfNormal(1)\nU[user, k] ~ Normal(mu[k], sd = s)\nlet Z[user, k] = (U[user, k] - mu[k]) / s\n{likelihood}"
+    ));
+    assert_mentions(&raw.bn("explain model.bn").text(), &["Z′[user, k] = mu[k] + s·Z[user, k]", "Z′[user] | "]);
+    let run = "run model.bn --data data.csv --predict new.csv --draws 4000";
+    let [found, expected] =
+        [(&raw, 1), (&usual, 2)].map(|(project, seed)| project.json(&format!("{run} --only mu,s,U,Z --seed {seed}")));
+    for (name, element) in expected["variables"].as_object().unwrap() {
+        let [mean, sd, error] = ["mean", "sd", "mcse_mean"].map(|field| element[field].as_f64().unwrap());
+        assert_close(&found["variables"][name]["mean"], mean, 6.0 * error);
+        assert_close(&found["variables"][name]["sd"], sd, 0.15 * sd);
+    }
+    let (saved, later) = (raw.json(&format!("{run} --seed 1 --out r")), raw.json("predict r --data new.csv"));
+    for (field, row) in [("mean", 0), ("mean", 1), ("sd", 0), ("sd", 1)] {
+        let [usual, own] = [&expected, &saved].map(|result| result["predictions"]["R"][field][row].as_f64().unwrap());
+        assert!((usual - own).abs() < 0.1, "{usual} and {own}");
+        assert_close(&later["predictions"]["R"][field][row], own, 1e-9);
+    }
+}
+
+#[test]
+fn a_mean_still_mixes_where_the_data_say_little_about_each_row() {
+    let project = rated(format!(
+        "{MEAN}U[user, k] ~ Normal(0, sd = 0.001)\nobserve R[user, film] ~ Normal(dot(mu + U[user], V[film]), sd = 1)"
+    ));
+    let result = project.json("run model.bn --data data.csv --only mu --seed 1");
+    assert!(result["variables"]["mu[1]"]["ess_bulk"].as_f64().unwrap() > 300.0, "{result}");
 }

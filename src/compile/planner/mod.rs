@@ -35,8 +35,8 @@ pub fn plan(model: &Model, mut facts: Facts, goal: Goal) -> Result<Plan, Vec<Fau
     }
     let planner = Planner::new(&forms, &facts);
     planner.check_fields()?;
-    let (steps, rotations, refusals, sums, mixtures) = Default::default();
-    let mut plan = Plan { goal, steps, facts: facts.clone(), rotations, refusals, sums, mixtures };
+    let (steps, rotations, refusals, sums, mixtures, centring) = Default::default();
+    let mut plan = Plan { goal, steps, facts: facts.clone(), rotations, refusals, sums, mixtures, centring };
     let (mut jointly_gaussian, mut discrete, mut rest) = (Vec::new(), Vec::new(), Vec::new());
     for part in planner.independent_parts() {
         match planner.closed_form(&part, goal) {

@@ -1,5 +1,6 @@
 //! Tests of the planner, from a model's text to its steps or its refusals.
 
+mod centring;
 mod spellings;
 mod steps;
 mod traps;

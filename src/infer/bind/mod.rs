@@ -22,7 +22,7 @@ pub use validate::stepped;
 
 use super::discrete::Layouts;
 use super::forward::{Forward, Pick};
-use crate::compile::{Cost, Facts, Forms};
+use crate::compile::{Cost, Facts, Forms, Plan};
 use crate::eval::{Context, Domain, Values};
 use crate::fault::Result;
 use crate::model::{Array, Axis, FactorId, Index, Model, NodeId, Score, ValueType, element_name};
@@ -38,6 +38,8 @@ pub struct Instance<'m> {
     /// By node: elements with values that are not observations, because new rows supplied them.
     pub supplied: Marks,
     pub layouts: Layouts,
+    /// Present if the model is a centred one.
+    pub declared: Option<&'m Instance<'m>>,
     /// By node: some element has no value.
     holes: Vec<bool>,
     /// By group of the model's order.
@@ -120,6 +122,7 @@ impl<'m> Instance<'m> {
             scope,
             supplied,
             layouts: Layouts::default(),
+            declared: None,
             holes,
             recursions: Vec::new(),
             warnings: Vec::new(),
@@ -169,11 +172,12 @@ impl<'m> Instance<'m> {
     }
 
     pub fn scope_of(&self, unknown: Marks) -> Scope {
-        let domain = |id: FactorId| {
-            let statement = Statement::of_factor(self.model, id);
-            self.rows(&statement, true, |element| unknown.has(statement.node, element))
-        };
-        Scope { domains: self.model.factor_ids().map(domain).collect(), unknown }
+        Scope { domains: self.model.factor_ids().map(|id| self.rows_of(id, &unknown)).collect(), unknown }
+    }
+
+    fn rows_of(&self, id: FactorId, unknown: &Marks) -> Domain {
+        let statement = Statement::of_factor(self.model, id);
+        self.rows(&statement, true, |element| unknown.has(statement.node, element))
     }
 
     /// The rows of a statement that hold a `chosen` element or, if asked, an observation.
@@ -264,6 +268,17 @@ impl<'m> Instance<'m> {
         let mut instance = Self::bound(Forms::new(self.model), values, self.supplied.clone())?;
         instance.scope = instance.scope_of(self.scope.unknown.clone());
         Ok(Some(instance))
+    }
+
+    /// The same data and unknowns in the model that a plan is about. None if that is this one.
+    pub fn centred(&'m self, plan: &'m Plan) -> Result<Option<Self>> {
+        let Some(centring) = &plan.centring else { return Ok(None) };
+        let (model, mut scope) = (&centring.model, self.scope.clone());
+        let instance = Self::bound(Forms::new(model), self.values.clone(), self.supplied.clone())?;
+        for id in centring.changes.iter().flat_map(|change| model.factors_of(change.node)) {
+            scope.domains[id.0] = instance.rows_of(id, &scope.unknown);
+        }
+        Ok(Some(Self { scope, declared: Some(self), ..instance }))
     }
 
     /// The same instance with its latent unknowns given, at these values. Missing observations and discrete

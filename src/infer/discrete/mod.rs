@@ -48,10 +48,10 @@ pub fn hopeful_plan(instance: &Instance, goal: Goal) -> Result<Plan, Vec<Fault>>
     compile::plan(instance.model, instance.facts(), goal)
 }
 
-/// The hopeful plan, or another if one of its sums costs too much.
+/// The hopeful plan, or another if one of its sums costs too much or its factors are better centred.
 pub fn costed(instance: &Instance, hopeful: Plan, goal: Goal) -> Result<Plan, Vec<Fault>> {
     if hopeful.sums.is_empty() {
-        return Ok(hopeful);
+        return Ok(super::centring::centred(instance, hopeful));
     }
     let (site, mut facts) = (Site::new(instance, &instance.scope), instance.facts());
     for sum in &hopeful.sums {

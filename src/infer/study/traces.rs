@@ -24,7 +24,9 @@ impl Study<'_> {
     }
 
     fn trace(&self, node: NodeId, element: usize) -> Result<Trace> {
-        let (model, values) = (self.instance.model, &self.instance.values);
+        let centred = self.instance.centred(self.plan)?;
+        let instance = centred.as_ref().unwrap_or(self.instance);
+        let (model, values) = (instance.model, &instance.values);
         let name = name_of(model, values, node, element);
         let trace = |name: String, column: Vec<f64>, stride: usize, mark| {
             let each = column.chunks(column.len() / self.draws.chains.len()).map(<[f64]>::to_vec);
@@ -33,7 +35,7 @@ impl Study<'_> {
                 chains: self.draws.chains.iter().copied().zip(each).collect(),
                 stride,
                 mark,
-                labels: self.instance.labels(node).into_iter().filter(|_| !model[node].is_observed()).collect(),
+                labels: instance.labels(node).into_iter().filter(|_| !model[node].is_observed()).collect(),
             }
         };
         if let Some(stored) = self.draws.node(&model[node].name)
@@ -49,12 +51,10 @@ impl Study<'_> {
         } else {
             Domain::list(axes, values, (0..axes.len()).map(position).collect())
         };
-        let (one, known) = (
-            Elements { node, domain: domain.clone() },
-            self.instance.context().evaluate(&domain, &model.element(node))[0],
-        );
+        let (one, known) =
+            (Elements { node, domain: domain.clone() }, instance.context().evaluate(&domain, &model.element(node))[0]);
         let (name, request, mark) = if model[node].is_observed() {
-            let mean = one.pieces(self.instance, |_| true).first().and_then(|piece| mean_of(&model[piece.factor]));
+            let mean = one.pieces(instance, |_| true).first().and_then(|piece| mean_of(&model[piece.factor]));
             let fault = || {
                 Fault::new(format!("the distribution of `{name}` has no argument that is its mean"))
                     .help("define a `let` for what to plot")
@@ -68,8 +68,8 @@ impl Study<'_> {
         } else {
             (name, one.request(model), None)
         };
-        let (site, sampling) = (Site::new(self.instance, &self.instance.scope), self.settings.sampling_for(self.plan));
-        let recorders = vec![Recorder::new(self.instance, &[request], &[], sampling)?];
+        let (site, sampling) = (Site::new(instance, &instance.scope), self.settings.sampling_for(self.plan));
+        let recorders = vec![Recorder::new(instance, &[request], &[], sampling)?];
         let watchers = Watchers { recorders, fit: None, troubles: Vec::new(), mixtures: Vec::new() };
         let solution = Solution::new(&site, self.plan)?;
         let seen = chain::run(&site, self.plan, &solution, &[], watchers, sampling, &self.settings, self.meter)?;

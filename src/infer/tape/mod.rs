@@ -16,6 +16,7 @@ mod summand;
 use std::sync::Arc;
 
 pub use cut::pull_back_cholesky;
+pub use finite::is_finite_somewhere;
 pub use input::{Input, Workshop};
 
 use super::discrete::{Layout, Network};

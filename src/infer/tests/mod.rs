@@ -1,5 +1,6 @@
 //! Tests of the steps against the joint density of their model, which no symbolic analysis has touched.
 
+mod centring;
 mod conditionals;
 pub mod random;
 mod verification;

@@ -143,6 +143,7 @@ impl<'a> Checker<'a> {
             graph: Default::default(),
             links: Vec::new(),
             order: Vec::new(),
+            declared: Vec::new(),
             lookup: None,
         };
         Self {

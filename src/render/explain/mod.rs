@@ -1,5 +1,6 @@
 //! The mathematics of a plan, in the model's own symbols. Every formula is rewritten from the terms that run.
 
+mod centring;
 mod compound;
 mod conjugate;
 mod design;
@@ -33,11 +34,13 @@ pub fn html(model: &Model, plan: &Plan, steps: bool) -> String {
     page(model, plan, steps).html()
 }
 
-fn page(model: &Model, plan: &Plan, steps: bool) -> Page {
-    let (mut page, surroundings) = (Page::default(), Surroundings::new(model, plan));
+fn page(declared: &Model, plan: &Plan, steps: bool) -> Page {
+    let (mut page, model) = (Page::default(), &*centring::stepped(declared, plan));
+    let surroundings = Surroundings::new(model, plan);
     page.heading("Joint distribution");
-    page.formulas(1, joint::factorisation(model));
-    page.formulas(1, joint::links(&surroundings.forms));
+    page.formulas(1, joint::factorisation(declared));
+    page.formulas(1, joint::links(&Forms::new(declared)));
+    centring::write(&mut page, declared, model, plan);
 
     let pairs = reasons::pairs(model, plan);
     if !pairs.is_empty() {
@@ -74,11 +77,14 @@ fn page(model: &Model, plan: &Plan, steps: bool) -> Page {
 }
 
 /// The formulas of each step, a line each.
-pub fn formulas(model: &Model, plan: &Plan, notation: Notation) -> Vec<Vec<String>> {
+pub fn formulas(declared: &Model, plan: &Plan, notation: Notation) -> Vec<Vec<String>> {
+    let model = &*centring::stepped(declared, plan);
     let surroundings = Surroundings::new(model, plan);
     let of_step = |step: &Step| {
         let Derivation { head, parameters, results, mut definitions, .. } = surroundings.setting(step, false).derive();
-        let groups = [vec![head], parameters, results].into_iter();
+        let own = centring::changes(plan).filter(|change| step.update.nodes().contains(&change.node));
+        let changes = own.map(|change| centring::definition(declared, model, change)).collect();
+        let groups = [vec![head], parameters, results, changes].into_iter();
         groups.flat_map(|group| defined(group, &mut definitions)).map(|formula| formula.print(notation)).collect()
     };
     plan.steps.iter().map(of_step).collect()
@@ -92,7 +98,10 @@ pub fn joint(model: &Model, notation: Notation) -> String {
 }
 
 /// A short line for each step, with the methods in a column.
-pub fn brief(model: &Model, plan: &Plan) -> Vec<String> {
+pub fn brief(declared: &Model, plan: &Plan) -> Vec<String> {
+    let model = &*centring::stepped(declared, plan);
+    let change =
+        |change| [centring::definition(declared, model, change).print(Notation::Text), "change of variables".into()];
     let surroundings = Surroundings::new(model, plan);
     let row = |step: &Step| {
         let setting = surroundings.setting(step, false);
@@ -104,7 +113,7 @@ pub fn brief(model: &Model, plan: &Plan) -> Vec<String> {
             _ => [head.print(Notation::Text), method],
         }
     };
-    table(plan.steps.iter().map(row).collect())
+    table(centring::changes(plan).map(change).chain(plan.steps.iter().map(row)).collect())
 }
 
 /// The formulas, and then those of the `waiting` definitions that they call for.
