@@ -119,6 +119,29 @@ fn operators_with_their_own_kernels_agree_on_awkward_numbers() {
 }
 
 #[test]
+fn a_radial_basis_is_one_instruction_in_every_spelling() {
+    for (power, is_bell) in [
+        ("-w[k] * (x[n] - c[k]) ^ 2", true),
+        ("-((x[n] - c[k]) / w[k]) ^ 2 / 2", true),
+        ("-(c[k] - x[n]) ^ 2 / (2 * w[k] ^ 2)", true),
+        ("-0.5 * (d[n, k] * d[n, k])", true),
+        ("(2 * -d[n, k]) ^ 2 * w[k] / 7", true),
+        ("w[k] / (x[n] + c[k]) ^ 2", false),
+        ("-x[n] * (x[n] - c[k]) ^ 2", false),
+        ("-(x[n] - x[n] * c[k]) ^ 2", false),
+    ] {
+        let text = "plate n \n plate k \n data x[n] \n data c[k] \n data w[k] \n let d[n, k] = (x[n] - c[k]) / 3";
+        let (model, values) = fixture(&format!("{text} \n let b[n, k] = exp({power})"), &[300, 4]);
+        let b = model.find("b").unwrap();
+        let (rows, inner) = model[b].axes.split_at(1);
+        let (domain, output) = (Domain::grid(rows, &values), Output { term: model.element(b), inner: inner.to_vec() });
+        let mut evaluator = Context::once(&model, &values).array(&domain, output.clone());
+        assert_close(evaluator.array(&values), &expected(&model, &values, &domain, &output), power);
+        assert_eq!(format!("{:?}", evaluator.code.body).contains("Bell"), is_bell, "{power}");
+    }
+}
+
+#[test]
 fn work_split_among_threads_is_right_and_ignores_their_number() {
     let text = "plate n \n plate k \n data x[n] \n data w[k] \n data X[n, k] \n data b \n \
         let mu[n] = b * exp(x[n]) + dot(X[n], w) + sum[k](w[k] * sqrt(x[n] + k)) / sum[k](w[k])";

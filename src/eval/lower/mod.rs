@@ -1,5 +1,6 @@
 //! Terms to code. Each part of a term is computed in the outermost loop that can hold it, or hoisted out altogether.
 
+mod bell;
 mod place;
 
 use std::sync::Arc;
@@ -241,20 +242,6 @@ impl<'a, 's> Lowering<'a, 's> {
                 unreachable!("these are known, or have a place")
             }
         }
-    }
-
-    /// The exponential of a multiple of a squared difference, of which one side varies with the rows.
-    fn bell(&mut self, power: &Term) -> Option<Register> {
-        let Kind::Binary(Binary::Mul, scale, square) = power.kind() else { return None };
-        let Kind::Binary(Binary::Pow, difference, two) = square.kind() else { return None };
-        let Kind::Binary(Binary::Sub, a, b) = difference.kind() else { return None };
-        let is_column = |term: &Term| term.free().iter().any(|&index| self.axis(index).is_some());
-        if !two.is(2.0) || is_column(scale) || is_column(a) == is_column(b) {
-            return None;
-        }
-        let [x, centre, scale] = if is_column(a) { [a, b, scale] } else { [b, a, scale] }.map(|term| self.lower(term));
-        let bell = |to| Op::Compute(to, Formula::Bell { x, centre, scale });
-        (x.column && !centre.column && !scale.column).then(|| self.emit(true, bell))
     }
 
     fn lower_all(&mut self, terms: &[Term]) -> Vec<Register> {

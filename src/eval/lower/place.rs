@@ -10,6 +10,8 @@ use crate::model::{Array, Axis, Binary, Index, Kind, Labels, PlateFn, Reduction,
 
 /// The most values that hoisting may store. Past it, a term is computed again wherever it is needed.
 const MAX_HOISTED: usize = 1 << 24;
+/// The most rows whose places in an array are listed.
+const MAX_LISTED: usize = 1 << 20;
 
 /// An element of an array.
 pub struct Place {
@@ -138,7 +140,7 @@ impl Lowering<'_, '_> {
         self.passes().saturating_mul(if self.has_rows(term) { rows } else { rows.div_ceil(CHUNK) })
     }
 
-    fn has_rows(&self, term: &Term) -> bool {
+    pub(super) fn has_rows(&self, term: &Term) -> bool {
         term.free().iter().any(|&index| self.axis(index).is_some())
     }
 
@@ -212,6 +214,11 @@ impl Lowering<'_, '_> {
             along.clear();
         } else if along.len() == 1 && columns.is_empty() && address.step == 0 && address.cells.is_none() {
             address.along = along.pop();
+        } else if along.len() > 1 && columns.is_empty() && uniform.is_empty() && self.lists_cells(&address, stride) {
+            let domain = &self.code.domain;
+            let cell = |row| along.iter().map(|&(axis, stride)| domain.position(row, axis) * stride).sum::<usize>();
+            address.cells = Some(Arc::new((0..domain.len()).map(|row| (address.base + cell(row)) as u32).collect()));
+            along.clear();
         }
         let inner = self.levels.split_off(self.level_of(&free) + 1);
         for (column, axes, computed) in [(true, along, columns), (false, Vec::new(), uniform)] {
@@ -224,6 +231,12 @@ impl Lowering<'_, '_> {
         }
         self.levels.extend(inner);
         address
+    }
+
+    /// Whether to work out once where each row reads an array of this length, as when it is transposed in every sweep.
+    fn lists_cells(&self, address: &Address, len: usize) -> bool {
+        let is_plain = address.counters.is_empty() && address.step == 0 && address.cells.is_none();
+        is_plain && self.context.varying.is_some() && self.code.domain.len().max(len) <= MAX_LISTED
     }
 
     /// A sum of products as one instruction, if both sides lie along the summed index in memory.
@@ -262,7 +275,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn unfolded(&self, term: &Term) -> Term {
+    pub(super) fn unfolded(&self, term: &Term) -> Term {
         self.context.model.unfold(term).map_or_else(|| term.clone(), |body| self.unfolded(&body))
     }
 }

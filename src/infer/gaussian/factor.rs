@@ -299,9 +299,13 @@ impl Source {
         if purpose != Purpose::Answers
             && let Some(sufficient) = Sufficient::of(&site.instance.forms, site.facts(), linear)
         {
-            let squares = match known.filter(|squares| squares.columns.nodes() == sufficient.nodes()) {
+            let covers = |all: &Columns| {
+                all.nodes() == sufficient.nodes()
+                    && columns.nodes().into_iter().all(|node| all.range(node).len() == columns.range(node).len())
+            };
+            let squares = match known.filter(|squares| covers(&squares.columns)) {
                 Some(squares) => Some(squares.clone()),
-                None => Squares::widened(site, sufficient, cells)?.map(Arc::new),
+                None => Squares::widened(site, sufficient, cells, columns)?.map(Arc::new),
             };
             if let Some(squares) = squares {
                 let section = Section::new(squares.reader(site), columns, purpose == Purpose::Marginal);

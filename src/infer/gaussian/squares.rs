@@ -90,11 +90,30 @@ impl Squares {
     }
 
     /// Over all the unknowns of a factor. None if its weights vary, or if the sums would outweigh its rows.
-    pub fn widened(site: &Site, sufficient: Sufficient, cells: &Domain) -> Result<Option<Self>> {
+    pub(super) fn widened(
+        site: &Site,
+        sufficient: Sufficient,
+        cells: &Domain,
+        block: &Columns,
+    ) -> Result<Option<Self>> {
         if !Split::is_whole(site, &sufficient.linear.gaussian.noise) {
             return Ok(None);
         }
-        let columns = Arc::new(Columns::new(site, &sufficient.nodes()));
+        let (gaussian, unknown) = (&sufficient.linear.gaussian, &site.scope.unknown);
+        let own = site.model[gaussian.factor].node;
+        // A stratum of a prior reads only its own elements, which spares a copy of them all for each stratum.
+        let is_part =
+            gaussian.own().is_none() && !block.has(own) && !site.instance.forms.mentions(&gaussian.mean, &[own]);
+        let elements = |node: NodeId| match node == own && is_part {
+            true => (0..cells.len())
+                .map(|row| cells.element(row))
+                .filter(|&at| unknown.has(own, at))
+                .map(|at| at as u32)
+                .collect(),
+            false => unknown.listed(node),
+        };
+        let members = sufficient.nodes().into_iter().map(|node| (node, site.instance.len(node), elements(node)));
+        let columns = Arc::new(Columns::of_elements(members));
         let (order, squares) = (columns.len(), Self::unsummed(site, sufficient, cells, columns));
         let design = &squares.residuals.design;
         let (rows, fixed, moving) = (design.len(), design.fixed().len(), design.n_moving());

@@ -63,6 +63,13 @@ fn the_elements_of_a_vector_of_scales_are_collapsed_apart() {
 }
 
 #[test]
+fn a_prior_with_a_mean_and_a_scale_for_each_dimension_is_summed_in_strata() {
+    let statements = "plate i = 40; plate j = 3; plate k = 2; m[k] ~ Normal(k, sd = 1); s[k] ~ LogNormal(k - 2, sd = 0.5)
+        U[i, k] ~ Normal(m[k], sd = s[k]); V[j, k] ~ Normal(1, sd = 0.5); observe y[i, j] ~ Normal(dot(U[i], V[j]), sd = 1)";
+    assert!(passes(statements, Method::Slice, |_| {}));
+}
+
+#[test]
 fn a_shape_that_gains_one_for_each_child_in_place_of_a_half_fails() {
     assert!(!passes(REGRESSION, Method::Gibbs, |plan| {
         for step in &mut plan.steps {
