@@ -59,7 +59,6 @@ impl Explain {
         let model = source.check(&self.model)?;
         let (mut plan, instance, Remarks { mut warnings, .. }) = if self.data.files.is_empty() {
             let plan = compile::plan(&model, Facts::assumed(&model), self.method.into())?;
-            let plan = compile::centred(&model, plan, |_, _| true);
             let instance = (!plan.sums.is_empty()).then(|| self.sample(&model)).flatten();
             (plan, instance, Remarks::unread(&self.data))
         } else {

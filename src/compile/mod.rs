@@ -19,7 +19,7 @@ mod symmetry;
 mod tests;
 
 pub use block::{Block, Linear};
-pub use centring::{Centring, Change, Signal, centred};
+pub use centring::{Centring, Change, Placement, Signal, centrable, centred};
 pub use conjugacy::{Compound, Conjugate, Contribution, Prior, Statistic};
 pub use facts::{Cost, Facts};
 pub use form::{Affine, Atom, Forms};

@@ -6,10 +6,11 @@ use nalgebra::DMatrix;
 
 use super::bind::{Instance, Request};
 use super::fit::spread_over;
+use super::forward::{Forward, Pick};
 use super::site::Site;
 use super::sweep::Sweep;
 use super::tape::is_finite_somewhere;
-use crate::compile::{self, Centring, Plan, Signal};
+use crate::compile::{self, Centring, Placement, Plan, Signal};
 use crate::eval::{Domain, Evaluator, Values};
 use crate::fault::Result;
 use crate::model::{NodeId, Term};
@@ -19,17 +20,43 @@ use crate::numeric::random::{Rng, stream};
 const FEWEST_SAMPLED: usize = 256;
 const SAMPLED_FOR_EACH: usize = 16;
 
+/// A placed value keeps only some digits of the declared one, and none once its spread nears the rounding of its offset.
+/// Priors that reach this spread in a few thousand draws may well reach that in a long chain.
+const LEAST_SPREAD: f64 = 1e-7;
+const MOST_PRIOR_DRAWS: usize = 1 << 12;
+const MOST_DRAWN_ELEMENTS: usize = 1 << 15;
+
 /// Centres what the data allow.
-pub fn centred(instance: &Instance, plan: Plan) -> Plan {
-    let known = &instance.scope.unknown;
-    compile::centred(instance.model, plan, |node, placement| {
-        let term = placement.applied(instance.model, node);
-        let domain = Domain::grid(&instance.model[node].axes, &instance.values);
-        let read = instance.forms.random_in([&term]);
-        let needed =
-            instance.trace(Some(known), &[Request { node, domain: domain.clone(), terms: vec![(term, Vec::new())] }]);
-        needed.is_ok_and(|needed| read.iter().all(|&read| read == node || needed.count(read) == known.count(read)))
-            && is_finite_somewhere(&Site::new(instance, &instance.scope), &domain, &placement.probe())
+pub fn centred(instance: &Instance, plan: Plan, fewest_products: f64) -> Plan {
+    compile::centred(instance.model, plan, fewest_products, &|node, placement, spread| {
+        is_defined(instance, node, placement) && keeps_from_zero(instance, &spread)
+    })
+}
+
+/// Whether every element of a node has a placement, from what is already inferred.
+fn is_defined(instance: &Instance, node: NodeId, placement: &Placement) -> bool {
+    let (known, term) = (&instance.scope.unknown, placement.applied(instance.model, node));
+    let (read, domain) =
+        (instance.forms.random_in([&term]), Domain::grid(&instance.model[node].axes, &instance.values));
+    let needed =
+        instance.trace(Some(known), &[Request { node, domain: domain.clone(), terms: vec![(term, Vec::new())] }]);
+    needed.is_ok_and(|needed| read.iter().all(|&read| read == node || needed.count(read) == known.count(read)))
+        && is_finite_somewhere(&Site::new(instance, &instance.scope), &domain, &placement.probe())
+}
+
+fn keeps_from_zero(instance: &Instance, spread: &Term) -> bool {
+    let (model, mut values) = (instance.model, instance.values.clone());
+    let above = [model.ancestors(spread.nodes().iter().copied(), |_| true), spread.nodes().to_vec()].concat();
+    let drawn = instance.scope.unknown.only(|node| above.contains(&node));
+    let draws = match model.node_ids().map(|node| drawn.count(node)).sum() {
+        0 => 1,
+        elements => MOST_DRAWN_ELEMENTS.div_ceil(elements).min(MOST_PRIOR_DRAWS),
+    };
+    let (mut forward, mut rng) = (Forward::new(instance, &drawn), stream(0, &[]));
+    let mut evaluator = instance.context().array(&Domain::grid(spread.free(), &values), spread.clone());
+    (0..draws).all(|_| {
+        forward.run(model, &mut values, &mut Pick::Draw(&mut rng)).is_ok()
+            && !evaluator.array(&values).iter().any(|&sd| sd < LEAST_SPREAD)
     })
 }
 

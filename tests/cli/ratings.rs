@@ -101,9 +101,10 @@ fn a_tight_budget_codes_the_ratings_and_changes_no_draw() {
 const MEAN: &str =
     "plate user\nplate film\nplate k = 2\nmu[k] ~ Normal(1, sd = 1)\nV[film, k] ~ Normal(cos(k * film), sd = 0.1)\n";
 
+/// With enough ratings to be centred.
 fn rated(model: String) -> Project {
-    let rows = ratings(90, true);
-    let [user, film] = [0, 1].map(|at| Vec::from_iter(rows.iter().map(|row| row[at])));
+    let [user, film] = [|cell| cell % 30, |cell| cell / 30]
+        .map(|of: fn(usize) -> usize| Vec::from_iter((0..30 * 560).map(|cell| of(cell) as f64 + 1.0)));
     let product = |(user, film): (&f64, &f64)| [1.0, 2.0].map(|k| (1.0 + (k * user).sin()) * (k * film).cos());
     let rating = Vec::from_iter(user.iter().zip(&film).map(product).map(|[first, second]| first + second));
     Project::new(model)
@@ -120,8 +121,12 @@ fn a_non_centred_factor_is_reported_and_saved_as_it_is_declared() {
     let usual = rated(format!(
         "{MEAN}s ~ HalfNormal(1)\nU[user, k] ~ Normal(mu[k], sd = s)\nlet Z[user, k] = (U[user, k] - mu[k]) / s\n{likelihood}"
     ));
-    assert_mentions(&raw.bn("explain model.bn").text(), &["Z′[user, k] = mu[k] + s·Z[user, k]", "Z′[user] | "]);
-    let run = "run model.bn --data data.csv --predict new.csv --draws 4000";
+    assert_mentions(&raw.bn("explain model.bn").text(), &["On large data, Z would be centred."]);
+    assert_mentions(
+        &raw.bn("explain model.bn --data data.csv").text(),
+        &["Z′[user, k] = mu[k] + s·Z[user, k]", "Z′[user] | "],
+    );
+    let run = "run model.bn --data data.csv --predict new.csv --warmup 200";
     let [found, expected] =
         [(&raw, 1), (&usual, 2)].map(|(project, seed)| project.json(&format!("{run} --only mu,s,U,Z --seed {seed}")));
     for (name, element) in expected["variables"].as_object().unwrap() {
@@ -142,6 +147,6 @@ fn a_mean_still_mixes_where_the_data_say_little_about_each_row() {
     let project = rated(format!(
         "{MEAN}U[user, k] ~ Normal(0, sd = 0.001)\nobserve R[user, film] ~ Normal(dot(mu + U[user], V[film]), sd = 1)"
     ));
-    let result = project.json("run model.bn --data data.csv --only mu --seed 1");
+    let result = project.json("run model.bn --data data.csv --only mu --warmup 200 --seed 1");
     assert!(result["variables"]["mu[1]"]["ess_bulk"].as_f64().unwrap() > 300.0, "{result}");
 }

@@ -55,21 +55,29 @@ struct Found {
 }
 
 impl Centring {
+    /// On fewer, the declared steps cost little, and their NUTS copes better with a funnel.
+    pub const FEWEST_PRODUCTS: f64 = 32_768.0;
     /// Where the data give a row less than this share of the precision of its prior, the declared steps are woven in.
     pub const WEAK: f64 = 0.2;
     /// At this share they follow every sweep, and at n times as much every nth.
     pub const FAINT: f64 = 0.01;
 }
 
-/// The plan with its factors centred, if any would gain by it. `is_defined` tells whether the data give
-/// every element of a node a placement, from what is already inferred.
-pub fn centred(model: &Model, plan: Plan, is_defined: impl Fn(NodeId, &Placement) -> bool) -> Plan {
-    if plan.goal.is_estimate() || !plan.sums.is_empty() || blocks(&plan).filter(|block| block.is_batched()).count() < 2
-    {
+/// Whether the data allow a node to be centred, given its placement and the prior sd of a placed element.
+type Judge<'a> = &'a dyn Fn(NodeId, &Placement, Term) -> bool;
+
+/// The nodes that would be centred on large data.
+pub fn centrable(forms: &Forms, plan: &Plan) -> Vec<NodeId> {
+    find_all(forms, plan, 0.0, &|_, _, _| true).iter().map(|found| found.node).collect()
+}
+
+/// The plan with its factors centred, where they take part in so many products or more.
+pub fn centred(model: &Model, plan: Plan, fewest_products: f64, allows: Judge) -> Plan {
+    if blocks(&plan).filter(|block| block.is_batched()).count() < 2 {
         return plan;
     }
     let forms = Forms::new(model);
-    let changes = find_all(&forms, &plan, is_defined);
+    let changes = find_all(&forms, &plan, fewest_products, allows);
     if changes.is_empty() {
         return plan;
     }
@@ -81,6 +89,10 @@ pub fn centred(model: &Model, plan: Plan, is_defined: impl Fn(NodeId, &Placement
     let keeps_conjugacy =
         |new: &Plan| new.refusals.iter().all(|(node, _)| plan.refusals.iter().any(|old| old.0 == *node));
     let Some(mut centred) = super::plan(&new, facts, plan.goal).ok().filter(keeps_conjugacy) else { return plan };
+    // A spread that was judged as declared may be identified, so it is judged still.
+    let rotates = |node: &NodeId| plan.rotations.iter().any(|rotation| rotation.nodes.contains(node));
+    centred.rotations.iter_mut().for_each(|rotation| rotation.nodes.retain(rotates));
+    centred.rotations.retain(|rotation| !rotation.nodes.is_empty());
     let change = |Found { node, prior, placement, .. }: &Found| {
         let mut parents = forms.random_in(placement.terms());
         parents.retain(|&parent| plan.facts.is_unknown(parent));
@@ -114,14 +126,23 @@ fn uses<'a>(model: &'a Model, block: &'a Block, node: NodeId) -> impl Iterator<I
 }
 
 /// No placement depends on a centred node, so each can be applied and undone alone. The largest nodes choose first.
-fn find_all(forms: &Forms, plan: &Plan, is_defined: impl Fn(NodeId, &Placement) -> bool) -> Vec<Found> {
+fn find_all(forms: &Forms, plan: &Plan, fewest_products: f64, allows: Judge) -> Vec<Found> {
+    if plan.goal.is_estimate() || !plan.sums.is_empty() {
+        return Vec::new();
+    }
     let (model, facts) = (forms.model, &plan.facts);
     let batches =
         Vec::from_iter(blocks(plan).filter(|block| block.is_batched() && !block.has_known_design(forms, facts)));
     let batched = Vec::from_iter(batches.iter().flat_map(|block| &block.nodes).copied());
     let is_factor =
         |block: &Block, node| uses(model, block, node).any(|(_, atom)| forms.mentions(&atom.coefficient, &batched));
-    let products = batches.iter().filter(|block| block.nodes.iter().any(|&node| is_factor(block, node)));
+    let is_large = |block: &Block, node| {
+        let count =
+            |(linear, atom): (&Linear, &Atom)| facts.rows[linear.gaussian.factor.0] as f64 * facts.count(&atom.summed);
+        uses(model, block, node).map(count).sum::<f64>() >= fewest_products
+    };
+    let products =
+        batches.iter().filter(|block| block.nodes.iter().any(|&node| is_factor(block, node) && is_large(block, node)));
     let mut candidates = Vec::from_iter(products.flat_map(|&block| block.nodes.iter().map(move |&node| (block, node))));
     candidates.sort_by(|a, b| facts.count(&model[a.1].axes).total_cmp(&facts.count(&model[b.1].axes)));
     let (mut found, mut above) = (Vec::<Found>::new(), Vec::new());
@@ -142,7 +163,8 @@ fn find_all(forms: &Forms, plan: &Plan, is_defined: impl Fn(NodeId, &Placement) 
         };
         if !above.contains(&node)
             && let Some(new) = find(forms, plan, block, node, &suits)
-            && is_defined(node, &new.placement)
+            && let Some(prior) = Gaussian::of(model, new.prior)
+            && allows(node, &new.placement, new.placement.spread(&prior))
         {
             above.extend(ancestry(&new.placement));
             found.push(new);

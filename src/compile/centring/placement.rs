@@ -41,6 +41,13 @@ impl Placement {
         self.offset.clone() + Term::unary(Unary::Log, self.scale.clone())
     }
 
+    /// The prior sd of a placed element.
+    pub fn spread(&self, prior: &Gaussian) -> Term {
+        let variance =
+            self.mixer.as_ref().map_or_else(|| prior.variance(), |(matrix, over)| matrix.rename(over[1], over[0]));
+        self.scale.clone() * Term::unary(Unary::Sqrt, variance)
+    }
+
     /// The placed element, from the node's own.
     pub fn applied(&self, model: &Model, node: NodeId) -> Term {
         self.offset.clone() + self.scale.clone() * self.mixed(model.element(node), |root, _| root)

@@ -56,26 +56,23 @@ impl Rewriter<'_> {
     }
 }
 
-fn placed_prior(model: &Model, Found { node, prior, placement, .. }: &Found) -> Factor {
+fn placed_prior(model: &Model, Found { node, prior, placement, uses }: &Found) -> Factor {
     let (factor, axes, scale) = (&model[*prior], &model[*node].axes, &placement.scale);
     let mean = placement.offset.clone() + scale.clone() * factor.arguments[0].term.clone();
-    let argument = |place: usize, term: Term, inner: &[Index]| Argument {
-        term,
-        inner: inner.to_vec(),
-        span: factor.arguments[place].span,
-    };
+    let span = uses[0].0.span().unwrap_or(factor.span);
+    let argument = |term: Term, inner: &[Index]| Argument { term, inner: inner.to_vec(), span };
     let (family, n_own, spread) = match (&placement.mixer, Gaussian::of(model, *prior).map(|prior| prior.noise)) {
         (Some((matrix, over)), _) => {
             let covariance = scale.clone() * matrix.clone() * scale.rename(over[0], over[1]);
-            (Family::MvNormal(MatrixSpread::Cov), 1, argument(1, covariance, over))
+            (Family::MvNormal(MatrixSpread::Cov), 1, argument(covariance, over))
         }
         (None, Some(Noise::Scalar { precision })) if !scale.is(1.0) => {
-            (Family::Normal(Spread::Sd), 0, argument(1, scale.clone() * precision.pow(-0.5), &[]))
+            (Family::Normal(Spread::Sd), 0, argument(scale.clone() * precision.pow(-0.5), &[]))
         }
         _ => (factor.family, factor.own.len(), factor.arguments[1].clone()),
     };
     let (indices, own) = axes.split_at(axes.len() - n_own);
-    let arguments = vec![argument(0, mean, own), spread];
+    let arguments = vec![argument(mean, own), spread];
     Factor { family, indices: indices.to_vec(), own: own.to_vec(), arguments, ..factor.clone() }
 }
 

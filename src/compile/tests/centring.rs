@@ -16,7 +16,7 @@ fn rating(row: &str) -> String {
 /// The nodes that are centred, and the steps.
 fn centre(statements: &str, goal: Goal) -> (String, String) {
     let case = Case::new(statements);
-    let plan = centred(&case.model, case.plan(goal), |_, _| true);
+    let plan = centred(&case.model, case.plan(goal), 0.0, &|_, _, _| true);
     let changes = plan.centring.iter().flat_map(|centring| &centring.changes);
     (changes.map(|change| case.model[change.node].name.as_str()).collect(), case.outline(&plan))
 }

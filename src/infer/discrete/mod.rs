@@ -35,7 +35,7 @@ pub use weights::{normalise, pick};
 
 use super::bind::Instance;
 use super::site::Site;
-use crate::compile::{self, Cost, Goal, Plan};
+use crate::compile::{self, Centring, Cost, Goal, Plan};
 use crate::fault::Fault;
 
 /// The plan, with each sum over discrete nodes costed on the data.
@@ -51,7 +51,7 @@ pub fn hopeful_plan(instance: &Instance, goal: Goal) -> Result<Plan, Vec<Fault>>
 /// The hopeful plan, or another if one of its sums costs too much or its factors are better centred.
 pub fn costed(instance: &Instance, hopeful: Plan, goal: Goal) -> Result<Plan, Vec<Fault>> {
     if hopeful.sums.is_empty() {
-        return Ok(super::centring::centred(instance, hopeful));
+        return Ok(super::centring::centred(instance, hopeful, Centring::FEWEST_PRODUCTS));
     }
     let (site, mut facts) = (Site::new(instance, &instance.scope), instance.facts());
     for sum in &hopeful.sums {

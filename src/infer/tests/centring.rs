@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{joint, model, simulated, unobserved};
 use crate::compile::{self, Centring, Goal, Plan};
-use crate::infer::centring::Conversion;
+use crate::infer::centring::{Conversion, centred};
 use crate::infer::site::Site;
-use crate::infer::{Instance, Trial, plan, verify};
+use crate::infer::{Instance, Trial, verify};
 use crate::model::Term;
 
 const COMMON: &str = "plate i = 4; plate j = 3; plate k = 2; plate l = k; V[j, k] ~ Normal(0.5, sd = 1)
@@ -28,6 +28,29 @@ fn statements((prior, row, _): &Spelling, noise: f64) -> String {
     format!("{COMMON}; U[i, k] ~ {prior}; let W[i, k] = {row}; observe y[i, j] ~ Normal(dot(W[i], V[j]), sd = {noise})")
 }
 
+/// However small the data.
+fn plan(instance: &Instance) -> Plan {
+    centred(instance, compile::plan(instance.model, instance.facts(), Goal::Sample).unwrap(), 0.0)
+}
+
+#[test]
+fn a_spread_that_may_vanish_beside_its_offset_is_not_centred() {
+    for (scale, is_centred) in [
+        ("t ~ HalfNormal(1)", true),
+        ("p ~ Gamma(0.5, rate = 0.01); let t = 1 / sqrt(p)", true),
+        ("t ~ Gamma(0.3, rate = 0.3)", false),
+        ("p ~ Normal(0, sd = 20); let t = exp(p)", false),
+        ("t ~ HalfNormal(1); given t = 1e-20", false),
+    ] {
+        for (prior, row) in [("1", "t * U[i]"), ("t", "U[i]")] {
+            let model = model(&format!(
+                "{COMMON}; {scale}; U[i, k] ~ Normal(0, sd = {prior}); observe y[i, j] ~ Normal(dot(mu + {row}, V[j]), sd = 1)"
+            ));
+            assert_eq!(plan(&simulated(&model, 1).0).centring.is_some(), is_centred, "{scale} in {row}");
+        }
+    }
+}
+
 #[test]
 fn the_densities_differ_by_the_jacobian() {
     for spelling in &SPELLINGS {
@@ -35,7 +58,7 @@ fn the_densities_differ_by_the_jacobian() {
         let anchor = "observe z ~ Normal(mu[1] + mu[2] + s[1] + s[2] + P[1, 2], sd = 1); let own = U[2, 1] * U[1, 2]";
         let model = model(&format!("{}; {anchor}", statements(spelling, 1.0)));
         let (declared, points) = simulated(&model, 1);
-        let plan = plan(&declared, Goal::Sample).unwrap();
+        let plan = plan(&declared);
         let centred = declared.centred(&plan).unwrap().expect(spelling.1);
         let [before, after] = [&declared, &centred].map(|instance| Site::new(instance, &instance.scope));
         let [u, s, p, own] = ["U", "s", "P", "own"].map(|name| model.find(name).unwrap());
@@ -57,7 +80,7 @@ fn the_densities_differ_by_the_jacobian() {
 fn passes(statements: &str, error: f64) -> bool {
     let model = model(statements);
     let planner = |instance: &Instance| {
-        let mut plan = plan(instance, Goal::Sample)?;
+        let mut plan = plan(instance);
         let Some(mut centring) = plan.centring.take() else { return Ok(plan) };
         let Centring { model, changes } = Arc::get_mut(&mut centring).unwrap();
         let prior = model.factors_of(changes[0].node).next().unwrap();

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::design::unit_symbol;
-use crate::compile::{Block, Conjugate, Goal, Linear, Method, Plan, Prior, Step, Update};
+use crate::compile::{Block, Conjugate, Forms, Goal, Linear, Method, Plan, Prior, Step, Update, centrable};
 use crate::distribution::Family;
 use crate::model::{Factor, FactorId, Model, NodeId};
 use crate::render::math::{Expr, Fence, Formula, Glyph, Page, Scope, glyph, phrase};
@@ -124,6 +124,9 @@ pub fn notes(model: &Model, plan: &Plan) -> Vec<Expr> {
     if facts.sizes.is_none() && plan.steps.iter().any(is_joint) {
         notes.push(phrase("With large plates, nodes that share a step here may be updated one after another.", []));
     }
+    let centred = if facts.sizes.is_none() { centrable(&Forms::new(model), plan) } else { Vec::new() };
+    let note = "On large data, {} would be centred. With the data, this page shows those steps.";
+    notes.extend((!centred.is_empty()).then(|| phrase(note, [names(&centred)])));
     notes
 }
 
