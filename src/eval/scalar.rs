@@ -17,6 +17,7 @@ pub fn run(code: &Code, stages: &[Stage], values: &Values) -> Option<f64> {
             Op::Load(to, Address { source, base, along: None, offsets, cells: None, .. }) if offsets.is_empty() => {
                 (to, *source.array(stages, values).get(*base)?)
             }
+            Op::Compute(to, Formula::Copy(from)) => (to, read(from.id)?),
             Op::Compute(to, Formula::Unary(op, a)) => (to, op.apply(read(a.id)?)),
             Op::Compute(to, Formula::Binary(op, a, b)) => (to, op.apply(read(a.id)?, read(b.id)?)),
             _ => return None,

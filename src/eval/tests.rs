@@ -180,6 +180,14 @@ fn a_wide_output_is_right_in_shorter_chunks() {
 }
 
 #[test]
+fn arithmetic_on_scalars_needs_no_columns() {
+    let (model, values) = fixture("data a \n data b \n let c = 1 / a ^ 2 + exp(b)", &[]);
+    let evaluator = Context::once(&model, &values).scalar(&model.element(NodeId(2)));
+    let [a, b] = [0, 1].map(|node| values.get(NodeId(node))[0]);
+    assert_eq!(super::scalar::run(&evaluator.code, &evaluator.stages, &values), Some(1.0 / (a * a) + b.exp()));
+}
+
+#[test]
 fn an_array_is_computed_again_only_for_values_that_it_reads() {
     let (model, values) = fixture("plate n \n data x[n] \n data other \n let total = sum[n](x[n])", &[40]);
     let mut evaluator = Context::once(&model, &values).scalar(&model.element(NodeId(2)));

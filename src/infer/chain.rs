@@ -82,12 +82,14 @@ pub fn run(
     let (report_every, fit_every) = (sweeps.div_ceil(PROGRESS_REPORTS), (chains * draws).div_ceil(DRAWS_FOR_FIT));
     // A spare thread predicts from one draw while the next is made.
     let overlaps = !targets.is_empty() && rayon::current_num_threads() > chains;
-    let run_chain = |(place, (mover, mut watchers)): (usize, (Mover, Watchers))| {
+    let run_chain = |(place, ((mover, mut watchers), start)): (usize, ((Mover, Watchers), Option<Result<Values>>))| {
         let (seed, chain) = (settings.seed, settings.chains[place]);
         let stream_for = |purpose: u64, place: usize| stream(seed, &[chain, purpose, place as u64]);
         let (mut walker, mut replay, mut values) = match mover {
-            Mover::Sweep(sweep) => Walker::set_out(site, plan, solution, sweep, warmup, [seed, chain])
-                .map(|(walker, values)| (Some(walker), None, values))?,
+            Mover::Sweep(sweep) => {
+                let values = start.unwrap_or_else(|| find_start(site, plan, solution, [seed, chain]))?;
+                (Some(Walker::new(site, plan, sweep, warmup, [seed, chain])), None, values)
+            }
             Mover::Replay(replay) => (None, Some(replay), site.instance.values.clone()),
         };
         let mut predicting: Vec<Rng> = targets.iter().map(|target| stream_for(PREDICT, target.node().0)).collect();
@@ -133,11 +135,15 @@ pub fn run(
         unseen.into_iter().try_for_each(|(last, is_fitted)| watch(&last, is_fitted))?;
         Ok(Watchers { troubles: walker.map(|walker| walker.sweep.troubles()).unwrap_or_default(), ..watchers })
     };
+    let mut starts = Vec::from_iter((0..chains).map(|_| None));
     let mover = match settings.stored.as_ref().and_then(|stored| Replay::new(site, plan, stored)) {
         Some(replay) => Mover::Replay(replay),
-        None => Mover::Sweep(Sweep::new(site, plan, &solution.parts, warmup)?),
+        None => {
+            let first = || starts[0] = Some(find_start(site, plan, solution, [settings.seed, settings.chains[0]]));
+            Mover::Sweep(rayon::join(|| Sweep::new(site, plan, &solution.parts, warmup), first).0?)
+        }
     };
-    let starts = rayon::iter::repeat_n((mover, watchers), chains);
+    let starts = rayon::iter::repeat_n((mover, watchers), chains).zip(starts);
     let finished: Vec<Result<Watchers>> = starts.enumerate().with_max_len(1).map(run_chain).collect();
     // Merged in order, so that neither the sums nor the first fault depend on the threads.
     finished.into_iter().reduce(|all, next| Ok(all?.merged(next?))).expect("there is at least one chain")
@@ -151,7 +157,8 @@ impl<'a> Chain<'a> {
         let site = Site::new(instance, &instance.scope);
         let solution = Solution::new(&site, plan)?;
         let sweep = Sweep::new(&site, plan, &solution.parts, warmup)?;
-        let (walker, mut values) = Walker::set_out(&site, plan, &solution, sweep, warmup, [seed, chain])?;
+        let mut values = find_start(&site, plan, &solution, [seed, chain])?;
+        let walker = Walker::new(&site, plan, sweep, warmup, [seed, chain]);
         let mut ways = [Conversion::to_held(&site, plan), Conversion::to_declared(&site)];
         ways[1].apply(&mut values);
         Ok((Self { walker, centred: centred.map(|instance| (instance, ways)) }, values))
@@ -164,22 +171,17 @@ impl<'a> Chain<'a> {
     }
 }
 
+fn find_start(site: &Site, plan: &Plan, solution: &Solution, [seed, chain]: [u64; 2]) -> Result<Values> {
+    match plan.is_exact() {
+        true => Ok(solution.values.clone()),
+        false => start::find(site, plan, &mut stream(seed, &[chain, START, 0])),
+    }
+}
+
 impl Walker {
-    fn set_out(
-        site: &Site,
-        plan: &Plan,
-        solution: &Solution,
-        sweep: Sweep,
-        warmup: usize,
-        [seed, chain]: [u64; 2],
-    ) -> Result<(Self, Values)> {
-        let values = if plan.is_exact() {
-            solution.values.clone()
-        } else {
-            start::find(site, plan, &mut stream(seed, &[chain, START, 0]))?
-        };
+    fn new(site: &Site, plan: &Plan, sweep: Sweep, warmup: usize, [seed, chain]: [u64; 2]) -> Self {
         let streams = (0..sweep.len() as u64).map(|step| stream(seed, &[chain, STEP, step])).collect();
-        Ok((Self { sweep, streams, weave: Weave::new(site, plan, warmup, [seed, chain, WEAVE]) }, values))
+        Self { sweep, streams, weave: Weave::new(site, plan, warmup, [seed, chain, WEAVE]) }
     }
 
     fn step(&mut self, site: &Site, values: &mut Values) -> Result<()> {

@@ -140,9 +140,10 @@ impl Forward {
 impl Source {
     fn new(context: Context, statement: &Statement, domain: Domain, marks: &Marks) -> Self {
         let (node, width) = (statement.node, context.values.count(&statement.own));
-        let elements = (0..domain.len()).flat_map(|row| (0..width).map(move |place| (row, place)));
-        let mut wanted: Vec<bool> =
-            elements.map(|(row, place)| marks.has(node, domain.element(row) * width + place)).collect();
+        let (is_marked, mut wanted) = (marks.test(node), Vec::with_capacity(domain.len() * width));
+        for run in domain.element_runs() {
+            wanted.extend((run.start * width..run.end * width).map(&is_marked));
+        }
         if !wanted.contains(&false) {
             wanted = Vec::new();
         }

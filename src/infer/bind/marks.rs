@@ -74,16 +74,19 @@ impl Marks {
     }
 
     pub fn without(&self, other: &Self) -> Self {
-        self.filter(|node, element| !other.has(node, element))
+        let rest = |(own, other): (&Vec<bool>, &Vec<bool>)| {
+            let mut rest = own.clone();
+            rest.iter_mut().zip(other).for_each(|(own, other)| *own &= !other);
+            if rest.contains(&true) { rest } else { Vec::new() }
+        };
+        Self(self.0.iter().zip(&other.0).map(rest).collect())
     }
 
     pub fn filter(&self, keep: impl Fn(NodeId, usize) -> bool) -> Self {
-        let mut rest = Self(vec![Vec::new(); self.0.len()]);
-        for node in (0..self.0.len()).map(NodeId) {
-            for element in self.elements(node).filter(|&element| keep(node, element)) {
-                rest.mark(node, self.0[node.0].len(), element);
-            }
-        }
-        rest
+        let kept = |(node, flags): (usize, &Vec<bool>)| {
+            let kept = Vec::from_iter(flags.iter().enumerate().map(|(at, &marked)| marked && keep(NodeId(node), at)));
+            if kept.contains(&true) { kept } else { Vec::new() }
+        };
+        Self(self.0.iter().enumerate().map(kept).collect())
     }
 }

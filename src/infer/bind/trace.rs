@@ -75,7 +75,7 @@ impl Tracer<'_> {
     /// A vector is drawn as one, so it is needed as one.
     fn complete_vectors(&mut self, statement: &Statement) {
         let (instance, node) = (self.instance, statement.node);
-        if statement.own.is_empty() || !instance.holes[node.0] {
+        if statement.own.is_empty() || !instance.holes[node.0] || self.marks.count(node) == instance.len(node) {
             return;
         }
         let (width, values) = (instance.values.count(&statement.own), instance.values.get(node));

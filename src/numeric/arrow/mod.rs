@@ -139,16 +139,36 @@ fn eliminate(
     layout.load_tile(addends, place, tile);
     let (pivots, columns) = tile.split_at_mut(layout.width);
     let log_det = log_pivots(pivots).map_err(|within| NotPositive { pivot: place * layout.width + within })?;
-    dispatch!(simd => for pivot in simd.as_packs(pivots) {
-        *pivot = simd.inverse_sqrt(*pivot);
-    });
-    columns.chunks_mut(layout.width).for_each(|column| scale(pivots, column));
-    for (a, first) in columns.chunks(layout.width).enumerate() {
-        for (b, second) in columns.chunks(layout.width).enumerate().skip(a) {
-            square[layout.in_square(a, b)] -= dot(first, second);
+    dispatch!(simd => subtract_products(simd, layout, pivots, columns, square));
+    Ok(log_det)
+}
+
+/// Turns the pivots into their inverse roots, scales the columns by those, and takes each pair's product from the square.
+#[inline(always)]
+fn subtract_products<S: Isa>(simd: S, layout: &Layout, pivots: &mut [f64], columns: &mut [f64], square: &mut [f64]) {
+    let (roots, columns) = (simd.as_packs(pivots), simd.as_packs(columns));
+    let width = roots.len();
+    for root in roots.iter_mut() {
+        *root = simd.inverse_sqrt(*root);
+    }
+    for column in columns.chunks_exact_mut(width) {
+        for (value, &root) in column.iter_mut().zip(&*roots) {
+            *value = *value * root;
         }
     }
-    Ok(log_det)
+    for (a, first) in columns.chunks_exact(width).enumerate() {
+        for (b, second) in columns.chunks_exact(width).enumerate().skip(a) {
+            let ([first, second], mut totals) =
+                ([first.as_chunks::<2>(), second.as_chunks::<2>()], [simd.splat(0.0); 2]);
+            for (x, y) in first.0.iter().zip(second.0) {
+                totals = [x[0].mul_add(y[0], totals[0]), x[1].mul_add(y[1], totals[1])];
+            }
+            if let ([x], [y]) = (first.1, second.1) {
+                totals[0] = x.mul_add(*y, totals[0]);
+            }
+            square[layout.in_square(a, b)] -= (totals[0] + totals[1]).sum();
+        }
+    }
 }
 
 /// The log of their product, or the place of one that is not positive and finite. Their number is a multiple of 8.
@@ -158,10 +178,14 @@ fn log_pivots(pivots: &[f64]) -> Result<f64, usize> {
     // Products of eight need no wait for one another, and are taken apart only if one could leave the range.
     let is_tame = vectorize(
         #[inline(always)]
-        || pivots.iter().fold(true, |all, &x| all & (x > 1e-30) & (x < 1e30)),
+        || {
+            for factors in pivots.chunks(products.len()) {
+                products.iter_mut().zip(factors).for_each(|(product, factor)| *product *= factor);
+            }
+            pivots.iter().fold(true, |all, &x| all & (x > 1e-30) & (x < 1e30))
+        },
     );
     if is_tame {
-        pivots.chunks(products.len()).for_each(|factors| scale(factors, products));
         return Ok(log_product(products.iter().copied()));
     }
     match pivots.iter().position(|&pivot| !(pivot > 0.0 && pivot.is_finite())) {
