@@ -126,6 +126,7 @@ fn a_radial_basis_is_one_instruction_in_every_spelling() {
         ("-(c[k] - x[n]) ^ 2 / (2 * w[k] ^ 2)", true),
         ("-0.5 * (d[n, k] * d[n, k])", true),
         ("(2 * -d[n, k]) ^ 2 * w[k] / 7", true),
+        ("-((x[n] - x[1]) / (1e-170 * w[k])) ^ 2", true),
         ("w[k] / (x[n] + c[k]) ^ 2", false),
         ("-x[n] * (x[n] - c[k]) ^ 2", false),
         ("-(x[n] - x[n] * c[k]) ^ 2", false),

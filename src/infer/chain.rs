@@ -82,7 +82,7 @@ pub fn run(
     let (report_every, fit_every) = (sweeps.div_ceil(PROGRESS_REPORTS), (chains * draws).div_ceil(DRAWS_FOR_FIT));
     // A spare thread predicts from one draw while the next is made.
     let overlaps = !targets.is_empty() && rayon::current_num_threads() > chains;
-    let run_chain = |(place, ((mover, mut watchers), start)): (usize, ((Mover, Watchers), Option<Result<Values>>))| {
+    let run_chain = |place: usize, (mover, mut watchers): (Mover, Watchers), start: Option<Result<Values>>| {
         let (seed, chain) = (settings.seed, settings.chains[place]);
         let stream_for = |purpose: u64, place: usize| stream(seed, &[chain, purpose, place as u64]);
         let (mut walker, mut replay, mut values) = match mover {
@@ -144,7 +144,8 @@ pub fn run(
         }
     };
     let starts = rayon::iter::repeat_n((mover, watchers), chains).zip(starts);
-    let finished: Vec<Result<Watchers>> = starts.enumerate().with_max_len(1).map(run_chain).collect();
+    let finished: Vec<Result<Watchers>> =
+        starts.enumerate().with_max_len(1).map(|(place, (parts, start))| run_chain(place, parts, start)).collect();
     // Merged in order, so that neither the sums nor the first fault depend on the threads.
     finished.into_iter().reduce(|all, next| Ok(all?.merged(next?))).expect("there is at least one chain")
 }

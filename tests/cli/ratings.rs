@@ -143,6 +143,20 @@ fn a_non_centred_factor_is_reported_and_saved_as_it_is_declared() {
 }
 
 #[test]
+fn a_spread_that_the_data_take_down_to_rounding_is_never_silently_wrong() {
+    let rest = "U[user, k] ~ Normal(0, sd = 1)\nlet size = U[1, 1] ^ 2\n\
+        observe R[user, film] ~ Normal(dot(mu + s * U[user], V[film]), sd = 1)";
+    let explain = |model: String| rated(model).bn("explain model.bn --data data.csv").text();
+    assert!(!explain(format!("{MEAN}s ~ HalfNormal(1)\nscore -0.98 * log(s)\n{rest}")).contains("U′"));
+    assert!(!explain(format!("{}s ~ HalfNormal(1)\n{rest}", MEAN.replace("Normal(1,", "Normal(1e12,"))).contains("U′"));
+    let pulled =
+        "t ~ Normal(0, sd = 3)\nlet s = exp(t)\nw ~ Normal(t, sd = 0.1)\nz ~ Normal(w, sd = 0.1)\ngiven z = -36";
+    let outcome =
+        rated(format!("{MEAN}{pulled}\n{rest}")).bn("run model.bn --data data.csv --seed 1 --init t=-36 --init w=-36");
+    outcome.fails(1, &["spread of `U`", "--init U=0"]);
+}
+
+#[test]
 fn a_mean_still_mixes_where_the_data_say_little_about_each_row() {
     let project = rated(format!(
         "{MEAN}U[user, k] ~ Normal(0, sd = 0.001)\nobserve R[user, film] ~ Normal(dot(mu + U[user], V[film]), sd = 1)"

@@ -30,6 +30,8 @@ pub struct Change {
     pub parents: Vec<NodeId>,
     /// Their steps in the declared model.
     pub woven: Plan,
+    /// The prior variance of an element that the node holds.
+    pub variance: Term,
     pub signals: Vec<Signal>,
 }
 
@@ -102,8 +104,9 @@ pub fn centred(model: &Model, plan: Plan, fewest_products: f64, allows: Judge) -
                 && step.update.nodes().iter().any(|node| parents.contains(node))
         };
         let woven = Plan { steps: plan.steps.iter().filter(is_woven).cloned().collect(), ..plan.clone() };
-        let signals = signals(&new, &centred, *node, *prior);
-        Change { node: *node, held: placement.applied(model, *node), parents, woven, signals }
+        let variance = Gaussian::of(&new, *prior).expect("a placed prior is Gaussian").variance();
+        let signals = signals(&new, &centred, *node, &variance);
+        Change { node: *node, held: placement.applied(model, *node), parents, woven, variance, signals }
     };
     let changes = changes.iter().map(change).collect();
     centred.centring = Some(Arc::new(Centring { model: new, changes }));
@@ -193,9 +196,8 @@ fn find(forms: &Forms, plan: &Plan, block: &Block, node: NodeId, suits: &dyn Fn(
     (is_learnt && is_shared).then_some(Found { node, prior, placement, uses })
 }
 
-fn signals(model: &Model, plan: &Plan, node: NodeId, prior: FactorId) -> Vec<Signal> {
-    let variance = Gaussian::of(model, prior).expect("a placed prior is Gaussian").variance();
-    let mut spreads = Forms::new(model).random_in([&variance]);
+fn signals(model: &Model, plan: &Plan, node: NodeId, variance: &Term) -> Vec<Signal> {
+    let mut spreads = Forms::new(model).random_in([variance]);
     spreads.retain(|&spread| plan.facts.is_unknown(spread));
     let signal = |(Linear { gaussian, .. }, atom): (&Linear, &Atom)| {
         let at = Vec::from_iter(model[node].axes.iter().copied().zip(atom.at.iter().cloned()));

@@ -18,7 +18,12 @@ impl Lowering<'_, '_> {
         if self.has_rows(a) == self.has_rows(b) {
             return None;
         }
-        let ([x, centre], scale) = (if self.has_rows(a) { [a, b] } else { [b, a] }, outer * inner.clone() * inner);
+        let [x, centre] = if self.has_rows(a) { [a, b] } else { [b, a] };
+        // The square of a tiny width's reciprocal overflows, and infinity times a distance of zero would be NaN.
+        let scale = match inner.is(1.0) {
+            true => outer,
+            false => Term::binary(Binary::Max, outer * inner.clone() * inner, Term::number(f64::MIN)),
+        };
         let [x, centre, scale] = [x, centre, &scale].map(|term| self.lower(term));
         let bell = |to| Op::Compute(to, Formula::Bell { x, centre, scale });
         (x.column && !centre.column && !scale.column).then(|| self.emit(true, bell))

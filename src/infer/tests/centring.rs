@@ -40,6 +40,7 @@ fn a_spread_that_may_vanish_beside_its_offset_is_not_centred() {
         ("p ~ Gamma(0.5, rate = 0.01); let t = 1 / sqrt(p)", true),
         ("t ~ Gamma(0.3, rate = 0.3)", false),
         ("p ~ Normal(0, sd = 20); let t = exp(p)", false),
+        ("t ~ HalfNormal(1); observe z ~ Normal(log(t), sd = 1)", false),
         ("t ~ HalfNormal(1); given t = 1e-20", false),
     ] {
         for (prior, row) in [("1", "t * U[i]"), ("t", "U[i]")] {
@@ -54,9 +55,7 @@ fn a_spread_that_may_vanish_beside_its_offset_is_not_centred() {
 #[test]
 fn the_densities_differ_by_the_jacobian() {
     for spelling in &SPELLINGS {
-        // Each of these takes part, and the last reads the declared node.
-        let anchor = "observe z ~ Normal(mu[1] + mu[2] + s[1] + s[2] + P[1, 2], sd = 1); let own = U[2, 1] * U[1, 2]";
-        let model = model(&format!("{}; {anchor}", statements(spelling, 1.0)));
+        let model = model(&format!("{}; let own = U[2, 1] * U[1, 2]", statements(spelling, 1.0)));
         let (declared, points) = simulated(&model, 1);
         let plan = plan(&declared);
         let centred = declared.centred(&plan).unwrap().expect(spelling.1);
