@@ -80,16 +80,7 @@ fn a_long_chain_with_gaps_is_smoothed_and_filtered() {
 #[test]
 fn a_long_chain_as_a_field_has_the_evidence_for_its_normaliser() {
     let (x, smoothed) = answers_on_a_long_chain(|_| false);
-    let field = "field {
-        node y[t]: state
-        potential if first(t) then [0.6, 0.4][y[t]] else A[y[t - 1], y[t]]
-        energy 0.5 * (x[t] - 2 * (y[t] - 1)) ^ 2 + 0.5 * log(2 * π)
-    }";
-    let [field, directed] = [
-        format!("{}\ndata x[t]\n{field}", CHAIN.rsplit_once('\n').unwrap().0),
-        format!("{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)"),
-    ]
-    .map(|model| Project::new(model).file("data.csv", table(&[("x", &x)])));
+    let [field, directed] = field_and_directed().map(|model| Project::new(model).file("data.csv", table(&[("x", &x)])));
     let evidence = directed.json(RUN)["log_evidence"].as_f64().unwrap();
     for (options, share) in [("--out saved --draws 10", 1.0), ("--given y[5]=2", smoothed[4])] {
         let run = field.json(&format!("{RUN} {options}"));
@@ -97,6 +88,34 @@ fn a_long_chain_as_a_field_has_the_evidence_for_its_normaliser() {
         assert_close(&run["log_evidence"], share.ln(), 1e-8);
         assert_close(&run["variables"]["y[2000]"]["probs"]["2"], smoothed[1999], 1e-10);
     }
+}
+
+#[test]
+fn a_chain_that_fills_its_marginals_on_two_threads_is_the_same_on_one() {
+    let x = Vec::from_iter((0..70_000_u32).map(|t| 1.0 + 1.5 * f64::from(t % 251).powi(2).sin()));
+    let (evidence, [_, smoothed]) = forward_backward(&x);
+    for (model, total) in field_and_directed().into_iter().zip(["log_partition", "log_evidence"]) {
+        let project = Project::new(model).file("data.csv", table(&[("x", &x)]));
+        let [one, two] = [1, 2].map(|threads| project.json(&format!("{RUN} --threads {threads}")));
+        assert!(one["variables"] == two["variables"]);
+        assert_close(&two[total], evidence, 1e-6);
+        for (t, &share) in smoothed.iter().enumerate() {
+            assert_close(&two["variables"][format!("y[{}]", t + 1)]["probs"]["2"], share, 1e-10);
+        }
+    }
+}
+
+/// `CHAIN` with its emissions, in two spellings.
+fn field_and_directed() -> [String; 2] {
+    let field = "field {
+        node y[t]: state
+        potential if first(t) then [0.6, 0.4][y[t]] else A[y[t - 1], y[t]]
+        energy 0.5 * (x[t] - 2 * (y[t] - 1)) ^ 2 + 0.5 * log(2 * π)
+    }";
+    [
+        format!("{}\ndata x[t]\n{field}", CHAIN.rsplit_once('\n').unwrap().0),
+        format!("{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)"),
+    ]
 }
 
 #[test]
@@ -113,8 +132,21 @@ fn answers_on_a_long_chain(is_missing: fn(u32) -> bool) -> (Vec<f64>, Vec<f64>) 
     let x = Vec::from_iter((0..3000).map(at));
     let project = Project::new(format!("{CHAIN}\nobserve x[t] ~ Normal(2 * (y[t] - 1), sd = 1)"))
         .file("data.csv", table(&[("x", &x)]));
+    let (evidence, [filtered, smoothed]) = forward_backward(&x);
+    for (options, expected) in [("--out saved --draws 100", &smoothed), ("--filter", &filtered)] {
+        let run = project.json(&format!("{RUN} {options}"));
+        assert_close(&run["log_evidence"], evidence, 1e-8);
+        for (t, &share) in expected.iter().enumerate() {
+            assert_close(&run["variables"][format!("y[{}]", t + 1)]["probs"]["2"], share, 1e-10);
+        }
+    }
+    (x, smoothed)
+}
+
+/// The log evidence of `CHAIN`, and the filtered and the smoothed probabilities of its second state.
+fn forward_backward(x: &[f64]) -> (f64, [Vec<f64>; 2]) {
     let (mut evidence, mut ahead, mut filtered) = (0.0, 0.4, Vec::new());
-    for x in &x {
+    for x in x {
         let density = |mean: f64| (-0.5 * (x - mean).powi(2)).exp() / std::f64::consts::TAU.sqrt();
         let [low, high] =
             [(1.0 - ahead, 0.0), (ahead, 2.0)].map(|(p, mean)| if x.is_nan() { p } else { p * density(mean) });
@@ -127,14 +159,7 @@ fn answers_on_a_long_chain(is_missing: fn(u32) -> bool) -> (Vec<f64>, Vec<f64>) 
         let (ahead, next) = (0.2 + 0.5 * filtered[t], smoothed[t + 1]);
         smoothed[t] *= 0.7 * next / ahead + 0.3 * (1.0 - next) / (1.0 - ahead);
     }
-    for (options, expected) in [("--out saved --draws 100", &smoothed), ("--filter", &filtered)] {
-        let run = project.json(&format!("{RUN} {options}"));
-        assert_close(&run["log_evidence"], evidence, 1e-8);
-        for (t, &share) in expected.iter().enumerate() {
-            assert_close(&run["variables"][format!("y[{}]", t + 1)]["probs"]["2"], share, 1e-10);
-        }
-    }
-    (x, smoothed)
+    (evidence, [filtered, smoothed])
 }
 
 #[test]

@@ -3,11 +3,12 @@
 use super::layout::{Sheet, Source};
 use super::stream::Stream;
 use crate::distribution::{Density, Family, Link, Operand, Univariate, is_whole};
-use crate::eval::Values;
+use crate::eval::{Evaluator, Values};
 use crate::fault::Result;
 use crate::infer::site::Site;
 use crate::infer::tape::{Draft, Input, Workshop};
 use crate::model::{Factor, Index, Term};
+use crate::numeric::simd::vectorize;
 use crate::numeric::vector;
 
 #[derive(Clone)]
@@ -20,6 +21,8 @@ pub struct Table {
 #[derive(Clone)]
 enum Kind {
     Score,
+    /// A score that has no slopes, and so needs no operand.
+    ConstantScore(Evaluator),
     /// The one operand holds vectors of this length.
     Labels(Link, usize),
     Density(Weigher),
@@ -51,12 +54,16 @@ impl Table {
             (Source::Probe(id), _) => Kind::Probe(model[id].family),
             _ => Kind::Score,
         };
-        if let Kind::Density(weigher) = &kind
-            && weigher.family.is_univariate()
-            && !draft.operands.iter().any(|(term, _)| workshop.depends(term))
-        {
-            let stream = Stream::of_density(workshop, &sheet.rows, draft, weigher.clone());
-            return Ok(Self { kind: Kind::Streamed(stream.into()), inputs: Vec::new(), operands: Vec::new() });
+        let has_slopes = || draft.operands.iter().any(|(term, _)| workshop.depends(term));
+        let bare = |kind: Kind| Ok(Self { kind, inputs: Vec::new(), operands: Vec::new() });
+        match &kind {
+            Kind::Density(weigher) if weigher.family.is_univariate() && !has_slopes() => {
+                return bare(Kind::Streamed(Stream::of_density(workshop, &sheet.rows, draft, weigher.clone()).into()));
+            }
+            Kind::Score if !has_slopes() => {
+                return bare(Kind::ConstantScore(workshop.constant(&draft.domain, &draft.operands[0].0)));
+            }
+            _ => {}
         }
         // Each row's slope takes a weight of its own, so an operand with slopes cannot be shared.
         let compile = |(place, (term, inner)): (usize, &(Term, Vec<Index>))| match place == 0 || workshop.depends(term)
@@ -83,6 +90,7 @@ impl Table {
         match &mut self.kind {
             Kind::Probe(_) => logs.fill(0.0),
             Kind::Score => return take_scores(first, logs),
+            Kind::ConstantScore(term) => return take_scores(term.array(values), logs),
             Kind::Labels(Link::Identity, width) => {
                 vector::ln(first, logs);
                 for (logs, probs) in logs.chunks_exact_mut(*width).zip(first.chunks_exact(*width)) {
@@ -108,9 +116,9 @@ impl Table {
 
     /// What fills any cells of the table, if they can be had apart from the others.
     pub fn stream(&self, values: &Values) -> Option<Stream> {
-        let mut stream = match (&self.kind, &self.inputs[..]) {
-            (Kind::Streamed(stream), _) => Stream::clone(stream),
-            (Kind::Score, [Input::Constant(term)]) => Stream::of_score(term.clone()),
+        let mut stream = match &self.kind {
+            Kind::Streamed(stream) => Stream::clone(stream),
+            Kind::ConstantScore(term) => Stream::of_score(term.clone()),
             _ => return None,
         };
         stream.refresh(values);
@@ -125,7 +133,7 @@ impl Table {
         }
         let (Operand { values: first, slopes, .. }, rows) = (&mut self.operands[0], logs.len());
         match &mut self.kind {
-            Kind::Probe(_) | Kind::Streamed(..) => return,
+            Kind::Probe(_) | Kind::ConstantScore(_) | Kind::Streamed(..) => return,
             Kind::Score => slopes.copy_from_slice(counts),
             Kind::Labels(link, width) => {
                 for cells in (0..rows).step_by(*width).map(|first| first..first + *width) {
@@ -182,8 +190,15 @@ impl Table {
 
 /// Tells whether any cell is NaN.
 pub fn take_scores(terms: &[f64], logs: &mut [f64]) -> bool {
-    logs.iter_mut().zip(terms).for_each(|(log, &term)| *log = if term == f64::INFINITY { f64::NAN } else { term });
-    vector::sum(logs).is_nan()
+    let take = |is_spoilt: bool, (log, &term): (&mut f64, &f64)| {
+        let is_sound = term < f64::INFINITY;
+        *log = if is_sound { term } else { f64::NAN };
+        is_spoilt | !is_sound
+    };
+    vectorize(
+        #[inline(always)]
+        || logs.iter_mut().zip(terms).fold(false, take),
+    )
 }
 
 impl Weigher {

@@ -138,9 +138,8 @@ impl Solution {
         let (Some(sum), Some(part @ Part { network: None, .. })) = (&self.sum, self.parts.last_mut()) else {
             return Ok(());
         };
-        let network = part.network.insert(Network::of(site, sum)?);
-        let total = network.solve_sparingly(site, &self.values)?;
-        let [own, log_partition] = network.normalised(total);
+        let (network, total) = Network::solved(site, sum, &self.values)?;
+        let [own, log_partition] = part.network.insert(network).normalised(total);
         self.log_partition = log_partition;
         self.take_total(own);
         Ok(())

@@ -68,7 +68,7 @@ impl<'a> Workshop<'a> {
         let operand =
             Operand { slopes: if varies { values.clone() } else { Vec::new() }, values, is_shared: false, varies };
         if !varies {
-            return Ok((Input::Constant(self.context(&self.varying).array(cells, term.clone())), operand));
+            return Ok((Input::Constant(self.constant(cells, term)), operand));
         }
         if let Ok(affine) = self.forms.affine(term, &self.targets, cells.indices()) {
             let mut design = self.design(cells, &affine);
@@ -84,7 +84,12 @@ impl<'a> Workshop<'a> {
         Ok((Input::General(self.context(&self.moving).array(cells, term.clone()), jacobian), operand))
     }
 
-    /// For terms that do not depend on the targets.
+    /// For a term that does not depend on the targets, to be read as an array.
+    pub fn constant(&self, cells: &Domain, term: &Term) -> Evaluator {
+        self.context(&self.varying).array(cells, term.clone())
+    }
+
+    /// For several, to be read a chunk at a time.
     pub fn constants(&self, cells: &Domain, terms: impl IntoIterator<Item = Term>) -> Evaluator {
         self.context(&self.varying).compile(cells, terms)
     }
