@@ -113,6 +113,32 @@ impl Domain {
         }
         rows.truncate(kept);
         rows.shrink_to_fit();
+        self.kept(rows)
+    }
+
+    /// The rows whose flag is `wanted`. It is quickest if those come in runs.
+    pub fn among(&self, flags: &[bool], wanted: bool) -> Self {
+        assert_eq!(flags.len(), self.len);
+        // The count of a block fits a byte, which vectorises best.
+        const BLOCK: usize = 128;
+        let count = |block: &[bool]| usize::from(block.iter().map(|&flag| u8::from(flag == wanted)).sum::<u8>());
+        let len = flags.chunks(BLOCK).map(count).sum();
+        if len == self.len {
+            return self.clone();
+        }
+        let mut rows = Vec::with_capacity(len);
+        for (block, first) in flags.chunks(BLOCK).zip((0_u32..).step_by(BLOCK)) {
+            match count(block) {
+                0 => {}
+                BLOCK => rows.extend(first..first + BLOCK as u32),
+                _ => rows.extend((first..).zip(block).filter(|&(_, &flag)| flag == wanted).map(|(row, _)| row)),
+            }
+        }
+        self.kept(rows)
+    }
+
+    /// Fewer than all the rows, in order.
+    fn kept(&self, rows: Vec<u32>) -> Self {
         match self.is_grid() && self.indices.len() == 1 {
             true => Self { len: rows.len(), list: Some(vec![Arc::new(rows)]), ..self.clone() },
             false => self.select(&rows),

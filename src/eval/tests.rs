@@ -212,3 +212,18 @@ fn a_list_times_a_grid_has_every_combination_in_order() {
     assert!((0..domain.len()).map(|row| domain.element(row)).eq((42..48).chain(12..24)));
     assert_eq!(domain.element_runs(), [42..48, 12..24]);
 }
+
+#[test]
+fn rows_are_kept_by_their_flags_in_runs_or_apart() {
+    let index = crate::model::Index { plate: crate::model::PlateId(0), copy: 0 };
+    let patterns: [fn(usize) -> bool; 4] =
+        [|_| true, |row| row > 0, |row| row % 3 == 1, |row| (128..390).contains(&row)];
+    let grid = Domain::sized([(index, 500)]);
+    for domain in [grid.select(&Vec::from_iter((0..500).rev())), grid] {
+        for (pattern, wanted) in patterns.iter().flat_map(|pattern| [(pattern, false), (pattern, true)]) {
+            let kept = domain.among(&Vec::from_iter((0..500).map(pattern)), wanted);
+            let expected = (0..500).filter(|&row| pattern(row) == wanted).map(|row| domain.element(row));
+            assert!((0..kept.len()).map(|row| kept.element(row)).eq(expected));
+        }
+    }
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::bind::{Instance, Request, Statement};
 use crate::eval::{Domain, Values};
 use crate::model::{FactorId, Model, NodeId};
+use crate::numeric::vector::count_nan;
 
 #[derive(Clone)]
 pub struct Elements {
@@ -28,7 +29,8 @@ impl Elements {
         let (all, values) = (Domain::grid(&instance.model[node].axes, &instance.values), instance.values.get(node));
         let guards = instance.model.factors_of(node).map(|id| instance.model[id].guard.as_ref());
         let Some(guards) = guards.collect::<Option<Vec<_>>>() else {
-            return Self { node, domain: all.filter(|element| values[element].is_nan()) };
+            let is_whole = count_nan(values) == all.len();
+            return Self { node, domain: if is_whole { all } else { all.filter(|element| values[element].is_nan()) } };
         };
         let mut is_covered = vec![false; all.len()];
         for guard in guards {

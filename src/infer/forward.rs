@@ -88,7 +88,7 @@ impl Forward {
                 group.nodes.iter().filter(|&&node| marks.any(node)).flat_map(|&node| Statement::all(model, node))
             {
                 let (node, width) = (statement.node, values.count(&statement.own));
-                let domain = instance.rows(&statement, false, |element| marks.has(node, element));
+                let domain = instance.marked_rows(&statement, false, marks);
                 let level =
                     |&row: &u32| recursion.map_or(0, |order| order.level(node, domain.element(row as usize) * width));
                 let mut rows: Vec<u32> = (0..domain.len() as u32).collect();

@@ -59,6 +59,10 @@ pub fn count_nan(x: &[f64]) -> usize {
     )
 }
 
+pub fn is_all_nan(x: &[f64]) -> bool {
+    x.chunks(1024).all(|chunk| count_nan(chunk) == chunk.len())
+}
+
 /// `y += alpha * x`.
 #[inline]
 pub fn axpy(alpha: f64, x: &[f64], y: &mut [f64]) {
@@ -93,6 +97,24 @@ fn copy_rows_with<S: Isa>(simd: S, from: &[f64], len: usize, out: &mut [f64], st
     for (run, row) in from.chunks_exact(len).zip(out.chunks_mut(stride)) {
         for (run, row) in run.chunks(S::LANES).zip(row[..len].chunks_mut(S::LANES)) {
             simd.load_head(run).store_head(row);
+        }
+    }
+}
+
+/// Writes a row for each x, of `height − (scale · (x − centre))² / 2` for each parabola.
+pub fn parabolas([centres, scales, heights]: [&[f64]; 3], x: &[f64], out: &mut [f64]) {
+    dispatch!(simd => parabolas_with(simd, [centres, scales, heights], x, out));
+}
+
+#[inline(always)]
+fn parabolas_with<S: Isa>(simd: S, [centres, scales, heights]: [&[f64]; 3], x: &[f64], out: &mut [f64]) {
+    let width = centres.len();
+    for first in (0..width).step_by(S::LANES) {
+        let (centre, scale) = (simd.load_head(&centres[first..]), simd.load_head(&scales[first..]));
+        let (height, lanes) = (simd.load_head(&heights[first..]), first..width.min(first + S::LANES));
+        for (&x, row) in x.iter().zip(out.chunks_exact_mut(width)) {
+            let z = (simd.splat(x) - centre) * scale;
+            (height - z * 0.5 * z).store_head(&mut row[lanes.clone()]);
         }
     }
 }

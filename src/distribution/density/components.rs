@@ -5,6 +5,7 @@ use super::term::HALF_LN_TAU;
 use crate::distribution::{Family, Link};
 use crate::numeric::simd::vectorize;
 use crate::numeric::special::ln_gamma;
+use crate::numeric::vector::parabolas;
 
 pub enum Components {
     Normal { means: Vec<f64>, inverse_sds: Vec<f64>, heights: Vec<f64> },
@@ -44,14 +45,7 @@ impl Components {
             #[inline(always)]
             || match self {
                 Self::Normal { means, inverse_sds, heights } => {
-                    for (x, row) in values.iter().zip(out.chunks_exact_mut(means.len())) {
-                        for (((out, mean), inverse_sd), height) in
-                            row.iter_mut().zip(means).zip(inverse_sds).zip(heights)
-                        {
-                            let z = (x - mean) * inverse_sd;
-                            *out = height - 0.5 * z * z;
-                        }
-                    }
+                    parabolas([means, inverse_sds, heights], values, out);
                     values.iter().fold(true, |all, x| all & x.is_finite())
                 }
                 Self::Poisson { rates, ln_rates } => {
@@ -75,7 +69,7 @@ mod tests {
 
     #[test]
     fn each_cell_is_the_density_of_its_law() {
-        let normal = [vec![-1.0, 0.0, 3.5, 1e3, 2.0], vec![0.5, 1.0, 2.0, 1e-3, 40.0]];
+        let normal = [[-1.0, 0.0, 3.5, 1e3, 2.0].repeat(3), [0.5, 1.0, 2.0, 1e-3, 40.0].repeat(3)];
         let spreads = [Spread::Sd, Spread::Var, Spread::Precision].map(|own| (Family::Normal(own), normal.to_vec()));
         let counts = [(Link::Identity, vec![0.0, 0.2, 7.0]), (Link::Canonical, vec![-800.0, 0.0, 4.0])];
         for (family, arguments) in

@@ -26,7 +26,7 @@ use crate::compile::{Cost, Facts, Forms, Plan};
 use crate::eval::{Context, Domain, Values};
 use crate::fault::Result;
 use crate::model::{Array, Axis, FactorId, Index, Model, NodeId, Score, ValueType, element_name};
-use crate::numeric::vector::count_nan;
+use crate::numeric::vector::{count_nan, is_all_nan};
 
 pub struct Instance<'m> {
     pub model: &'m Model,
@@ -160,9 +160,7 @@ impl<'m> Instance<'m> {
         };
         Facts {
             unknown: nodes().map(|(node, random)| random && scope.unknown.any(node)).collect(),
-            pinned: nodes()
-                .map(|(node, random)| random && self.values.get(node).iter().any(|value| !value.is_nan()))
-                .collect(),
+            pinned: nodes().map(|(node, random)| random && !is_all_nan(self.values.get(node))).collect(),
             ragged: nodes().map(|(node, _)| is_ragged(node)).collect(),
             active: scope.domains.iter().map(|domain| !domain.is_empty()).collect(),
             rows: scope.domains.iter().map(Domain::len).collect(),
@@ -176,8 +174,16 @@ impl<'m> Instance<'m> {
     }
 
     fn rows_of(&self, id: FactorId, unknown: &Marks) -> Domain {
-        let statement = Statement::of_factor(self.model, id);
-        self.rows(&statement, true, |element| unknown.has(statement.node, element))
+        self.marked_rows(&Statement::of_factor(self.model, id), true, unknown)
+    }
+
+    /// As `rows`, for the elements that are marked.
+    pub fn marked_rows(&self, statement: &Statement, observed: bool, marks: &Marks) -> Domain {
+        // Most nodes are needed whole, and then no element has to be looked at.
+        match marks.count(statement.node) == self.len(statement.node) {
+            true => self.rows(statement, observed, |_| true),
+            false => self.rows(statement, observed, marks.test(statement.node)),
+        }
     }
 
     /// The rows of a statement that hold a `chosen` element or, if asked, an observation.
@@ -206,8 +212,7 @@ impl<'m> Instance<'m> {
 
     /// The rows where a guard holds.
     pub fn narrowed(&self, domain: &Domain, guard: &crate::model::Term) -> Domain {
-        let holds = self.holds(domain, guard);
-        domain.filter(|row| holds[row])
+        domain.among(&self.holds(domain, guard), true)
     }
 
     /// By row: whether a guard has a value, and holds.

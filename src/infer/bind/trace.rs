@@ -7,6 +7,7 @@ use super::{Instance, Marks, Statement, name_of, row_name};
 use crate::eval::Domain;
 use crate::fault::{Fault, Result, listed};
 use crate::model::{Array, Index, Kind, NodeId, Role, Term};
+use crate::numeric::vector::is_all_nan;
 
 /// Terms that someone wants to evaluate, each with the indices over its elements.
 #[derive(Clone)]
@@ -56,9 +57,14 @@ impl Tracer<'_> {
         for statement in &statements {
             self.complete_vectors(statement);
             let reader = Reader { node, span: statement.span };
-            let (marked, known) = (self.marks.test(node), self.base.test(node));
-            let fresh = move |element| marked(element) && !known(element);
-            let mut domain = instance.rows(&Statement { guard: None, ..statement.clone() }, observed, fresh);
+            let unguarded = Statement { guard: None, ..statement.clone() };
+            let mut domain = match self.base.any(node) {
+                true => {
+                    let (marked, known) = (self.marks.test(node), self.base.test(node));
+                    instance.rows(&unguarded, observed, |element| marked(element) && !known(element))
+                }
+                false => instance.marked_rows(&unguarded, observed, &self.marks),
+            };
             if let Some(guard) = &statement.guard {
                 self.require(reader, &domain, &[(guard.clone(), Vec::new())])?;
                 domain = instance.narrowed(&domain, guard);
@@ -79,7 +85,7 @@ impl Tracer<'_> {
             return;
         }
         let (width, values) = (instance.values.count(&statement.own), instance.values.get(node));
-        let domain = instance.rows(statement, true, |element| self.marks.has(node, element));
+        let domain = instance.marked_rows(statement, true, &self.marks);
         for first in (0..domain.len()).map(|row| domain.element(row) * width) {
             for element in (first..first + width).filter(|&element| values[element].is_nan()) {
                 self.marks.mark(node, values.len(), element);
@@ -146,7 +152,7 @@ impl Tracer<'_> {
             && read.guard().is_none()
             && rows.is_grid()
             && rows.len() * reach.offsets.len() == stored.len();
-        if marking && is_whole && model[node].is_random() && stored.iter().all(|value| value.is_nan()) {
+        if marking && is_whole && model[node].is_random() && is_all_nan(stored) {
             self.marks.mark_all(node, stored.len());
         } else if marking || !read.is_plain() && !read.stays_inside(instance, &reach, &rows) {
             // A plain read meets no fault that names its row, so one row for each position will do.

@@ -9,6 +9,7 @@ use crate::infer::bind::Instance;
 use crate::infer::site::Site;
 use crate::infer::tape::Draft;
 use crate::model::{Index, Kind, Model, NodeId, PlateId, Term, ValueType};
+use crate::numeric::simd::vectorize;
 use crate::numeric::vector;
 
 /// The most cells of the table of one row, terms of a reduction that is unrolled, and cases of one statement.
@@ -77,9 +78,10 @@ impl Cutout<'_> {
             let may_split = pending.len() + found.len() < MOST_CASES;
             match self.rewrite(draft, &case, may_split, false) {
                 Err(Stop::TooLarge) => return None,
-                Err(Stop::Split(condition, holds)) => pending.extend([false, true].map(|side| {
-                    (case.0.filter(|row| holds[row] == side), [&case.1[..], &[(condition.clone(), side)]].concat())
-                })),
+                Err(Stop::Split(condition, holds)) => pending
+                    .extend([false, true].map(|side| {
+                        (case.0.among(&holds, side), [&case.1[..], &[(condition.clone(), side)]].concat())
+                    })),
                 Ok(plain) => {
                     let keyed = (self.may_share && case.0.len() > 1)
                         .then(|| self.rewrite(draft, &case, may_split, true).ok())
@@ -230,7 +232,10 @@ impl Rewriter<'_, '_> {
         let (instance, mut holds, mut is_void) =
             (self.cutout.site.instance, Vec::with_capacity(self.rows.len()), false);
         instance.context().compile(self.rows, [condition.clone()]).each(&instance.values, |chunk| {
-            holds.extend(chunk.column(0).iter().map(|&holds| holds != 0.0));
+            vectorize(
+                #[inline(always)]
+                || holds.extend(chunk.column(0).iter().map(|&holds| holds != 0.0)),
+            );
             is_void |= vector::sum(chunk.column(0)).is_nan();
         });
         match holds.iter().fold(true, |all, &other| all & (other == holds[0])) {
