@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 
 use super::bind::Instance;
-use super::centring::{Conversion, Weave};
+use super::centring::{Ways, Weave};
 use super::exact::Solution;
 use super::fit::Fit;
 use super::forward::Pick;
@@ -55,8 +55,7 @@ struct Walker {
 /// A chain on its own, which takes and gives the values of the declared model.
 pub struct Chain<'a> {
     walker: Walker,
-    /// With the ways to its values and back.
-    centred: Option<(Instance<'a>, [Conversion; 2])>,
+    centred: Option<(Instance<'a>, Ways)>,
 }
 
 #[derive(Clone)]
@@ -160,15 +159,15 @@ impl<'a> Chain<'a> {
         let sweep = Sweep::new(&site, plan, &solution.parts, warmup)?;
         let mut values = find_start(&site, plan, &solution, [seed, chain])?;
         let walker = Walker::new(&site, plan, sweep, warmup, [seed, chain]);
-        let mut ways = [Conversion::to_held(&site, plan), Conversion::to_declared(&site)];
-        ways[1].apply(&mut values);
+        let mut ways = Ways::new(&site, plan);
+        ways.to_declared.apply(&mut values);
         Ok((Self { walker, centred: centred.map(|instance| (instance, ways)) }, values))
     }
 
     pub fn step(&mut self, declared: &Site, values: &mut Values) -> Result<()> {
-        let Some((instance, [there, back])) = &mut self.centred else { return self.walker.step(declared, values) };
-        there.apply(values);
-        self.walker.step(&Site::new(instance, &instance.scope), values).map(|()| back.apply(values))
+        let Some((instance, ways)) = &mut self.centred else { return self.walker.step(declared, values) };
+        ways.to_held.apply(values);
+        self.walker.step(&Site::new(instance, &instance.scope), values).map(|()| ways.to_declared.apply(values))
     }
 }
 

@@ -284,6 +284,12 @@ impl Model {
         found
     }
 
+    /// The nodes that some terms read, and all those above them. One may come twice.
+    pub fn lineage<'t>(&self, terms: impl IntoIterator<Item = &'t Term>) -> Vec<NodeId> {
+        let read = Vec::from_iter(terms.into_iter().flat_map(Term::nodes).copied());
+        [self.ancestors(read.iter().copied(), |_| true), read].concat()
+    }
+
     /// The nodes whose densities may not integrate to 1, so that they weigh on their parents even with no children.
     pub fn unnormalised(&self) -> Vec<NodeId> {
         let weighs = |factor: &&Factor| {
@@ -295,10 +301,7 @@ impl Model {
     }
 
     pub fn is_random(&self, term: &Term) -> bool {
-        self.ancestors(term.nodes().iter().copied(), |_| true)
-            .iter()
-            .chain(term.nodes())
-            .any(|&node| self[node].is_random())
+        self.lineage([term]).into_iter().any(|node| self[node].is_random())
     }
 
     /// The field that a score belongs to.

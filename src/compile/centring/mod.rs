@@ -52,6 +52,8 @@ struct Found {
     node: NodeId,
     prior: FactorId,
     placement: Placement,
+    /// The prior sd of a placed element.
+    spread: Term,
     /// Each term that places it, with the positions of the element.
     uses: Vec<(Term, Vec<Term>)>,
 }
@@ -150,10 +152,7 @@ fn find_all(forms: &Forms, plan: &Plan, fewest_products: f64, allows: Judge) -> 
     candidates.sort_by(|a, b| facts.count(&model[a.1].axes).total_cmp(&facts.count(&model[b.1].axes)));
     let (mut found, mut above) = (Vec::<Found>::new(), Vec::new());
     for (block, node) in candidates.into_iter().rev() {
-        let ancestry = |placement: &Placement| {
-            let read = Vec::from_iter(placement.terms().flat_map(Term::nodes).copied());
-            [model.ancestors(read.iter().copied(), |_| true), read].concat()
-        };
+        let ancestry = |placement: &Placement| model.lineage(placement.terms());
         let is_latent = |parent: &NodeId| {
             !facts.is_unknown(*parent)
                 || !model[*parent].is_observed() && !model.is_discrete(*parent) && !block.has(*parent)
@@ -166,8 +165,7 @@ fn find_all(forms: &Forms, plan: &Plan, fewest_products: f64, allows: Judge) -> 
         };
         if !above.contains(&node)
             && let Some(new) = find(forms, plan, block, node, &suits)
-            && let Some(prior) = Gaussian::of(model, new.prior)
-            && allows(node, &new.placement, new.placement.spread(&prior))
+            && allows(node, &new.placement, new.spread.clone())
         {
             above.extend(ancestry(&new.placement));
             found.push(new);
@@ -193,7 +191,7 @@ fn find(forms: &Forms, plan: &Plan, block: &Block, node: NodeId, suits: &dyn Fn(
     let is_learnt = forms.random_in(placement.terms()).into_iter().any(|parent| plan.facts.is_unknown(parent));
     let is_shared = search.found.iter().all(|(.., other)| *other == placement);
     let uses = search.found.into_iter().map(|(term, at, _)| (term, at)).collect();
-    (is_learnt && is_shared).then_some(Found { node, prior, placement, uses })
+    (is_learnt && is_shared).then(|| Found { node, prior, spread: placement.spread(&gaussian), placement, uses })
 }
 
 fn signals(model: &Model, plan: &Plan, node: NodeId, variance: &Term) -> Vec<Signal> {

@@ -56,7 +56,7 @@ impl Rewriter<'_> {
     }
 }
 
-fn placed_prior(model: &Model, Found { node, prior, placement, uses }: &Found) -> Factor {
+fn placed_prior(model: &Model, Found { node, prior, placement, uses, .. }: &Found) -> Factor {
     let (factor, axes, scale) = (&model[*prior], &model[*node].axes, &placement.scale);
     let mean = placement.offset.clone() + scale.clone() * factor.arguments[0].term.clone();
     let span = uses[0].0.span().unwrap_or(factor.span);

@@ -8,6 +8,7 @@ use crate::infer::site::Site;
 use crate::infer::tape::is_finite_somewhere;
 use crate::model::{FactorId, NodeId, Term};
 use crate::numeric::random::stream;
+use crate::numeric::vector::is_all_nan;
 
 /// Priors that reach this spread in a few thousand draws, or this share of the offset, may go far lower in a long chain.
 const LEAST_SPREAD: f64 = 1e-7;
@@ -37,7 +38,7 @@ fn is_defined(instance: &Instance, node: NodeId, placement: &Placement) -> bool 
 fn keeps_from_zero(instance: &Instance, node: NodeId, spread: &Term, offset: &Term) -> bool {
     let (model, mut values, mut rng) = (instance.model, instance.values.clone(), stream(0, &[]));
     let unknowns = |term: &Term| {
-        let above = [model.ancestors(term.nodes().iter().copied(), |_| true), term.nodes().to_vec()].concat();
+        let above = model.lineage([term]);
         instance.scope.unknown.only(|node| above.contains(&node))
     };
     let [mut spreads, mut offsets] =
@@ -62,7 +63,7 @@ fn keeps_from_zero(instance: &Instance, node: NodeId, spread: &Term, offset: &Te
 fn is_weighed(instance: &Instance, elements: &Marks, node: NodeId) -> bool {
     let Instance { model, forms, values, .. } = instance;
     let reads = |nodes: Vec<NodeId>| !nodes.contains(&node) && nodes.into_iter().any(|node| elements.any(node));
-    let is_evidence = |id: &FactorId| values.get(model[*id].node).iter().any(|value| !value.is_nan());
+    let is_evidence = |id: &FactorId| !is_all_nan(values.get(model[*id].node));
     model.scores.iter().any(|score| reads(forms.random_in([&score.term])))
         || model.factor_ids().filter(is_evidence).any(|id| reads(forms.random_in(model[id].terms())))
 }

@@ -1,6 +1,7 @@
 //! Chains of a centred model, and the way between its values and the declared ones.
 
 mod choice;
+mod digits;
 mod weave;
 
 pub use choice::centred;
@@ -14,6 +15,18 @@ use crate::model::{NodeId, Term};
 /// Puts a term in the place of the unknown elements of each centred node.
 #[derive(Clone)]
 pub struct Conversion(Vec<(NodeId, Evaluator)>);
+
+/// The way from the declared values to those that a centred chain holds, and the way back.
+pub struct Ways {
+    pub to_held: Conversion,
+    pub to_declared: Conversion,
+}
+
+impl Ways {
+    pub fn new(site: &Site, plan: &Plan) -> Self {
+        Self { to_held: Conversion::to_held(site, plan), to_declared: Conversion::to_declared(site) }
+    }
+}
 
 impl Conversion {
     pub fn to_held(site: &Site, plan: &Plan) -> Self {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use super::Conversion;
-use crate::compile::{Centring, Change, Plan, Signal};
-use crate::eval::{Domain, Evaluator, Values};
-use crate::fault::{Fault, Result};
+use super::Ways;
+use super::digits::Digits;
+use crate::compile::{Centring, Plan, Signal};
+use crate::eval::Values;
+use crate::fault::Result;
 use crate::infer::fit::spread_over;
 use crate::infer::site::Site;
 use crate::infer::sweep::Sweep;
@@ -18,17 +19,13 @@ use crate::numeric::random::{Rng, stream};
 const FEWEST_SAMPLED: usize = 256;
 const SAMPLED_FOR_EACH: usize = 16;
 
-/// A spread below this share of the values that it is added to is mostly rounding.
-const ROUNDING: f64 = 1e-14;
-
 /// The declared steps of one chain. Warm-up settles which are taken, and how often.
 pub struct Weave {
     centring: Arc<Centring>,
-    /// To the declared values and back.
-    conversions: [Conversion; 2],
+    ways: Ways,
     /// By change.
     strands: Vec<Option<Strand>>,
-    variances: Vec<Evaluator>,
+    digits: Digits,
     /// The seed and the path under which the steps have their streams.
     origin: [u64; 3],
     warmup: usize,
@@ -44,46 +41,25 @@ struct Strand {
 impl Weave {
     pub fn new(site: &Site, plan: &Plan, warmup: usize, origin: [u64; 3]) -> Option<Self> {
         let centring = plan.centring.clone()?;
-        let conversions = [Conversion::to_declared(site), Conversion::to_held(site, plan)];
+        let (ways, digits) = (Ways::new(site, plan), Digits::new(site, &centring));
         let strands = centring.changes.iter().map(|_| None).collect();
-        let variance = |Change { variance, .. }: &Change| {
-            site.context().array(&Domain::grid(variance.free(), &site.instance.values), variance.clone())
-        };
-        let variances = centring.changes.iter().map(variance).collect();
-        Some(Self { centring, conversions, strands, variances, origin, warmup, made: 0 })
+        Some(Self { centring, ways, strands, digits, origin, warmup, made: 0 })
     }
 
     /// Follows each centred sweep.
     pub fn draw(&mut self, site: &Site, values: &mut Values) -> Result<()> {
         let (made, declared) = (self.made, site.instance.declared.expect("a centred plan has a centred instance"));
         let declared = || Site::new(declared, &declared.scope);
-        self.check_digits(site, values)?;
+        self.digits.check(site, values)?;
         if (2..8).any(|eighths| self.warmup * eighths / 8 == made) {
             self.judge(site, &declared(), values)?;
         }
         self.made += 1;
         let mut due = self.strands.iter_mut().flatten().filter(|strand| made.is_multiple_of(strand.period)).peekable();
         if due.peek().is_some() {
-            self.conversions[0].apply(values);
+            self.ways.to_declared.apply(values);
             due.try_for_each(|Strand { sweep, streams, .. }| sweep.draw(&declared(), values, streams))?;
-            self.conversions[1].apply(values);
-        }
-        Ok(())
-    }
-
-    /// The priors made this unlikely, but the data may still ask for it.
-    fn check_digits(&mut self, site: &Site, values: &Values) -> Result<()> {
-        for (Change { node, .. }, variances) in self.centring.changes.iter().zip(&mut self.variances) {
-            let size = values.get(*node).iter().take(FEWEST_SAMPLED).fold(0.0, |size, value| value.abs().max(size));
-            if variances.array(values).iter().any(|variance| variance.sqrt() < ROUNDING * size) {
-                let name = &site.model[*node].name;
-                let fault = Fault::new(format!(
-                    "the spread of `{name}` has become too small to tell from rounding beside its offset"
-                ));
-                return Err(site
-                    .declared(fault, &[*node])
-                    .help(format!("`--init {name}=0` keeps it in the form that it is declared in")));
-            }
+            self.ways.to_held.apply(values);
         }
         Ok(())
     }
