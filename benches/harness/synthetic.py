@@ -67,14 +67,14 @@ def written_walk(folder: Path, steps: int) -> Path:
     return path.resolve()
 
 
-def hidden_chain(folder: Path, steps: int) -> Path:
+def hidden_chain(folder: Path, steps: int, states: int = 16) -> Path:
     """Emissions of `models/hmm.bn`."""
 
     def chunks(rng: np.random.Generator) -> Chunks:
         stretch = (rng.random(steps) < 0.16).cumsum()
-        yield [rng.integers(1, 17, steps + 1)[stretch] + rng.normal(0, 1, steps)]
+        yield [rng.integers(1, states + 1, steps + 1)[stretch] + rng.normal(0, 1, steps)]
 
-    return _table(folder / f"chain-{steps}.csv", {"x": 4}, chunks)
+    return _table(folder / f"chain-{steps}-{states}.csv", {"x": 4}, chunks)
 
 
 def crossed(folder: Path, rows: int, levels: int) -> Path:

@@ -43,18 +43,18 @@ def network(name: str, folder: Path) -> Heat:
     return Heat("ms for all marginals", {"pyAgrum": 1e3 * seconds}, ours, goal=5)
 
 
-def hmm(folder: Path) -> Heat:
+def hmm(folder: Path, states: int = 16) -> Heat:
     from hmmlearn.hmm import GaussianHMM
 
-    model = GaussianHMM(16, implementation="scaling")
-    model.startprob_, model.transmat_ = np.full(16, 1 / 16), 0.84 * np.eye(16) + 0.01
-    model.means_, model.covars_, model.n_features = np.arange(1.0, 17)[:, None], np.ones((16, 1)), 1
-    file = synthetic.hidden_chain(folder, 100_000)
+    model = GaussianHMM(states, implementation="scaling")
+    model.startprob_, model.transmat_ = np.full(states, 1 / states), np.where(np.eye(states), 0.85, 0.15 / (states - 1))
+    model.means_, model.covars_, model.n_features = np.arange(1.0, states + 1)[:, None], np.ones((states, 1)), 1
+    file = synthetic.hidden_chain(folder, 100_000, states)
     x = np.loadtxt(file, skiprows=1, ndmin=2)
     seconds, (evidence, _) = fastest(lambda: model.score_samples(x))
 
     def ours(bn: Bn) -> float:
-        out = bn.run("hmm.bn", "--data", file)
+        out = bn.run("hmm.bn", "--data", file, "--set", f"S={states}")
         require(abs(out["log_evidence"] - evidence) < 1e-3, "the log evidence differs")
         return _milliseconds(out)
 

@@ -10,8 +10,9 @@ from harness.process import Bn
 from .heat import Heat, require, timed
 
 
-def movielens(folder: Path, rank: int, sweeps: int, goal: float) -> Heat:
-    return _heat(*published.movielens(folder), rank, sweeps, goal)
+def movielens(folder: Path, rank: int, sweeps: int, goal: float, model: str = "bpmf.bn") -> Heat:
+    """The peer's model has no biases, whatever ours has."""
+    return _heat(*published.movielens(folder), rank, sweeps, goal, model)
 
 
 def million(folder: Path) -> Heat:
@@ -19,7 +20,7 @@ def million(folder: Path) -> Heat:
     return _heat(*synthetic.ratings(folder, 990_000, users=6040, films=3706, held=10_000), rank=32, sweeps=30, goal=6)
 
 
-def _heat(train: Path, test: Path, rank: int, sweeps: int, goal: float) -> Heat:
+def _heat(train: Path, test: Path, rank: int, sweeps: int, goal: float, model: str = "bpmf.bn") -> Heat:
     import pandas as pd
     import scipy.sparse
     import smurff
@@ -46,7 +47,7 @@ def _heat(train: Path, test: Path, rank: int, sweeps: int, goal: float) -> Heat:
 
     def ours(bn: Bn) -> float:
         chain = "--chains", 1, "--warmup", half, "--draws", half, "--threads", 2
-        out = bn.run("bpmf.bn", "--data", train, "--predict", test, "--set", f"L={rank}", "--only", "mu_u", *chain)
+        out = bn.run(model, "--data", train, "--predict", test, "--set", f"L={rank}", "--only", "mu_u", *chain)
         found = out["predictions"]["R"]["rmse"]
         require(found <= rmse + 0.01, f"test RMSE {found:.4f}, SMURFF {rmse:.4f}")
         return 1e3 * float(out["seconds"]["inference"]) / sweeps

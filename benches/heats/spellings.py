@@ -169,15 +169,15 @@ def network(name: str, folder: Path) -> Job:
 def hmm(folder: Path) -> Job:
     usual = MODELS / "hmm.bn"
     field = {
-        "y[t]: state ~ Categorical(if first(t) then 1 / 16 else A[y[t - 1]])": """data x[t]
+        "y[t]: state ~ Categorical(if first(t) then 1 / S else A[y[t - 1]])": """data x[t]
 field {
   node y[t]: state
-  potential if first(t) then 1 / 16 else A[y[t - 1], y[t]]""",
+  potential if first(t) then 1 / S else A[y[t - 1], y[t]]""",
         "observe x[t] ~ Normal(mu[y[t]], sd = 1)": "  energy (x[t] - mu[y[t]]) ^ 2 / 2 + log(2 * π) / 2\n}",
     }
     sds = {"const mu[state] = state": "const mu[state] = state\nconst s[state] = 1", "sd = 1": "sd = s[y[t]]"}
     statements = {
-        "y[t]: state ~ Categorical(if first(t) then 1 / 16 else A[y[t - 1]])": """y[1]: state ~ Categorical(1 / 16)
+        "y[t]: state ~ Categorical(if first(t) then 1 / S else A[y[t - 1]])": """y[1]: state ~ Categorical(1 / S)
 y[t]: state ~ Categorical(A[y[t - 1]]) where t > 1"""
     }
     changes = {"field": field, "an sd for each state": sds, "first step apart": statements}
