@@ -132,7 +132,7 @@ def _fastest(bn: Bn, model: str | Path, *arguments: object, tries: int = 3) -> U
 
 
 def _shown(usage: Usage) -> str:
-    return f"{usage.seconds:.2f} s, {usage.peak_bytes / 2**20:,.0f} MiB"
+    return f"{usage.seconds:.3g} s, {usage.peak_bytes / 2**20:,.0f} MiB"
 
 
 def main() -> int:

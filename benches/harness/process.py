@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,11 +33,11 @@ class Bn:
         return json.loads(_output(self._command(model, *options, "--json")))
 
     def measure(self, model: str | Path, *options: object) -> Usage:
-        """By GNU time. The peak of a direct child would include that of this process."""
+        """The peak is by GNU time, since that of a direct child would include this process."""
         with tempfile.NamedTemporaryFile("r") as report:
-            output = _output(["time", "--format", "%e %M", "--output", report.name, *self._command(model, *options)])
-            seconds, kibibytes = report.read().split()
-        return Usage(float(seconds), 1024 * int(kibibytes), output)
+            started = time.perf_counter()
+            output = _output(["time", "--format", "%M", "--output", report.name, *self._command(model, *options)])
+            return Usage(time.perf_counter() - started, 1024 * int(report.read()), output)
 
     def _command(self, model: str | Path, *options: object) -> list[str]:
         return [str(word) for word in (self.binary, "run", MODELS / model, *options, "--seed", 1)]
