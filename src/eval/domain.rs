@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Values;
 use crate::model::{Array, Index};
 use crate::numeric::simd::vectorize;
+use crate::numeric::vector::count_true;
 
 type Column = Arc<Vec<u32>>;
 
@@ -119,10 +120,9 @@ impl Domain {
     /// The rows whose flag is `wanted`. It is quickest if those come in runs.
     pub fn among(&self, flags: &[bool], wanted: bool) -> Self {
         assert_eq!(flags.len(), self.len);
-        // The count of a block fits a byte, which vectorises best.
         const BLOCK: usize = 128;
-        let count = |block: &[bool]| usize::from(block.iter().map(|&flag| u8::from(flag == wanted)).sum::<u8>());
-        let len = flags.chunks(BLOCK).map(count).sum();
+        let count = |flags: &[bool]| if wanted { count_true(flags) } else { flags.len() - count_true(flags) };
+        let len = count(flags);
         if len == self.len {
             return self.clone();
         }

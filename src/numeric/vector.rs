@@ -63,6 +63,13 @@ pub fn is_all_nan(x: &[f64]) -> bool {
     x.chunks(1024).all(|chunk| count_nan(chunk) == chunk.len())
 }
 
+#[inline]
+pub fn count_true(flags: &[bool]) -> usize {
+    // Sums of a byte's width vectorise best.
+    let count = |flags: &[bool]| usize::from(flags.iter().map(|&flag| u8::from(flag)).sum::<u8>());
+    flags.chunks(192).map(count).sum()
+}
+
 /// `y += alpha * x`.
 #[inline]
 pub fn axpy(alpha: f64, x: &[f64], y: &mut [f64]) {

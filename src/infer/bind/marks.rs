@@ -1,6 +1,7 @@
 //! A set of elements of the model's nodes.
 
 use crate::model::{Model, NodeId};
+use crate::numeric::vector::count_true;
 
 /// By node, a flag for each place in its dense array. A node with no marks takes no memory.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,9 +32,7 @@ impl Marks {
     }
 
     pub fn count(&self, node: NodeId) -> usize {
-        // Sums of a byte's width vectorise best.
-        let count = |flags: &[bool]| usize::from(flags.iter().map(|&marked| u8::from(marked)).sum::<u8>());
-        self.0[node.0].chunks(192).map(count).sum()
+        count_true(&self.0[node.0])
     }
 
     pub fn elements(&self, node: NodeId) -> impl Iterator<Item = usize> {

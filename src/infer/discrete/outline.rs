@@ -12,6 +12,7 @@ use crate::infer::elements::Elements;
 use crate::infer::site::Site;
 use crate::model::NodeId;
 use crate::model::network::{self, Variable};
+use crate::numeric::vector::is_all_nan;
 
 const BUCKETS_SHOWN: usize = 12;
 
@@ -25,7 +26,7 @@ pub fn outline(instance: &Instance, sum: &Discrete) -> Option<Elimination> {
     }
     let rows = |id| {
         let (statement, lacks_data) =
-            (Statement::of_factor(model, id), instance.values.get(model[id].node).iter().all(|value| value.is_nan()));
+            (Statement::of_factor(model, id), is_all_nan(instance.values.get(model[id].node)));
         instance.rows(&statement, true, |element| lacks_data || unknown.has(statement.node, element))
     };
     let scope = Scope { domains: model.factor_ids().map(rows).collect(), unknown };

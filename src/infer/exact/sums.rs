@@ -15,6 +15,7 @@ use crate::infer::elements::{Elements, Piece};
 use crate::infer::laws::shown;
 use crate::infer::site::Site;
 use crate::model::{Factor, FactorId, NodeId};
+use crate::numeric::vector::is_all_nan;
 use crate::posterior::Joint;
 
 /// A setting of some elements, and its probability.
@@ -279,9 +280,7 @@ impl Solution {
 /// Whether these factors are those of the sum, and others that have no value and so add up to 1.
 fn adds_only_barren(instance: &Instance, sum: &Discrete, reach: &Reach, factors: &[FactorId]) -> bool {
     let is_barren = |factor: &Factor| {
-        !factor.ordered
-            && factor.family != Family::Flat
-            && instance.values.get(factor.node).iter().all(|value| value.is_nan())
+        !factor.ordered && factor.family != Family::Flat && is_all_nan(instance.values.get(factor.node))
     };
     instance.model.scores.is_empty()
         && sum.nodes.iter().all(|node| reach.is_summable[node.0])

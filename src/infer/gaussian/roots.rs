@@ -6,6 +6,7 @@ use crate::fault::Result;
 use crate::infer::laws::bad_argument;
 use crate::model::{FactorId, Index, Model, Term};
 use crate::numeric::cholesky::Cholesky;
+use crate::numeric::vector::is_all_nan;
 
 /// Shares of the diagonal that may be added to a latent covariance, such as a smooth kernel's, that rounding has
 /// made singular.
@@ -34,7 +35,7 @@ impl Roots {
         let values = context.values;
         let rows = if matrix.has_any(domain.indices()) { domain.clone() } else { Domain::grid(&[], values) };
         let matrices = context.array(&rows.across(&over, values), matrix.clone());
-        let is_latent = values.get(context.model[factor].node).iter().all(|value| value.is_nan());
+        let is_latent = is_all_nan(values.get(context.model[factor].node));
         let roots = vec![Cholesky::new(values.size(over[0])); rows.len()];
         Self { factor, spread, rows, matrices, roots, may_jitter: is_latent && spread == MatrixSpread::Cov }
     }

@@ -8,6 +8,7 @@ use crate::fault::{Fault, Result};
 use crate::infer::bind::{Extension, censored, stepped};
 use crate::infer::fit::spread_over;
 use crate::model::{FactorId, NodeId, Origin, Role, ValueType};
+use crate::numeric::vector::is_all_nan;
 use crate::posterior::{Along, Curve};
 
 const MOST_POINTS: usize = 2_000;
@@ -60,7 +61,7 @@ impl Study<'_> {
             })?,
             None => on_rows(&rows, positions())?,
         };
-        if mean.iter().all(|mean| mean.is_nan()) {
+        if is_all_nan(&mean) {
             return Err(self.refusal(node, "a fit", "a node whose predictions have a mean").into());
         }
         let labels = || Vec::from_iter((0..all.len()).map(|at| values.axis(plate).label(at).into_owned()));
