@@ -95,7 +95,7 @@ impl Element<'_> {
         let variable = &self.posterior.variables[self.node];
         let stored = self.posterior.draws.as_ref().and_then(|draws| draws.node(&variable.name));
         stored
-            .and_then(|stored| Some(stored.column(stored.place(variable.elements[self.place])?).collect()))
+            .and_then(|stored| Some(stored.column(stored.place(variable.elements.at(self.place))?).collect()))
             .unwrap_or_default()
     }
 

@@ -199,7 +199,8 @@ impl<'a> Chooser<'a> {
     fn ranges(&self, names: &[String], suits: impl Fn(&Variable) -> bool) -> Result<Vec<(NodeId, Vec<usize>)>> {
         const MOST_NAMED: usize = 1 << 20;
         let reported = self.study.posterior.variables.iter().filter(|variable| names.is_empty() && suits(variable));
-        let reported = reported.map(|variable| Ok((self.study.elements(&variable.name)?.0, variable.elements.clone())));
+        let reported =
+            reported.map(|variable| Ok((self.study.elements(&variable.name)?.0, variable.elements.iter().collect())));
         let named = names
             .iter()
             .map(|name| self.study.elements(name).map(|(node, range)| (node, range.take(MOST_NAMED).collect())));
@@ -210,7 +211,7 @@ impl<'a> Chooser<'a> {
     fn summaries(&self, names: &[String], suits: impl Fn(&Variable) -> bool) -> Result<Vec<(Variable, Vec<usize>)>> {
         let find = |(node, elements): (NodeId, Vec<usize>)| {
             let variable = self.study.variable(node)?;
-            let places = elements.iter().filter_map(|element| variable.elements.binary_search(element).ok()).collect();
+            let places = elements.iter().filter_map(|&element| variable.elements.place(element)).collect();
             Ok((variable, places))
         };
         self.ranges(names, suits)?.into_iter().map(find).collect()

@@ -78,7 +78,7 @@ impl Fit {
         }
         for variable in variables {
             let stored = values.get_mut(model.find(&variable.name)?);
-            for (&element, summary) in variable.elements.iter().zip(variable.summaries.iter()) {
+            for (element, summary) in variable.elements.iter().zip(variable.summaries.iter()) {
                 if let (Summary::Exact(moments) | Summary::Drawn { moments, .. }, Some(value)) =
                     (summary, stored.get_mut(element))
                 {

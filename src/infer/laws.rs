@@ -8,6 +8,7 @@ use crate::eval::{Context, Domain, Evaluator, Values};
 use crate::fault::{Fault, Result};
 use crate::model::{FactorId, Index, Model, NodeId, Term, ValueType};
 use crate::numeric::random::Rng;
+use crate::numeric::simd::vectorize;
 
 /// The most values of one argument that are held at a time.
 const BATCH: usize = 1 << 14;
@@ -234,10 +235,14 @@ pub fn check_support(context: Context, id: FactorId, domain: &Domain) -> Result<
     if !lo.is_finite() {
         return Ok(());
     }
-    let is_open = matches!(family, Family::LogNormal(_) | Family::InvGamma);
-    let is_outside = |x: f64| x < lo || x > hi || is_open && x == lo || family.is_count() && x.fract() > 0.0;
+    let (is_open, is_count) = (matches!(family, Family::LogNormal(_) | Family::InvGamma), family.is_count());
+    let is_outside = |x: f64| (x < lo) | (x > hi) | is_open & (x == lo) | is_count & (x.trunc() < x);
     let draws = draws_on(model, values, id, domain);
-    match draws.iter().position(|&x| is_outside(x)) {
+    let has_any = vectorize(
+        #[inline(always)]
+        || draws.iter().fold(false, |any, &x| any | is_outside(x)),
+    );
+    match has_any.then(|| draws.iter().position(|&x| is_outside(x))).flatten() {
         Some(row) => Err(impossible(model, values, id, domain, row, &draws[row..=row], f64::NEG_INFINITY)),
         None => Ok(()),
     }

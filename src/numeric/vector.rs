@@ -6,13 +6,14 @@ mod exponential;
 mod logistic;
 
 pub use circular::{cos, sin};
+pub(super) use exponential::exp_pack;
 pub use exponential::{bell, exp};
-pub(super) use exponential::{exp_pack, exp_packs};
 pub use logistic::{bernoulli_logit, sigmoid, softplus};
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::simd::{Isa, Pack, dispatch, vectorize};
+use super::special::ln_factorial;
 
 /// Below this length a plain loop is quicker than the call into a kernel.
 const SHORT: usize = 4;
@@ -109,19 +110,39 @@ fn copy_rows_with<S: Isa>(simd: S, from: &[f64], len: usize, out: &mut [f64], st
 }
 
 /// Writes a row for each x, of `height − (scale · (x − centre))² / 2` for each parabola.
-pub fn parabolas([centres, scales, heights]: [&[f64]; 3], x: &[f64], out: &mut [f64]) {
-    dispatch!(simd => parabolas_with(simd, [centres, scales, heights], x, out));
+pub fn parabolas(all: [&[f64]; 3], x: &[f64], out: &mut [f64]) {
+    dispatch!(simd => curves(simd, all, x, out, #[inline(always)] |[centre, scale, height], x| {
+        let z = (simd.splat(x) - centre) * scale;
+        height - z * 0.5 * z
+    }));
 }
 
+/// Writes a row for each count, of its log probability under each Poisson rate, which comes with its logarithm.
+pub fn poisson_rows(all: [&[f64]; 2], counts: &[f64], out: &mut [f64]) {
+    dispatch!(simd => curves(simd, all, counts, out, #[inline(always)] |[rate, ln_rate], count| {
+        // A rate of zero may give a count of zero.
+        let power = simd.splat(0.0).if_below(simd.splat(count), ln_rate * count, simd.splat(0.0));
+        power - rate - ln_factorial(count)
+    }));
+}
+
+/// Writes a row for each x, with the value of each curve. There is a list for each parameter of the curves.
 #[inline(always)]
-fn parabolas_with<S: Isa>(simd: S, [centres, scales, heights]: [&[f64]; 3], x: &[f64], out: &mut [f64]) {
-    let width = centres.len();
+fn curves<S: Isa, const N: usize>(
+    simd: S,
+    all: [&[f64]; N],
+    x: &[f64],
+    out: &mut [f64],
+    curve: impl Fn([Pack<S>; N], f64) -> Pack<S>,
+) {
+    let (width, mut own) = (all[0].len(), [simd.splat(0.0); N]);
     for first in (0..width).step_by(S::LANES) {
-        let (centre, scale) = (simd.load_head(&centres[first..]), simd.load_head(&scales[first..]));
-        let (height, lanes) = (simd.load_head(&heights[first..]), first..width.min(first + S::LANES));
+        for (own, all) in own.iter_mut().zip(all) {
+            *own = simd.load_head(&all[first..]);
+        }
+        let lanes = first..width.min(first + S::LANES);
         for (&x, row) in x.iter().zip(out.chunks_exact_mut(width)) {
-            let z = (simd.splat(x) - centre) * scale;
-            (height - z * 0.5 * z).store_head(&mut row[lanes.clone()]);
+            curve(own, x).store_head(&mut row[lanes.clone()]);
         }
     }
 }

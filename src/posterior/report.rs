@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Packed;
 use crate::model::Axis;
+use crate::structure::Series;
 
 #[derive(Clone, Debug, Default)]
 pub struct Posterior {
@@ -52,7 +53,7 @@ pub struct Variable {
     pub name: String,
     pub axes: Vec<Axis>,
     /// The reported elements, each as its place in a dense array, last axis fastest.
-    pub elements: Vec<usize>,
+    pub elements: Series,
     /// One for each of `elements`.
     pub summaries: Summaries,
     /// Only a product of it is identified, so its own R-hat and ESS say nothing of convergence.
@@ -152,7 +153,7 @@ pub struct Score {
 impl Variable {
     /// The name of the reported element at `place`, such as `A[1,2]`.
     pub fn element_name(&self, place: usize) -> String {
-        crate::model::element_name(&self.name, &self.axes, self.elements[place])
+        crate::model::element_name(&self.name, &self.axes, self.elements.at(place))
     }
 }
 

@@ -9,6 +9,7 @@ mod outline;
 mod parameters;
 mod query;
 mod separators;
+mod series;
 #[cfg(test)]
 mod tests;
 
@@ -19,3 +20,4 @@ pub use junction::JunctionTree;
 pub use lists::Lists;
 pub use outline::Outline;
 pub use query::{Finding, Junction, Passage, Query};
+pub use series::Series;

@@ -7,7 +7,7 @@ use super::Operand;
 use super::term::{GREAT_SHAPE, HALF_LN_TAU, Terms};
 use crate::distribution::{Family, Link, Pace, Spread};
 use crate::numeric::simd::vectorize;
-use crate::numeric::special::ln_gamma;
+use crate::numeric::special::ln_factorial;
 use crate::numeric::vector::{bernoulli_logit, exp, ln, sum};
 
 /// Few enough rows for every column to stay in the first cache.
@@ -292,12 +292,12 @@ fn normal_of_one_width(spread: Spread, x: &[f64], mean: &[f64], width: f64, out:
 
 /// Subtracts ln x!, once for each run of equal counts, since a table has a count beside every state.
 fn take_factorials(counts: &[f64], logs: &mut [f64]) {
-    let (mut last, mut ln_factorial) = (0.0, 0.0);
+    let (mut last, mut divisor) = (0.0, 0.0);
     for (&count, log) in counts.iter().zip(logs) {
         if count != last {
-            (last, ln_factorial) = (count, ln_gamma(count + 1.0));
+            (last, divisor) = (count, ln_factorial(count));
         }
-        *log -= ln_factorial;
+        *log -= divisor;
     }
 }
 

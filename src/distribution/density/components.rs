@@ -4,8 +4,7 @@
 use super::term::HALF_LN_TAU;
 use crate::distribution::{Family, Link};
 use crate::numeric::simd::vectorize;
-use crate::numeric::special::ln_gamma;
-use crate::numeric::vector::parabolas;
+use crate::numeric::vector::{parabolas, poisson_rows};
 
 pub enum Components {
     Normal { means: Vec<f64>, inverse_sds: Vec<f64>, heights: Vec<f64> },
@@ -49,13 +48,8 @@ impl Components {
                     values.iter().fold(true, |all, x| all & x.is_finite())
                 }
                 Self::Poisson { rates, ln_rates } => {
-                    for (&x, row) in values.iter().zip(out.chunks_exact_mut(rates.len())) {
-                        let ln_factorial = if x > 1.0 { ln_gamma(x + 1.0) } else { 0.0 };
-                        for ((out, rate), ln_rate) in row.iter_mut().zip(rates).zip(ln_rates) {
-                            *out = if x == 0.0 { -rate } else { x * ln_rate - rate - ln_factorial };
-                        }
-                    }
-                    values.iter().all(|x| (0.0..1e15).contains(x) && x.fract() == 0.0)
+                    poisson_rows([rates, ln_rates], values, out);
+                    values.iter().fold(true, |all, &x| all & (0.0..1e15).contains(&x) & (x.trunc() == x))
                 }
             },
         )
@@ -66,6 +60,7 @@ impl Components {
 mod tests {
     use super::*;
     use crate::distribution::{Spread, Univariate};
+    use crate::numeric::special::ln_gamma;
 
     #[test]
     fn each_cell_is_the_density_of_its_law() {
@@ -76,7 +71,7 @@ mod tests {
             spreads.into_iter().chain(counts.map(|(link, own)| (Family::Poisson(link), vec![own])))
         {
             let (components, width) = (Components::new(family, &arguments).unwrap(), arguments[0].len());
-            let (values, mut out) = ([0.0, 1.0, 2.0, 31.0], vec![f64::NAN; 4 * width]);
+            let (values, mut out) = ([0.0, 1.0, 2.0, 31.0, 255.0, 256.0], vec![f64::NAN; 6 * width]);
             assert!(components.each(&values, &mut out));
             for (cell, found) in out.iter().enumerate() {
                 let law = Univariate::new(family, &Vec::from_iter(arguments.iter().map(|own| own[cell % width])));

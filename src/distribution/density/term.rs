@@ -5,7 +5,8 @@ use crate::distribution::beta_binomial::BetaBinomial;
 use crate::distribution::count::ln_choose;
 use crate::distribution::{Family, Link, Pace, Spread};
 use crate::numeric::special::{
-    Chance, digamma, digamma_rise, ln_beta, ln_beta_kernel, ln_gamma, ln_gamma_kernel, ln_rising, times_ln,
+    Chance, digamma, digamma_rise, ln_beta, ln_beta_kernel, ln_factorial, ln_gamma, ln_gamma_kernel, ln_rising,
+    times_ln,
 };
 use std::f64::consts::{LN_2, PI};
 
@@ -94,7 +95,7 @@ impl Terms {
                     Link::Identity => (times_ln(x, self.ln(a)) - a, power_slope(x, a) - 1.0),
                     Link::Canonical => (x * a - a.exp(), x - a.exp()),
                 };
-                Term(value - if varies[0] { ln_gamma(x + 1.0) } else { 0.0 }, [0.0, slope, 0.0, 0.0])
+                Term(value - if varies[0] { ln_factorial(x) } else { 0.0 }, [0.0, slope, 0.0, 0.0])
             }
             Family::NegBinomial => negative_binomial(x, a, b, varies),
             _ => IMPOSSIBLE,
@@ -232,7 +233,7 @@ fn negative_binomial(k: f64, mean: f64, dispersion: f64, varies: [bool; 4]) -> T
     let mut value = times_ln(k, -(dispersion / mean).ln_1p()) - dispersion * ln_excess;
     let mut slopes = [0.0, power_slope(k, mean) - (k + dispersion) / total, 0.0, 0.0];
     if varies[0] || varies[2] {
-        value += ln_rising(dispersion, k) - if varies[0] { ln_gamma(k + 1.0) } else { 0.0 };
+        value += ln_rising(dispersion, k) - if varies[0] { ln_factorial(k) } else { 0.0 };
         slopes[2] = digamma_rise(dispersion, k) - ln_excess + (mean - k) / total;
     }
     Term(value, slopes)

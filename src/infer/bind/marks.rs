@@ -2,6 +2,7 @@
 
 use crate::model::{Model, NodeId};
 use crate::numeric::vector::count_true;
+use crate::structure::Series;
 
 /// By node, a flag for each place in its dense array. A node with no marks takes no memory.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,10 +41,10 @@ impl Marks {
     }
 
     /// The same elements, at once.
-    pub fn listed(&self, node: NodeId) -> Vec<u32> {
+    pub fn listed(&self, node: NodeId) -> Series {
         match self.count(node) {
-            all if all == self.0[node.0].len() => (0..all as u32).collect(),
-            _ => self.elements(node).map(|element| element as u32).collect(),
+            all if all == self.0[node.0].len() => Series::stepping(0, 1, all),
+            _ => self.elements(node).collect(),
         }
     }
 

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use super::graph::{FactorGraph, merge_repeats};
 use crate::infer::gaussian::NO_COLUMN;
-use crate::numeric::simd::vectorize;
+use crate::structure::Series;
 
 pub struct Bands {
     /// By variable: how many states it has.
-    pub sizes: Vec<u32>,
+    pub sizes: Series,
     /// The factors are numbered through them in turn.
     pub bands: Vec<Arc<Band>>,
 }
@@ -19,22 +19,22 @@ pub struct Bands {
 /// Factors whose views have the same strides.
 pub struct Band {
     /// By factor: its cell with all variables in state 0.
-    pub offsets: Vec<u32>,
+    pub offsets: Series,
     pub slots: Vec<Slot>,
 }
 
 pub struct Slot {
     /// By factor. It is `NO_COLUMN` where the factor has no variable here, and may be that of another slot too.
-    pub variables: Vec<u32>,
+    pub variables: Series,
     pub stride: u32,
 }
 
 impl Bands {
     pub fn into_graph(self) -> FactorGraph {
-        let mut graph = FactorGraph { sizes: self.sizes, ..FactorGraph::default() };
+        let mut graph = FactorGraph { sizes: self.sizes.as_slice().to_vec(), ..FactorGraph::default() };
         for band in self.bands {
             if band.is_regular() {
-                graph.extend(&band.offsets, band.slots.iter().map(|slot| (&slot.variables[..], slot.stride)));
+                graph.extend(&band.offsets, band.slots.iter().map(|slot| (&slot.variables, slot.stride)));
             } else {
                 band.each(0..band.offsets.len(), |offset, terms| graph.push(offset as usize, terms));
             }
@@ -45,8 +45,8 @@ impl Bands {
 
 impl Band {
     pub fn new(strides: impl IntoIterator<Item = u32>) -> Self {
-        let slots = strides.into_iter().map(|stride| Slot { variables: Vec::new(), stride });
-        Self { offsets: Vec::new(), slots: slots.collect() }
+        let slots = strides.into_iter().map(|stride| Slot { variables: Series::default(), stride });
+        Self { offsets: Series::default(), slots: slots.collect() }
     }
 
     /// A band of one factor, with each variable and its stride.
@@ -72,9 +72,12 @@ impl Band {
         if self.slots.len() > most && is_regular.contains(&true) {
             return None;
         }
-        let kept = |column: &[u32]| {
-            let mut kept = Vec::with_capacity(column.len());
-            kept.extend(column.iter().zip(&is_regular).filter(|row| *row.1).map(|row| *row.0));
+        let kept = |column: &Series| {
+            let (mut kept, mut first) = (Series::with_capacity(column.len()), 0);
+            for run in is_regular.chunk_by(|a, b| a == b) {
+                kept.extend_from(column, first..first + if run[0] { run.len() } else { 0 });
+                first += run.len();
+            }
             kept
         };
         let slots = self.slots.iter().map(|slot| Slot { variables: kept(&slot.variables), stride: slot.stride });
@@ -96,35 +99,36 @@ impl Band {
     /// For a band of one slot: the same with its factors in the order of their variables.
     pub fn sorted(self: Arc<Self>) -> Arc<Self> {
         let Slot { variables, stride } = &self.slots[0];
-        if all_pairs(variables, variables.get(1..).unwrap_or_default(), |a, b| a <= b) {
+        if variables.is_sorted() {
             return self;
         }
-        let (mut rows, mut band) = (Vec::from_iter(variables.iter().zip(&self.offsets)), Self::new([*stride]));
+        let (mut rows, mut band) = (Vec::from_iter(variables.iter().zip(self.offsets.iter())), Self::new([*stride]));
         rows.sort_unstable();
-        rows.into_iter().for_each(|(&variable, &offset)| band.push(offset, [variable]));
+        rows.into_iter().for_each(|(variable, offset)| band.push(offset as u32, [variable as u32]));
         band.into()
     }
 
-    /// For a sorted band of one slot: the variables and the offsets of the factors that involve one of these variables.
+    /// For a sorted band of one slot: the factors that involve one of these variables.
     #[inline(always)]
-    pub fn among(&self, variables: Range<usize>) -> (&[u32], &[u32]) {
+    pub fn among(&self, variables: Range<usize>) -> Range<usize> {
         let all = &self.slots[0].variables;
-        let [first, end] = [variables.start, variables.end].map(|bound| all.partition_point(|&v| (v as usize) < bound));
-        (&all[first..end], &self.offsets[first..end])
+        all.count_below(variables.start)..all.count_below(variables.end)
     }
 
-    /// The same in pairs.
+    /// The variable and the offset of each of those.
     #[inline(always)]
     pub fn each_among(&self, variables: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
-        let (variables, offsets) = self.among(variables);
-        variables.iter().zip(offsets).map(|(&variable, &at)| (variable as usize, at as usize))
+        let (all, offsets) = (&self.slots[0].variables, &self.offsets);
+        self.among(variables).map(
+            #[inline(always)]
+            move |factor| (all.at(factor), offsets.at(factor)),
+        )
     }
 
     /// Whether every factor has a distinct variable in each slot, as most do.
     fn is_regular(&self) -> bool {
         self.slots.iter().enumerate().all(|(place, Slot { variables, .. })| {
-            let differs = |other: &Slot| all_pairs(variables, &other.variables, |a, b| a != b);
-            !variables.contains(&NO_COLUMN) && self.slots[..place].iter().all(differs)
+            !variables.contains(NO_COLUMN) && self.slots[..place].iter().all(|other| variables.avoids(&other.variables))
         })
     }
 
@@ -132,9 +136,10 @@ impl Band {
     fn regular_rows(&self) -> Vec<bool> {
         let mut rows = vec![true; self.offsets.len()];
         for (place, Slot { variables, .. }) in self.slots.iter().enumerate() {
+            let variables = variables.as_slice();
             rows.iter_mut().zip(variables).for_each(|(row, &variable)| *row &= variable != NO_COLUMN);
             for other in &self.slots[..place] {
-                rows.iter_mut().zip(variables).zip(&other.variables).for_each(|((row, a), b)| *row &= a != b);
+                rows.iter_mut().zip(variables).zip(other.variables.as_slice()).for_each(|((row, a), b)| *row &= a != b);
             }
         }
         rows
@@ -145,18 +150,9 @@ impl Band {
         let mut terms = Vec::new();
         for row in rows {
             terms.clear();
-            let all = self.slots.iter().map(|slot| (slot.variables[row], slot.stride));
+            let all = self.slots.iter().map(|slot| (slot.variables.at(row) as u32, slot.stride));
             terms.extend(all.filter(|term| term.0 != NO_COLUMN));
-            visit(self.offsets[row], &mut terms);
+            visit(self.offsets.at(row) as u32, &mut terms);
         }
     }
-}
-
-/// Whether a test holds in every place that two columns share. It never stops early, which lets it use vectors.
-#[inline(always)]
-pub fn all_pairs(a: &[u32], b: &[u32], holds: impl Fn(u32, u32) -> bool) -> bool {
-    vectorize(
-        #[inline(always)]
-        || a.iter().zip(b).fold(true, |all, (&a, &b)| all & holds(a, b)),
-    )
 }

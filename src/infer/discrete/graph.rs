@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::structure::Lists;
+use crate::structure::{Lists, Series};
 
 /// The innermost cells of a walk, whose offsets are listed once.
 const RUN: usize = 128;
@@ -61,15 +61,18 @@ impl FactorGraph {
     }
 
     /// A factor for each offset. Each term has a variable for each factor, and a stride; a factor's are distinct.
-    pub fn extend<'v>(&mut self, offsets: &[u32], terms: impl ExactSizeIterator<Item = (&'v [u32], u32)>) {
+    pub fn extend<'v>(&mut self, offsets: &Series, terms: impl ExactSizeIterator<Item = (&'v Series, u32)>) {
         let width = terms.len();
         let [scopes, strides] =
             [&mut self.scopes, &mut self.strides].map(|lists| lists.push_even(offsets.len(), width));
         for (place, (variables, stride)) in terms.enumerate() {
-            scopes.chunks_exact_mut(width).zip(variables).for_each(|(scope, &variable)| scope[place] = variable);
+            scopes
+                .chunks_exact_mut(width)
+                .zip(variables.iter())
+                .for_each(|(scope, variable)| scope[place] = variable as u32);
             strides.chunks_exact_mut(width).for_each(|strides| strides[place] = stride);
         }
-        self.offsets.extend(offsets.iter().map(|&offset| offset as usize));
+        self.offsets.extend(offsets.iter());
     }
 
     pub fn len(&self) -> usize {

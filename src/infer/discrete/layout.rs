@@ -19,6 +19,7 @@ use crate::infer::gaussian::Columns;
 use crate::infer::site::Site;
 use crate::infer::tape::Draft;
 use crate::model::{Axis, Extent, FactorId, Field, Labels, Model, NodeId, Plate, PlateId};
+use crate::structure::Series;
 
 /// The work, in cells, of a pass that NUTS can afford at every leapfrog step, and of one that a sweep always can.
 const SLIGHT: usize = 150_000;
@@ -109,16 +110,16 @@ impl Layout {
         let fields = model.fields.iter().filter(|field| field.scores.iter().any(|score| brief.scores.contains(score)));
         let members: Vec<NodeId> =
             fields.flat_map(|field| &field.nodes).copied().filter(|_| brief.is_normalised).collect();
-        let whole = |&node: &NodeId| (node, site.instance.len(node), (0..site.instance.len(node) as u32).collect());
+        let whole = |&node: &NodeId| (node, site.instance.len(node), Series::stepping(0, 1, site.instance.len(node)));
         let (variables, free) = (Columns::new(site, brief.nodes), Columns::of_elements(members.iter().map(whole)));
         let is_all_free = !members.is_empty()
             && variables.len() == free.len()
             && brief.factors.iter().map(|&id| &model[id].node).chain(brief.nodes).all(|&node| free.has(node))
             && brief.scores.iter().all(|&place| model.field_of(place).is_some());
         let [mut graph, mut free_graph] = [&variables, &free].map(|columns| {
-            let mut sizes = Vec::new();
+            let mut sizes = Series::with_capacity(columns.len());
             for node in columns.nodes() {
-                sizes.resize(columns.range(node).end, site.instance.states(node).1 as u32);
+                sizes.extend_by(site.instance.states(node).1 as u32, 0, columns.range(node).len());
             }
             Bands { sizes, bands: Vec::new() }
         });
@@ -144,9 +145,8 @@ impl Layout {
                 Source::Score(place) if brief.is_normalised && !is_all_free => model.field_of(place),
                 _ => None,
             };
-            let alone =
-                |field: &Field| views.band(|node| if field.nodes.contains(&node) { free.of(node) } else { &[] });
-            (views.band(|node| variables.of(node)), own_field.map(alone))
+            let alone = |field: &Field| views.band(|node| free.series_of(node).filter(|_| field.nodes.contains(&node)));
+            (views.band(|node| variables.series_of(node)), own_field.map(alone))
         };
         for (band, alone) in cuts.par_iter().zip(&sheets).map(view).collect::<Vec<_>>() {
             graph.bands.push(band.into());
@@ -160,7 +160,7 @@ impl Layout {
         }
         let joint = n_logs..Some(n_logs.saturating_add(cells)).filter(|&end| end <= most_cells())?;
         graph.bands.push(Band::single(n_logs as u32, &asked).into());
-        let n_states = graph.sizes.iter().map(|&size| size as usize).sum();
+        let n_states = graph.sizes.sum();
         let is_late = |variable: u32| brief.late.contains(&variables.element(variable as usize).0);
         let scheme = Scheme::new(graph);
         let scheme = if brief.late.is_empty() { scheme } else { scheme.maximised(&is_late) };

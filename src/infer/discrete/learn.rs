@@ -53,7 +53,7 @@ pub fn learn(network: &mut Network, columns: &[&[f64]], prior: f64, seed: u64) -
             }
         }
     }
-    let (missing, graph) = (gaps.len(), Bands { sizes: gaps, bands: bands.into_iter().map(Arc::new).collect() });
+    let (missing, graph) = (gaps.len(), Bands { sizes: gaps.into(), bands: bands.into_iter().map(Arc::new).collect() });
     let too_wide =
         || Fault::new("the missing cells are too many to sum over").help("drop the rows with the most missing cells");
     let mut summation = Summation::new(&Scheme::new(graph)).ok_or_else(too_wide)?;

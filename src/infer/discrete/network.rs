@@ -41,7 +41,7 @@ pub struct Network {
     normaliser: Option<Summation>,
     /// By node: how many variables it has, and their value in state 0.
     least: Vec<(usize, f64)>,
-    /// By variable.
+    /// By variable. Empty until they are first chosen.
     states: Vec<u32>,
 }
 
@@ -95,7 +95,7 @@ impl Network {
         let normaliser = layout.normaliser.as_ref().and_then(Summation::new);
         let of_node = |node: NodeId| (layout.variables.range(node).len(), site.instance.states(node).0);
         let least = layout.variables.nodes().into_iter().map(of_node).collect();
-        let (logs, states) = (Vec::new(), vec![0; layout.variables.len()]);
+        let (logs, states) = (Vec::new(), Vec::new());
         Ok(Self { layout, tables, logs, spared_at: None, counts: Vec::new(), engine, normaliser, least, states })
     }
 
@@ -195,6 +195,7 @@ impl Network {
     /// After `collect`: writes a joint draw, or without a stream the most probable values.
     pub fn choose(&mut self, values: &mut Values, rng: Option<&mut Rng>) {
         self.restore();
+        self.states.resize(self.layout.variables.len(), 0);
         if let Engine::Joint(summation) = &mut self.engine {
             summation.choose(&self.logs, rng, &mut self.states);
         }
@@ -220,7 +221,7 @@ impl Network {
     /// By variable: the states that are jointly most probable under these tables, with those not `late` summed out.
     pub fn decode(&self, logs: &[f64], is_late: &dyn Fn(u32) -> bool) -> Option<Vec<u32>> {
         let (mut summation, mut states) =
-            (Summation::new(&self.layout.scheme.maximised(is_late))?, self.states.clone());
+            (Summation::new(&self.layout.scheme.maximised(is_late))?, vec![0; self.layout.variables.len()]);
         summation.collect(logs);
         summation.choose(logs, None, &mut states);
         Some(states)
@@ -251,7 +252,7 @@ impl Network {
 
     /// By variable, and by factor: the root of its connected part. A factor with no variable has none.
     pub fn roots(&self) -> (Vec<u32>, Vec<Option<u32>>) {
-        let roots = self.layout.scheme.roots().unwrap_or_else(|| vec![NONE; self.states.len()]);
+        let roots = self.layout.scheme.roots().unwrap_or_else(|| vec![NONE; self.layout.variables.len()]);
         let of_factors = self.layout.graph().scopes.iter().map(|scope| Some(roots[*scope.first()? as usize])).collect();
         (roots, of_factors)
     }

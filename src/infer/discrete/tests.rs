@@ -84,7 +84,8 @@ fn scheme(graph: &FactorGraph, is_late: Option<&dyn Fn(u32) -> bool>) -> Arc<Sch
         let band = bands.entry(&graph.strides[factor]).or_insert_with(|| Band::new(graph.strides[factor].to_vec()));
         band.push(graph.offsets[factor] as u32, graph.scopes[factor].to_vec());
     }
-    let scheme = Scheme::new(Bands { sizes: graph.sizes.clone(), bands: bands.into_values().map(Arc::new).collect() });
+    let scheme =
+        Scheme::new(Bands { sizes: graph.sizes.clone().into(), bands: bands.into_values().map(Arc::new).collect() });
     is_late.map_or(scheme.clone(), |is_late| scheme.maximised(is_late))
 }
 
@@ -238,6 +239,36 @@ fn many_long_chains_agree_with_their_junction_tree() {
 }
 
 #[test]
+fn one_chain_with_a_few_symbols_agrees_with_its_junction_tree() {
+    let mut rng = stream(9, &[]);
+    for case in 0..24 {
+        let (size, len, symbols) = (2 + case % 6, [2, 300, 33_001, 700][case as usize / 6], 7);
+        let mut graph = FactorGraph { sizes: vec![size; len as usize], ..FactorGraph::default() };
+        let logs: Vec<f64> = (0..200).map(|_| rng.random_range(-3.0..3.0)).collect();
+        let (mut links, mut emissions) = (Band::new([size, 1]), Band::new([symbols]));
+        for variable in 0..len {
+            let offset = 100 + rng.random_range(0..symbols);
+            emissions.push(offset, [variable]);
+            graph.push(offset as usize, &mut vec![(variable, symbols)]);
+            if variable > 0 {
+                let ends = if case % 5 == 0 { [variable, variable - 1] } else { [variable - 1, variable] };
+                links.push(3, ends);
+                graph.push(3, &mut vec![(ends[0], size), (ends[1], 1)]);
+            }
+        }
+        let bands = Bands { sizes: graph.sizes.clone().into(), bands: vec![links.into(), emissions.into()] };
+        let sums = [Summation::new(&Scheme::new(bands)).unwrap(), junction(&graph, Some(&|_| false))];
+        let [(found, is_filtered), (wanted, _)] = sums.map(|mut sum| {
+            let (total, is_filtered, mut counts) = (sum.collect(&logs), sum.is_filtered(), vec![0.0; logs.len()]);
+            sum.distribute(&logs, Some(&mut counts), 1.0);
+            ([vec![total, sum.log_total(len as usize - 1)], counts, sum.take_marginals()].concat(), is_filtered)
+        });
+        assert!(is_filtered);
+        assert_near(&found, &wanted, 1e-6);
+    }
+}
+
+#[test]
 fn a_folded_chain_agrees_with_its_junction_tree() {
     let (len, short) = (22_001, 50);
     let (mut rng, mut graph) = (stream(5, &[]), FactorGraph { sizes: vec![3; len], ..FactorGraph::default() });
@@ -312,7 +343,7 @@ fn a_band_may_lack_or_repeat_a_variable() {
             graph.push(offset as usize, &mut ends.into_iter().zip([3, 1]).filter(|term| term.0 != NO_COLUMN).collect());
         }
         let (total, probs) = enumerate(&graph, &logs, |_| true);
-        let chains = Scheme::new(Bands { sizes: graph.sizes.clone(), bands: vec![band.into()] });
+        let chains = Scheme::new(Bands { sizes: graph.sizes.clone().into(), bands: vec![band.into()] });
         for (scheme, is_filtered) in [(chains.maximised(&|_| false), false), (chains, true)] {
             let mut sum = Summation::new(&scheme).unwrap();
             assert_near(&[sum.collect(&logs)], &[total], 1e-9);

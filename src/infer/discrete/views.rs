@@ -9,6 +9,7 @@ use crate::infer::gaussian::{NO_COLUMN, address};
 use crate::infer::site::Site;
 use crate::model::{Index, Kind, NodeId, Term};
 use crate::numeric::simd::vectorize;
+use crate::structure::Series;
 
 pub struct Views<'a> {
     pub site: &'a Site<'a>,
@@ -26,13 +27,13 @@ struct Reading<'a> {
     stride: u32,
     least: f64,
     /// By element of its node: the variable, and the value of one that is none.
-    elements: Option<(&'a [u32], &'a [f64])>,
+    elements: Option<(Option<&'a Series>, &'a [f64])>,
     /// By row.
-    variables: Vec<u32>,
+    variables: Series,
 }
 
 impl<'a> Views<'a> {
-    pub fn band(&self, variables: impl Fn(NodeId) -> &'a [u32]) -> Band {
+    pub fn band(&self, variables: impl Fn(NodeId) -> Option<&'a Series>) -> Band {
         let (instance, Stencil { rows, slots, .. }) = (self.site.instance, self.stencil);
         let (values, cells) = (&instance.values, self.stencil.cells() as u32);
         let (mut stride, mut readings, mut terms) = (cells, Vec::new(), Vec::new());
@@ -46,20 +47,22 @@ impl<'a> Views<'a> {
                 _ => (slot.term.clone(), None),
             };
             terms.push(term);
-            let variables = Vec::with_capacity(elements.map_or(0, |_| rows.len()));
+            let variables = Series::with_capacity(rows.len());
             readings.push(Reading { slot, stride, least: instance.states(slot.node).0, elements, variables });
         }
         let positions = Vec::from_iter(self.shared.into_iter().flatten().map(|&index| Term::index(index)));
         terms.extend(self.shared.map(|used| address(values, used.iter().zip(&positions))));
 
-        let mut offsets = Vec::with_capacity(rows.len());
+        let (mut offsets, mut some) = (Series::with_capacity(rows.len()), Vec::new());
         let mut add = |rows: Range<usize>, columns: &[&[f64]]| {
+            some.clear();
             match self.shared {
-                None => offsets.extend(rows.clone().map(|row| self.first + row as u32 * cells)),
-                Some([]) => offsets.resize(rows.end, self.first),
-                Some(_) => offsets.extend(columns[slots.len()].iter().map(|&at| self.first + at as u32 * cells)),
+                None => some.extend((rows.start as u32..rows.end as u32).map(|row| self.first + row * cells)),
+                Some([]) => some.resize(rows.len(), self.first),
+                Some(_) => some.extend(columns[slots.len()].iter().map(|&at| self.first + at as u32 * cells)),
             }
-            readings.iter_mut().zip(columns).for_each(|(reading, at)| reading.read(at, &mut offsets[rows.clone()]));
+            readings.iter_mut().zip(columns).for_each(|(reading, at)| reading.read(at, &mut some));
+            offsets.extend_from_slice(&some);
         };
         // A network has hundreds of statements of one row, whose terms need no compiling.
         match terms.iter().map(Term::as_number).collect::<Option<Vec<f64>>>().filter(|_| rows.len() == 1) {
@@ -82,27 +85,32 @@ impl Reading<'_> {
         let Some((variables, known)) = self.elements else {
             return offsets.iter_mut().zip(column).for_each(|(offset, &value)| *offset += step(value));
         };
-        if let Some(run) = neighbours(variables, column) {
-            return self.variables.extend_from_slice(run);
+        if let Some((variables, run)) = variables.and_then(|all| Some((all, neighbours(all, column)?))) {
+            return self.variables.extend_from(variables, run);
         }
-        self.variables.extend(column.iter().zip(offsets).map(|(&at, offset)| {
+        let found = Vec::from_iter(column.iter().zip(offsets).map(|(&at, offset)| {
             let element = if at >= 0.0 { at as u32 as usize } else { usize::MAX };
-            let variable = variables.get(element).copied().unwrap_or(NO_COLUMN);
+            let variable = variables.and_then(|all| all.get(element)).unwrap_or(NO_COLUMN);
             if variable == NO_COLUMN {
                 *offset += known.get(element).map_or(0, |&value| step(value));
             }
             variable
         }));
+        self.variables.extend_from_slice(&found);
     }
 }
 
-/// The variables of these elements, if each element follows the one before and has a variable.
-fn neighbours<'v>(variables: &'v [u32], elements: &[f64]) -> Option<&'v [u32]> {
-    let first = *elements.first().filter(|&&first| first >= 0.0)?;
-    let run = variables.get(first as usize..)?.get(..elements.len())?;
+/// These elements, if each follows the one before and has a variable.
+fn neighbours(variables: &Series, elements: &[f64]) -> Option<Range<usize>> {
+    let first = *elements.first().filter(|&&first| first >= 0.0)? as u32 as usize;
+    let run = Some(first..first + elements.len()).filter(|run| run.end <= variables.len())?;
     let is_run = vectorize(
         #[inline(always)]
         || elements.iter().zip(&elements[1..]).fold(true, |all, (at, next)| all & (at + 1.0 == *next)),
     );
-    (is_run && !run.contains(&NO_COLUMN)).then_some(run)
+    let is_whole = || {
+        variables.first_by(1).is_some_and(|first| first != NO_COLUMN)
+            || !variables.as_slice()[run.clone()].contains(&NO_COLUMN)
+    };
+    (is_run && is_whole()).then_some(run)
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::eval::Values;
 use crate::infer::site::Site;
 use crate::model::{Index, NodeId, Term};
+use crate::structure::Series;
 
 /// In place of a column, for an element that is known or not needed.
 pub const NO_COLUMN: u32 = u32::MAX;
@@ -23,9 +24,9 @@ struct Member {
     node: NodeId,
     columns: Range<usize>,
     /// By element: its column.
-    of_element: Vec<u32>,
+    of_element: Series,
     /// The element in each of its columns.
-    elements: Vec<u32>,
+    elements: Series,
 }
 
 impl Columns {
@@ -34,11 +35,17 @@ impl Columns {
     }
 
     /// For each node: how many elements it has, and those that get columns.
-    pub fn of_elements(nodes: impl Iterator<Item = (NodeId, usize, Vec<u32>)>) -> Self {
+    pub fn of_elements(nodes: impl Iterator<Item = (NodeId, usize, Series)>) -> Self {
         let mut len = 0;
-        let member = |(node, size, elements): (NodeId, usize, Vec<u32>)| {
-            let (columns, mut of_element) = (len..len + elements.len(), vec![NO_COLUMN; size]);
-            columns.clone().zip(&elements).for_each(|(column, &element)| of_element[element as usize] = column as u32);
+        let member = |(node, size, elements): (NodeId, usize, Series)| {
+            let columns = len..len + elements.len();
+            let of_element = if elements.len() == size && elements.first_by(1).is_some() {
+                Series::stepping(len as u32, 1, size)
+            } else {
+                let mut of_element = vec![NO_COLUMN; size];
+                columns.clone().zip(elements.iter()).for_each(|(column, element)| of_element[element] = column as u32);
+                of_element.into()
+            };
             len = columns.end;
             Member { node, columns, of_element, elements }
         };
@@ -69,12 +76,17 @@ impl Columns {
 
     /// The column of each element of a node.
     pub fn of(&self, node: NodeId) -> &[u32] {
-        self.member(node).map_or(&[], |member| &member.of_element)
+        self.series_of(node).map_or(&[], Series::as_slice)
+    }
+
+    /// The same, where they may not be written out.
+    pub fn series_of(&self, node: NodeId) -> Option<&Series> {
+        self.member(node).map(|member| &member.of_element)
     }
 
     pub fn element(&self, column: usize) -> (NodeId, usize) {
         let member = &self.members[self.members.partition_point(|member| member.columns.end <= column)];
-        (member.node, member.elements[column - member.columns.start] as usize)
+        (member.node, member.elements.at(column - member.columns.start))
     }
 
     pub fn gather(&self, values: &Values, x: &mut Vec<f64>) {
@@ -84,7 +96,7 @@ impl Columns {
             if stored.len() == member.elements.len() {
                 x.extend_from_slice(stored);
             } else {
-                x.extend(member.elements.iter().map(|&element| stored[element as usize]));
+                x.extend(member.elements.iter().map(|element| stored[element]));
             }
         }
     }
@@ -100,10 +112,7 @@ impl Columns {
 
     pub fn gather_node(&self, node: NodeId, values: &Values, x: &mut [f64]) {
         let (Some(member), stored) = (self.member(node), values.get(node)) else { return };
-        x[member.columns.clone()]
-            .iter_mut()
-            .zip(&member.elements)
-            .for_each(|(x, &element)| *x = stored[element as usize]);
+        x[member.columns.clone()].iter_mut().zip(member.elements.iter()).for_each(|(x, element)| *x = stored[element]);
     }
 
     pub fn scatter_node(&self, node: NodeId, x: &[f64], values: &mut Values) {
@@ -121,7 +130,7 @@ impl Member {
         if stored.len() == x.len() {
             stored.copy_from_slice(x);
         } else {
-            self.elements.iter().zip(x).for_each(|(&element, &x)| stored[element as usize] = x);
+            self.elements.iter().zip(x).for_each(|(element, &x)| stored[element] = x);
         }
     }
 }

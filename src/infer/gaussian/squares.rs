@@ -105,11 +105,7 @@ impl Squares {
         let is_part =
             gaussian.own().is_none() && !block.has(own) && !site.instance.forms.mentions(&gaussian.mean, &[own]);
         let elements = |node: NodeId| match node == own && is_part {
-            true => (0..cells.len())
-                .map(|row| cells.element(row))
-                .filter(|&at| unknown.has(own, at))
-                .map(|at| at as u32)
-                .collect(),
+            true => (0..cells.len()).map(|row| cells.element(row)).filter(|&at| unknown.has(own, at)).collect(),
             false => unknown.listed(node),
         };
         let members = sufficient.nodes().into_iter().map(|node| (node, site.instance.len(node), elements(node)));

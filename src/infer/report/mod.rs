@@ -250,8 +250,8 @@ impl Report {
             let mut variable =
                 variable(instance, &elements, known.into_iter().enumerate().map(summary), &mut posterior.warnings);
             if let Some(summaries) = whole {
-                variable.elements = Vec::with_capacity(elements.len());
-                elements.domain.element_runs().into_iter().for_each(|run| variable.elements.extend(run));
+                let runs = elements.domain.element_runs().into_iter();
+                runs.for_each(|run| variable.elements.extend_by(run.start as u32, 1, run.len()));
                 variable.summaries = summaries;
             }
             variable.rotates = plan.rotations.iter().any(|rotation| rotation.nodes.contains(&elements.node));
@@ -349,5 +349,11 @@ fn variable(
              of a negative value, or a division by zero"
         ));
     }
-    Variable { name: node.name.clone(), axes, elements: kept, summaries: Summaries::Each(found), rotates: false }
+    Variable {
+        name: node.name.clone(),
+        axes,
+        elements: kept.into_iter().collect(),
+        summaries: Summaries::Each(found),
+        rotates: false,
+    }
 }

@@ -13,7 +13,8 @@ pub fn pool(instance: &Instance, plan: &Plan, first: &Posterior, draws: &Draws) 
     let diagnoser = || Diagnoser::new(draws.chains.len(), draws.each);
     let pooled = |variable: &Variable| {
         let (stored, labels) = (draws.node(&variable.name)?, instance.labels(instance.model.find(&variable.name)?));
-        let describe = |diagnoser: &mut Diagnoser, (place, &element): (usize, &usize)| {
+        let describe = |diagnoser: &mut Diagnoser, place: usize| {
+            let element = variable.elements.at(place);
             let column: Vec<f64> = stored.column(stored.place(element)?).collect();
             let share =
                 |value: f64| column.iter().filter(|&&drawn| drawn == value).count() as f64 / column.len() as f64;
@@ -25,9 +26,13 @@ pub fn pool(instance: &Instance, plan: &Plan, first: &Posterior, draws: &Draws) 
             };
             Some((element, summary))
         };
-        let (elements, summaries) =
-            variable.elements.par_iter().enumerate().map_init(diagnoser, describe).flatten().unzip();
-        Some(Variable { elements, summaries: Summaries::Each(summaries), ..variable.clone() })
+        let (elements, summaries): (Vec<usize>, _) =
+            (0..variable.elements.len()).into_par_iter().map_init(diagnoser, describe).flatten().unzip();
+        Some(Variable {
+            elements: elements.into_iter().collect(),
+            summaries: Summaries::Each(summaries),
+            ..variable.clone()
+        })
     };
     let sampling = |own: Sampling| Sampling {
         chains: draws.chains.len(),

@@ -40,13 +40,13 @@ impl Study<'_> {
             let (variable, known) = (self.variable(id)?, known());
             let centre = |row: usize| match variable
                 .elements
-                .binary_search(&cells.element(row))
+                .place(cells.element(row))
                 .map(|place| variable.summaries.get(place))
             {
-                Ok(Summary::Exact(moments) | Summary::Drawn { moments, .. }) => moments.mean.unwrap_or(f64::NAN),
-                Ok(Summary::Estimate(estimate)) => estimate,
-                Ok(Summary::Probs(probs)) => probs.iter().last().map_or(f64::NAN, |(_, p)| p),
-                Err(_) => known[row],
+                Some(Summary::Exact(moments) | Summary::Drawn { moments, .. }) => moments.mean.unwrap_or(f64::NAN),
+                Some(Summary::Estimate(estimate)) => estimate,
+                Some(Summary::Probs(probs)) => probs.iter().last().map_or(f64::NAN, |(_, p)| p),
+                None => known[row],
             };
             let kind = if is_estimate && node.values == ValueType::Number { "Estimate" } else { "Posterior mean" };
             (format!("{kind} of {}", node.name), Vec::new(), (0..cells.len()).map(centre).collect())

@@ -26,6 +26,7 @@ use crate::compile::{Discrete, Forms};
 use crate::eval::Values;
 use crate::fault::Result;
 use crate::model::{FactorId, Model, NodeId};
+use crate::structure::Series;
 use cut::{Cut, Cutter};
 use scan::Scan;
 pub use summand::Draft;
@@ -83,7 +84,7 @@ impl Tape {
         let size = |node: NodeId| sized.count(&derived[node].axes);
         cuts.iter().for_each(|cut| values.put(cut.node, &vec![0.0; size(cut.node)]));
         let stored = nodes.iter().chain(&scanned).map(|&node| (node, size(node), site.scope.unknown.listed(node)));
-        let temporary = cuts.iter().map(|cut| (cut.node, size(cut.node), (0..size(cut.node) as u32).collect()));
+        let temporary = cuts.iter().map(|cut| (cut.node, size(cut.node), Series::stepping(0, 1, size(cut.node))));
         let (columns, forms) = (Arc::new(Columns::of_elements(stored.chain(temporary))), Forms::new(&derived));
         let workshop = Workshop::new(site, &forms, &values, columns.nodes(), &columns, with_gradient);
 

@@ -9,6 +9,10 @@ use pulp::Scalar512b;
 use super::{Isa, MAX_LANES, Pack};
 
 impl Isa for Scalar512b {
+    fn narrow(self) -> impl Isa {
+        pulp::Scalar128b
+    }
+
     const REGISTERS: usize = 32;
 
     fn enter<R>(self, f: impl FnOnce() -> R) -> R {

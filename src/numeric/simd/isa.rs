@@ -13,6 +13,9 @@ pub trait Isa: Simd {
     /// The side of the largest square of running totals that leaves registers for its operands.
     const TILE: usize = if Self::REGISTERS >= 32 { 4 } else { 3 };
 
+    /// The same with at most four lanes, whose shuffles and partial stores are quicker.
+    fn narrow(self) -> impl Isa;
+
     /// Calls `f` from a function that is compiled for this instruction set.
     fn enter<R>(self, f: impl FnOnce() -> R) -> R;
 
@@ -108,6 +111,11 @@ pub trait Isa: Simd {
 /// Two lanes in plain Rust, which the compiler maps to SSE2 or Neon.
 impl Isa for Scalar128b {
     #[inline(always)]
+    fn narrow(self) -> impl Isa {
+        self
+    }
+
+    #[inline(always)]
     fn enter<R>(self, f: impl FnOnce() -> R) -> R {
         // Out of line like the other levels, so that the rarely used copy does not bloat its caller.
         #[inline(never)]
@@ -176,6 +184,11 @@ mod x86 {
     use super::{Isa, MAX_LANES, Pack, Simd, cast, packs};
 
     impl Isa for V3 {
+        #[inline(always)]
+        fn narrow(self) -> impl Isa {
+            self
+        }
+
         #[inline(always)]
         fn settle(self, value: Pack<Self>) {
             #[inline]
@@ -246,6 +259,11 @@ mod x86 {
     }
 
     impl Isa for V4 {
+        #[inline(always)]
+        fn narrow(self) -> impl Isa {
+            *self
+        }
+
         #[inline(always)]
         fn enter<R>(self, f: impl FnOnce() -> R) -> R {
             self.vectorize(f)

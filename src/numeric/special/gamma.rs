@@ -2,12 +2,20 @@
 
 use super::Chance;
 use std::f64::consts::{PI, TAU};
+use std::sync::LazyLock;
 
 /// From here on, five terms of Stirling's series are exact to rounding.
 const STIRLING_SHAPE: f64 = 15.0;
 
 pub fn ln_gamma(x: f64) -> f64 {
     libm::lgamma(x)
+}
+
+/// Most counts are small, so theirs are looked up.
+#[inline]
+pub fn ln_factorial(count: f64) -> f64 {
+    static SMALL: LazyLock<[f64; 256]> = LazyLock::new(|| std::array::from_fn(|count| ln_gamma(count as f64 + 1.0)));
+    if f64::from(count as u8) == count { SMALL[usize::from(count as u8)] } else { ln_gamma(count + 1.0) }
 }
 
 /// The slope of `ln_gamma`, for a positive `x`.

@@ -3,9 +3,11 @@
 
 use std::f64::consts::LN_2;
 
+use pulp::Scalar128b;
+
 use super::{FAINT, Padded, Transition};
 use crate::numeric::simd::{Isa, MAX_LANES, Pack, dispatch};
-use crate::numeric::vector::exp_packs;
+use crate::numeric::vector::exp;
 
 const MOST_REGISTERS: usize = 8;
 
@@ -21,18 +23,27 @@ pub const NEGLIGIBLE: f64 = 1e-40;
 /// The steps whose pairs are counted together.
 const BATCH: usize = 16;
 
+/// The logarithms that are exponentiated together, in full registers whatever the number of states.
+const TILE: usize = 1024;
+
 /// The way back asks for its weights so many numbers ahead, since a long chain's have left the caches.
 const AHEAD: usize = 512;
 
-/// Evaluates `$body` with the constant `$name` equal to the number of registers that hold `$size` states.
-macro_rules! with_registers {
-    ($simd:ident, $size:expr, $name:ident => $body:expr) => {
-        with_registers!(@ registers($simd, $size), $name, $body, 1 2 3 4 5 6 7 8)
+/// Evaluates `$body` with `$states` bound to the [`States`] that suit so many. A few go in narrow registers with their
+/// number known, which keeps them out of memory from step to step.
+macro_rules! with_states {
+    ($size:expr, $states:ident => $body:expr) => {
+        dispatch!(simd => match $size {
+            2 => with_states!(@ Scalar128b, 2, $states, $body, 1),
+            3 => with_states!(@ simd.narrow(), 3, $states, $body, 1 2),
+            4 => with_states!(@ simd.narrow(), 4, $states, $body, 1 2),
+            size => with_states!(@ simd, size, $states, $body, 1 2 3 4 5 6 7 8),
+        })
     };
-    (@ $count:expr, $name:ident, $body:expr, $($each:literal)*) => {
-        match $count {
+    (@ $simd:expr, $size:expr, $states:ident, $body:expr, $($each:literal)*) => {
+        match registers($simd, $size) {
             $($each => {
-                const $name: usize = $each;
+                let $states = States::<_, $each>::new($simd, $size);
                 $body
             })*
             _ => unreachable!("`fits_registers` allows no more"),
@@ -65,7 +76,20 @@ pub fn fits_registers(size: usize) -> bool {
 /// Replaces the logarithms of each variable by their exponentials less their greatest, and writes that greatest.
 pub fn exponentiate_each(weights: &mut [f64], peaks: &mut [f64]) {
     let size = weights.len() / peaks.len();
-    dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).exponentiate(weights, peaks)));
+    let (rows, mut lowered) = (TILE / size, [0.0; TILE]);
+    for (weights, peaks) in weights.chunks_mut(rows * size).zip(peaks.chunks_mut(rows)) {
+        let lowered = &mut lowered[..weights.len()];
+        with_states!(size, states => states.lower(weights, peaks, lowered));
+        exp(lowered, weights);
+    }
+}
+
+/// Copies one of the `rows` for each of the `places`, which count from `first`.
+pub fn copy_rows(rows: &[f64], places: &[u32], first: u32, out: &mut [f64]) {
+    let size = out.len() / places.len();
+    with_states!(size, states => for (&place, out) in places.iter().zip(out.chunks_exact_mut(states.size)) {
+        states.store(states.load(&rows[(place - first) as usize * states.size..]), out);
+    });
 }
 
 impl Transition {
@@ -81,7 +105,7 @@ impl Transition {
     pub fn filter_part(&self, weights: &mut [f64], way: Way, lost: &mut Vec<f64>) -> Option<f64> {
         let size = self.ratios.len();
         lost.resize(if self.has_gaps { size } else { 0 }, UNDERFLOW);
-        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).filter(self, weights, way, lost)))
+        with_states!(size, states => states.filter(self, weights, way, lost))
     }
 
     /// Turns what `filter` left into the marginals.
@@ -90,7 +114,7 @@ impl Transition {
         if is_counted && self.pairs.lines.is_empty() {
             self.pairs.resize(size, size);
         }
-        dispatch!(simd => with_registers!(simd, size, N => States::<_, N>::new(simd, size).smooth(self, beliefs, way, is_counted)));
+        with_states!(size, states => states.smooth(self, beliefs, way, is_counted));
     }
 }
 
@@ -119,17 +143,17 @@ impl<S: Isa, const N: usize> States<S, N> {
         Self { simd, size }
     }
 
+    /// Writes the greatest of each variable's logarithms, and each less that greatest.
     #[inline(always)]
-    fn exponentiate(self, weights: &mut [f64], peaks: &mut [f64]) {
-        let (simd, zero, last) = (self.simd, self.simd.splat(0.0), weights.len() - self.size);
+    fn lower(self, logs: &[f64], peaks: &mut [f64], lowered: &mut [f64]) {
+        let (simd, zero) = (self.simd, self.simd.splat(0.0));
         // Lanes of the last register that stand for no state must not give the peak.
         let present = simd.load_head(&[1.0; MAX_LANES][..self.size - (N - 1) * S::LANES]);
-        let (absent, mut next) = (zero.if_below(present, zero, simd.splat(f64::NEG_INFINITY)), self.load(weights));
-        for (at, peak) in (0..).step_by(self.size).zip(peaks) {
-            // A load that followed the store beside it would have to wait.
-            let mut own = std::mem::replace(&mut next, self.load(&weights[last.min(at + self.size)..]));
+        let absent = zero.if_below(present, zero, simd.splat(f64::NEG_INFINITY));
+        for ((logs, lowered), peak) in logs.chunks_exact(self.size).zip(lowered.chunks_exact_mut(self.size)).zip(peaks)
+        {
+            let (mut own, mut greatest) = (self.load(logs), simd.splat(f64::MIN));
             own[N - 1] = own[N - 1] + absent;
-            let mut greatest = simd.splat(f64::MIN);
             for k in 0..N {
                 greatest = greatest.if_below(own[k], own[k], greatest);
             }
@@ -137,7 +161,7 @@ impl<S: Isa, const N: usize> States<S, N> {
             for k in 0..N {
                 own[k] = own[k] - *peak;
             }
-            self.store(exp_packs(simd, own), &mut weights[at..]);
+            self.store(own, lowered);
         }
     }
 
@@ -167,10 +191,7 @@ impl<S: Isa, const N: usize> States<S, N> {
             let next = self.load(&weights[at(step + 1)..]);
             self.store(own, &mut weights[at(step)..]);
             self.spill(own, &mut spilt);
-            let sums = self.product(&spilt, &matrix.forward);
-            for k in 0..N {
-                own[k] = next[k] * sums[k];
-            }
+            own = self.times(next, self.product(&spilt, &matrix.forward));
             if matrix.has_gaps {
                 self.carry(&mut bounds, matrix, next)?;
             }
@@ -205,24 +226,23 @@ impl<S: Isa, const N: usize> States<S, N> {
             Way::Against => beliefs.as_ptr().wrapping_add(AHEAD),
         };
         let mut coming = self.load(&beliefs[at(last.saturating_sub(1))..]);
-        let mut inverses = self.inverse_sums(coming, matrix);
+        let mut ratio = self.times(shares, self.inverse_sums(coming, matrix));
         for step in (0..last).rev() {
             let own = std::mem::replace(&mut coming, self.load(&beliefs[at(step.saturating_sub(1))..]));
             for line in 0..(N * S::LANES).div_ceil(MAX_LANES) {
                 self.simd.prefetch(ahead.wrapping_add(at(step) + line * MAX_LANES));
             }
             self.store(shares, &mut beliefs[at(step + 1)..]);
-            self.spill(own, &mut owns[held]);
-            for k in 0..N {
-                shares[k] = shares[k] * inverses[k];
+            let mut spilt = Self::EMPTY;
+            self.spill(ratio, &mut spilt);
+            if is_counted {
+                self.spill(own, &mut owns[held]);
+                self.spill(ratio, &mut ratios[held]);
             }
-            // They are found a step early, so that the shares need not wait for a division.
-            inverses = self.inverse_sums(coming, matrix);
-            self.spill(shares, &mut ratios[held]);
-            shares = self.product(&ratios[held], &matrix.backward);
-            for k in 0..N {
-                shares[k] = shares[k] * own[k];
-            }
+            // Only one product waits for the sums, and no division does.
+            let onward = self.times(own, self.inverse_sums(coming, matrix));
+            let sums = self.product(&spilt, &matrix.backward);
+            (shares, ratio) = (self.times(sums, own), self.times(sums, onward));
             held += usize::from(is_counted);
             if held == BATCH || step == 0 && held > 0 {
                 self.count(&owns[..held], &ratios[..held], &mut matrix.pairs);
@@ -268,7 +288,8 @@ impl<S: Isa, const N: usize> States<S, N> {
         let (simd, stride) = (self.simd, (N * S::LANES).div_ceil(MAX_LANES));
         let (lines, whole) = (&matrix.lines[..self.size * stride], (N - 1) * S::LANES);
         assert!(self.size > whole && self.size <= N * S::LANES);
-        let [mut even, mut odd] = [[simd.splat(0.0); N]; 2];
+        // Adding to -0 changes nothing, so the compiler leaves that addition out.
+        let [mut even, mut odd] = [[simd.splat(-0.0); N]; 2];
         macro_rules! add {
             ($totals:ident, $row:expr) => {
                 let weight = simd.splat(vector.0.as_flattened()[$row]);
@@ -326,6 +347,14 @@ impl<S: Isa, const N: usize> States<S, N> {
             total = total + packs[k];
         }
         total.sum()
+    }
+
+    #[inline(always)]
+    fn times(self, mut packs: [Pack<S>; N], factors: [Pack<S>; N]) -> [Pack<S>; N] {
+        for k in 0..N {
+            packs[k] = packs[k] * factors[k];
+        }
+        packs
     }
 
     #[inline(always)]

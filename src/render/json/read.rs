@@ -78,12 +78,12 @@ fn variable(all: &Value, node: &Reported, manifest: &Manifest) -> Result<Variabl
     let count = count.ok_or_else(|| format!("`{}` has too many elements", node.name))?;
     let found =
         (0..count as usize).filter_map(|element| Some((element, all.get(element_name(&node.name, &axes, element))?)));
-    let (elements, summaries) =
+    let (elements, summaries): (Vec<usize>, _) =
         found.map(|(element, found)| Ok((element, summary(found)?))).collect::<Result<_, String>>()?;
     Ok(Variable {
         name: node.name.clone(),
         axes,
-        elements,
+        elements: elements.into_iter().collect(),
         summaries: Summaries::Each(summaries),
         rotates: node.rotates,
     })

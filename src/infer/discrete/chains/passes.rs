@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Chains, SPAN, Stretch, fold};
+use super::weigh::{Emissions, Tables};
+use super::{Chains, SPAN, Stretch, cut, fold};
 use crate::infer::discrete::tree::Link;
 use crate::infer::discrete::weights::{add_strided, pick};
 use crate::numeric::random::Rng;
 use crate::numeric::simd::vectorize;
-use crate::numeric::transition::{FAINT, Transition, Way, exponentiate, exponentiate_each};
+use crate::numeric::transition::{FAINT, Transition, Way};
 use crate::numeric::vector::{axpy, sum};
 
 #[derive(Clone)]
@@ -20,144 +21,33 @@ pub struct Passes {
     chains: Arc<Chains>,
     /// By variable: its filtered weights after `collect`, and its marginal after `distribute`.
     pub beliefs: Vec<f64>,
-    /// By variable: the logarithm of what its weights were divided by. At the end of a chain, that of the chain's sum.
-    shifts: Vec<f64>,
+    /// By stretch and variable: the logarithm of what its weights were divided by. At the end of a chain, that of the
+    /// chain's sum, which is all that a folded stretch keeps.
+    shifts: Vec<Vec<f64>>,
     /// By stretch and link.
     matrices: Vec<Vec<Transition>>,
 }
 
-/// A band whose table lies in the beliefs and not among the others. It is one that `band_on` gave.
-#[derive(Clone, Copy)]
-pub struct Emissions<'a> {
-    pub band: usize,
-    /// The first cell of the table and their number. The other logarithms close up over them.
-    pub cells: (usize, usize),
-    /// Writes some cells of the table, from this one on. If it has cells for every variable, they may be there already.
-    /// Tells whether any is NaN.
-    pub write: &'a (dyn Fn(usize, &mut [f64]) -> bool + Sync),
-}
-
-/// The logarithms that the factors view.
-#[derive(Clone, Copy)]
-struct Tables<'a> {
-    logs: &'a [f64],
-    emissions: Option<Emissions<'a>>,
-}
-
-impl Tables<'_> {
-    /// Where a cell that is no emission lies in `logs`.
-    #[inline(always)]
-    fn place(self, cell: usize) -> usize {
-        match self.emissions {
-            Some(Emissions { cells: (first, len), .. }) if cell >= first => cell - len,
-            _ => cell,
-        }
-    }
-}
-
 impl Chains {
-    /// Exponentiates the factors that involve each variable alone, which can be done in any order.
-    fn weigh(
-        &self,
-        variables: Range<usize>,
-        is_uniform: bool,
-        tables: Tables,
-        mut weights: &mut [f64],
-        shifts: &mut [f64],
-    ) -> Option<()> {
-        if weights.len() > 2 * SPAN && variables.len() > 1 {
-            let middle = variables.start.midpoint(variables.end);
-            let (early, late) = (variables.start..middle, middle..variables.end);
-            let weights = weights.split_at_mut(self.states(early.clone()).len());
-            let shifts = shifts.split_at_mut(early.len());
-            let (early, late) = rayon::join(
-                || self.weigh(early, is_uniform, tables, weights.0, shifts.0),
-                || self.weigh(late, is_uniform, tables, weights.1, shifts.1),
-            );
-            return early.and(late);
-        }
-        self.sum_alone(variables.clone(), tables, weights)?;
-        if is_uniform {
-            exponentiate_each(weights, shifts);
-            return Some(());
-        }
-        let mut sums = Vec::new();
-        for (variable, shift) in variables.zip(shifts) {
-            let own = cut(&mut weights, self.size(variable));
-            own.clone_into(&mut sums);
-            *shift = exponentiate(&sums, own);
-        }
-        Some(())
-    }
-
-    /// None if an emission is NaN.
-    fn sum_alone(&self, variables: Range<usize>, tables: Tables, sums: &mut [f64]) -> Option<()> {
-        let (first, Tables { logs, emissions }) = (self.firsts[variables.start] as usize, tables);
-        match emissions {
-            Some(emissions) => self.emit(variables.clone(), emissions, sums)?,
-            None => sums.fill(0.0),
-        }
-        let others = self.alone.iter().enumerate().filter(|&(place, _)| emissions.is_none_or(|own| own.band != place));
-        vectorize(
-            #[inline(always)]
-            || {
-                for (_, band) in others {
-                    for (variable, offset) in band.each_among(variables.clone()) {
-                        let own = &mut sums[self.firsts[variable] as usize - first..][..self.size(variable)];
-                        let offset = tables.place(offset);
-                        match band.slots[0].stride as usize {
-                            1 => own.iter_mut().zip(&logs[offset..]).for_each(|(sum, log)| *sum += log),
-                            stride => own.iter_mut().zip(0..).for_each(|(sum, at)| *sum += logs[offset + at * stride]),
-                        }
-                    }
-                }
-            },
-        );
-        Some(())
-    }
-
-    /// Writes the emissions of these variables side by side, and then moves them apart where a variable has none.
-    fn emit(&self, variables: Range<usize>, Emissions { band, write, .. }: Emissions, sums: &mut [f64]) -> Option<()> {
-        let (band, first) = (&self.alone[band], self.firsts[variables.start] as usize);
-        let (own, offsets) = band.among(variables.clone());
-        let start = offsets.first().map_or(0, |&offset| offset as usize);
-        let len =
-            own.last().zip(offsets.last()).map_or(0, |(&last, &at)| at as usize + self.size(last as usize) - start);
-        if len > 0 && write(start - band.offsets[0] as usize, &mut sums[..len]) {
-            return None;
-        } else if len == sums.len() {
-            return Some(());
-        }
-        let (mut unmoved, mut unwritten) = (len, sums.len());
-        for run in own.chunk_by(|a, b| a + 1 == *b).rev() {
-            let states = self.states(run[0] as usize..run[0] as usize + run.len());
-            unmoved -= states.len();
-            sums.copy_within(unmoved..unmoved + states.len(), states.start - first);
-            sums[states.end - first..unwritten].fill(0.0);
-            unwritten = states.start - first;
-        }
-        sums[..unwritten].fill(0.0);
-        Some(())
-    }
-
     /// The log of the sum over one stretch.
     fn collect(
         &self,
-        Stretch { variables, is_uniform, seam, .. }: &Stretch,
+        Stretch { variables, lengths, is_uniform, seam, .. }: &Stretch,
         tables: Tables,
         matrices: &[Transition],
         mut weights: &mut [f64],
-        mut shifts: &mut [f64],
+        shifts: &mut Vec<f64>,
     ) -> Option<f64> {
-        let size = self.size(variables.start);
+        shifts.resize(if seam.is_some() { 1 } else { variables.len() }, 0.0);
+        let (size, mut shifts) = (self.size(variables.start), &mut shifts[..]);
         if let (Some(seam), [matrix, transpose]) = (*seam, matrices) {
             let weigh = |block: Range<usize>, weights: &mut [f64]| {
                 let mut shifts = vec![0.0; block.len()];
                 let block = variables.start + block.start..variables.start + block.end;
                 self.weigh(block, true, tables, weights, &mut shifts).map(|()| sum(&shifts))
             };
-            shifts[variables.len() - 1] = fold::filter([matrix, transpose], weights, (seam, size), &weigh)?;
-            return shifts.last().copied();
+            shifts[0] = fold::filter([matrix, transpose], weights, (seam, size), &weigh)?;
+            return Some(shifts[0]);
         }
         self.weigh(variables.clone(), *is_uniform, tables, weights, shifts)?;
         let ([matrix], true) = (matrices, is_uniform) else {
@@ -168,7 +58,7 @@ impl Chains {
             shifts[len - 1] = sum(shifts) + matrix.filter(cut(&mut weights, len * size))?;
             Some(shifts[len - 1])
         };
-        self.split(variables.clone()).map(filter).sum()
+        lengths.iter().map(filter).sum()
     }
 
     fn distribute(&self, stretch: &Stretch, matrices: &mut [Transition], mut beliefs: &mut [f64], is_counted: bool) {
@@ -176,7 +66,7 @@ impl Chains {
         match (matrices, stretch.seam) {
             ([matrix, transpose], Some(seam)) => fold::smooth([matrix, transpose], beliefs, (seam, size), is_counted),
             ([matrix], _) if stretch.is_uniform => {
-                for len in self.split(variables).rev() {
+                for len in stretch.lengths.iter().rev() {
                     let chain;
                     (beliefs, chain) = beliefs.split_at_mut(beliefs.len() - len * size);
                     matrix.smooth(chain, Way::Along, is_counted);
@@ -198,7 +88,7 @@ impl Chains {
         for (variable, shift) in variables.zip(shifts) {
             let own = cut(&mut weights, self.size(variable));
             chain += *shift;
-            if let Some(matrix) = matrices.get(self.onward[variable] as usize) {
+            if let Some(matrix) = matrices.get(self.onward(variable)) {
                 sums.resize(self.size(variable + 1), 0.0);
                 let (scale, is_sound) = matrix.forwards((!carried.is_empty()).then_some(&carried), own, &mut sums);
                 chain += is_sound.then_some(scale + matrix.peak)?;
@@ -215,10 +105,10 @@ impl Chains {
     }
 
     fn backwards(&self, variables: Range<usize>, matrices: &mut [Transition], beliefs: &mut [f64], is_counted: bool) {
-        let (first, mut sums) = (self.firsts[variables.start], Vec::new());
+        let (first, mut sums) = (self.firsts.at(variables.start), Vec::new());
         for variable in variables.rev() {
-            let Some(matrix) = matrices.get_mut(self.onward[variable] as usize) else { continue };
-            let (own, next) = beliefs[(self.firsts[variable] - first) as usize..].split_at_mut(self.size(variable));
+            let Some(matrix) = matrices.get_mut(self.onward(variable)) else { continue };
+            let (own, next) = beliefs[self.firsts.at(variable) - first..].split_at_mut(self.size(variable));
             // Finding the sums again is quicker than fetching them from memory.
             sums.resize(self.size(variable + 1), 0.0);
             matrix.forwards(None, own, &mut sums);
@@ -230,7 +120,12 @@ impl Chains {
 impl Passes {
     pub fn new(chains: Arc<Chains>) -> Self {
         let matrices = chains.stretches.iter().map(|stretch| vec![Transition::default(); stretch.links.len()]);
-        Self { beliefs: Vec::new(), shifts: Vec::new(), matrices: matrices.collect(), chains }
+        Self {
+            beliefs: Vec::new(),
+            shifts: vec![Vec::new(); chains.stretches.len()],
+            matrices: matrices.collect(),
+            chains,
+        }
     }
 
     /// The logarithm of the sum over all states, unless a weight on the way was too faint or an emission was NaN.
@@ -238,9 +133,6 @@ impl Passes {
         let (chains, tables) = (self.chains.clone(), Tables { logs, emissions });
         if self.beliefs.is_empty() {
             self.beliefs = vec![0.0; chains.n_states()];
-        }
-        if self.shifts.is_empty() {
-            self.shifts = vec![0.0; chains.onward.len()];
         }
         let totals: Vec<Option<f64>> = self
             .tasks()
@@ -264,7 +156,7 @@ impl Passes {
         chains.constants.iter().for_each(|&offset| counts[offset as usize] += weight);
         let links = chains.stretches.iter().flat_map(|stretch| &stretch.links);
         self.matrices.iter_mut().flatten().zip(links).for_each(|(matrix, link)| link.settle(matrix, counts, weight));
-        let len = chains.onward.len();
+        let len = chains.len();
         // A second copy of the counts pays only if many variables share each cell.
         if chains.n_states() < SPAN.max(2 * counts.len()) {
             return self.count_alone(0..len, counts, weight);
@@ -297,7 +189,9 @@ impl Passes {
 
     /// What the chain that ends in this variable adds to the result of `collect`.
     pub fn log_total(&self, root: usize) -> f64 {
-        self.shifts[root]
+        let place = self.chains.stretches.partition_point(|stretch| stretch.variables.end <= root);
+        let shifts = &self.shifts[place];
+        shifts[shifts.len() + root - self.chains.stretches[place].variables.end]
     }
 
     /// Straight after `collect`: a joint draw, outwards from where the filtering of each chain ended.
@@ -313,11 +207,11 @@ impl Passes {
         };
         for (stretch, matrices) in chains.stretches.iter().zip(&self.matrices).rev() {
             let mut end = stretch.variables.end;
-            for len in chains.split(stretch.variables.clone()).rev() {
+            for len in stretch.lengths.iter().rev() {
                 let start = end - len;
                 let root = start + stretch.seam.unwrap_or(len - 1);
                 draw(root, None);
-                (start..root).rev().for_each(|at| draw(at, Some((&matrices[chains.onward[at] as usize], at + 1))));
+                (start..root).rev().for_each(|at| draw(at, Some((&matrices[chains.onward(at)], at + 1))));
                 (root + 1..end).for_each(|at| draw(at, Some((&matrices[1], at - 1))));
                 end = start;
             }
@@ -325,20 +219,14 @@ impl Passes {
     }
 
     /// Each stretch with its own matrices, beliefs and shifts.
-    fn tasks(&mut self) -> impl ParallelIterator<Item = (&Stretch, &mut [Transition], &mut [f64], &mut [f64])> {
-        let (chains, mut beliefs, mut shifts) = (&*self.chains, &mut self.beliefs[..], &mut self.shifts[..]);
-        let tasks = chains.stretches.iter().zip(&mut self.matrices).map(|(stretch, matrices)| {
-            let states = chains.states(stretch.variables.clone()).len();
-            (stretch, &mut matrices[..], cut(&mut beliefs, states), cut(&mut shifts, stretch.variables.len()))
-        });
+    fn tasks(&mut self) -> impl ParallelIterator<Item = (&Stretch, &mut [Transition], &mut [f64], &mut Vec<f64>)> {
+        let (chains, mut beliefs) = (&*self.chains, &mut self.beliefs[..]);
+        let tasks = chains.stretches.iter().zip(&mut self.matrices).zip(&mut self.shifts).map(
+            |((stretch, matrices), shifts)| {
+                let states = chains.states(stretch.variables.clone()).len();
+                (stretch, &mut matrices[..], cut(&mut beliefs, states), shifts)
+            },
+        );
         Vec::from_iter(tasks).into_par_iter()
     }
-}
-
-/// Takes the first numbers off a slice.
-#[inline(always)]
-fn cut<'a>(numbers: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
-    let (first, rest) = std::mem::take(numbers).split_at_mut(len);
-    *numbers = rest;
-    first
 }
