@@ -61,6 +61,14 @@ pub fn vectorize<R>(f: impl FnOnce() -> R) -> R {
     }
 }
 
+/// Of a register in the chosen instruction set.
+pub(super) fn lanes() -> usize {
+    fn of<S: Isa>(_: S) -> usize {
+        S::LANES
+    }
+    dispatch!(simd => of(simd))
+}
+
 /// Refuses a value of `BN_SIMD` that names no instruction set, and gives a warning if the processor lacks the one named.
 pub fn check_environment() -> Result<Option<String>, String> {
     let request = requested();

@@ -21,14 +21,17 @@ use prior::Prior;
 use rayon::prelude::*;
 pub use shifts::shifts;
 
-use super::simd::MAX_LANES;
 pub use super::simd::Table;
+use super::simd::{MAX_LANES, lanes};
 
 /// A pivot must exceed this share of its diagonal entry.
 const SMALLEST_PIVOT: f64 = 1e-14;
 
 /// The kernel reads the first register of a row whole.
 pub const SHORTEST_ROW: usize = MAX_LANES;
+
+/// Rows of up to so many values are summed in one pass, where their alignment matters little.
+pub const NARROW_ROW: usize = MAX_LANES + 4;
 
 pub struct Problem<'a> {
     pub blocks: usize,
@@ -87,6 +90,11 @@ pub struct Singular {
 #[inline]
 pub fn padded(dim: usize) -> usize {
     dim.next_multiple_of(MAX_LANES)
+}
+
+/// The least distance between gathered rows of `dim` values at which no load of the kernel crosses a cache line.
+pub fn aligned(dim: usize) -> usize {
+    dim.next_multiple_of(if dim > NARROW_ROW { lanes().max(4) } else { 4 }).max(SHORTEST_ROW)
 }
 
 /// Writes each block's mean to its row of `out`, or with a `noise` key a draw.

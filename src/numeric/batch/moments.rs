@@ -110,7 +110,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
             return;
         }
         match self.dim - last * S::LANES {
-            1 if S::LANES == 4 => self.add_band::<S, 1, true>(simd, last, out),
+            1 if S::LANES >= 4 => self.add_band::<S, 1, true>(simd, last, out),
             ..=2 if S::LANES > 2 => self.add_band::<S, 2, true>(simd, last, out),
             3 if S::LANES == 4 => self.add_band::<S, 3, true>(simd, last, out),
             ..=4 if S::LANES > 4 => self.add_band::<S, 4, true>(simd, last, out),

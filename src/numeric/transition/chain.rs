@@ -6,7 +6,7 @@ use std::f64::consts::LN_2;
 use pulp::Scalar128b;
 
 use super::{FAINT, Padded, Transition};
-use crate::numeric::simd::{Isa, MAX_LANES, Pack, dispatch};
+use crate::numeric::simd::{Isa, MAX_LANES, Pack, dispatch, lanes};
 use crate::numeric::vector::exp;
 
 const MOST_REGISTERS: usize = 8;
@@ -70,7 +70,7 @@ impl Way {
 
 /// Whether the functions of this module take variables with so many states.
 pub fn fits_registers(size: usize) -> bool {
-    (1..=MOST_REGISTERS).contains(&dispatch!(simd => registers(simd, size)))
+    (1..=MOST_REGISTERS * lanes()).contains(&size)
 }
 
 /// Replaces the logarithms of each variable by their exponentials less their greatest, and writes that greatest.

@@ -161,9 +161,10 @@ impl Part {
                 (offsets, target) = (Some(Series::new(site, grid, keys.rewrite(&offset))), rest);
             }
         }
+        let gathered = route.is_some().then(|| cells.len());
         let table = match (&grid, &grouping) {
-            (None, Some(grouping)) => Design::new(site, grouping.domain(), &pieces, shape.dim, route.is_some()),
-            _ => Design::new(site, grid.as_ref()?, &keyed, shape.dim, route.is_some()),
+            (None, Some(grouping)) => Design::new(site, grouping.domain(), &pieces, shape.dim, gathered),
+            _ => Design::new(site, grid.as_ref()?, &keyed, shape.dim, gathered),
         };
         let targets = match (grid.filter(|_| route.is_none() && is_tabular(&target)), &grouping) {
             (Some(grid), _) => Series::new(site, &grid, target),

@@ -6,7 +6,10 @@ use super::super::table::{Piece, Table};
 use crate::eval::{Domain, Values};
 use crate::infer::site::Site;
 use crate::model::{Array, Kind, NodeId, Term};
-use crate::numeric::batch::{SHORTEST_ROW, padded};
+use crate::numeric::batch::{NARROW_ROW, SHORTEST_ROW, aligned, padded};
+
+/// Rows that are read so often repay a copy that aligns them.
+const READS_FOR_A_COPY: usize = 16;
 
 #[derive(Clone)]
 pub enum Design {
@@ -15,16 +18,17 @@ pub enum Design {
 }
 
 impl Design {
-    /// Only rows that are gathered can do without padding.
-    pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize, is_gathered: bool) -> Self {
-        let stride = if is_gathered && dim >= SHORTEST_ROW { dim } else { padded(dim) };
-        if stride == dim
+    /// Only rows that are gathered, so many times in all, can do without padding.
+    pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize, gathered: Option<usize>) -> Self {
+        let stride = if gathered.is_some() { aligned(dim) } else { padded(dim) };
+        let needs_copy =
+            |reads: usize| dim < SHORTEST_ROW || dim > NARROW_ROW && reads >= READS_FOR_A_COPY * rows.len();
+        if (stride == dim || gathered.is_some_and(|reads| !needs_copy(reads)))
             && let Some(node) = whole_node(site, rows, pieces, dim)
         {
             return Self::Node { node, rows: rows.len(), dim, version: 0, cells: Arc::default() };
         }
-        // Rows that are copied anyway start where no AVX2 load crosses a cache line.
-        Self::Computed(Table::new(site, rows, pieces, dim, stride.next_multiple_of(4)))
+        Self::Computed(Table::new(site, rows, pieces, dim, stride))
     }
 
     pub fn rows(&self) -> usize {
