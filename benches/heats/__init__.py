@@ -19,6 +19,6 @@ HEATS: dict[str, Callable[[Path], Heat]] = {
     "logistic": sampling.logistic,
     **{f"network-{name}": partial(discrete.network, name) for name in ("andes", "pigs", "water")},
     "hmm": discrete.hmm,
-    **{f"hmm-{states}-states": partial(discrete.hmm, states=states) for states in (4, 8)},
+    **{f"hmm-{states}-states": partial(discrete.hmm, states=states) for states in (2, 4, 8)},
     "crf": discrete.crf,
 }

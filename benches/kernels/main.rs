@@ -12,6 +12,7 @@ mod numeric {
     pub mod peak;
     pub mod random;
     pub mod simd;
+    pub mod special;
     pub mod vector;
 }
 

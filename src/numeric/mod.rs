@@ -11,6 +11,7 @@ pub mod optimise;
 pub mod product;
 pub mod qr;
 pub mod random;
+pub mod series;
 pub mod simd;
 pub mod sparse;
 pub mod special;

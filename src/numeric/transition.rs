@@ -4,7 +4,7 @@ mod chain;
 
 use std::f64::consts::LN_2;
 
-pub use chain::{NEGLIGIBLE, Way, copy_rows, exponentiate_each, fits_registers};
+pub use chain::{NEGLIGIBLE, Way, exponentiate_each, fits_registers, pick_rows};
 
 use super::simd::{Isa, MAX_LANES, Pack, dispatch};
 use super::vector::exp_pack;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Packed;
 use crate::model::Axis;
-use crate::structure::Series;
+use crate::numeric::series::Series;
 
 #[derive(Clone, Debug, Default)]
 pub struct Posterior {

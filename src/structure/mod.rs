@@ -9,7 +9,6 @@ mod outline;
 mod parameters;
 mod query;
 mod separators;
-mod series;
 #[cfg(test)]
 mod tests;
 
@@ -20,4 +19,3 @@ pub use junction::JunctionTree;
 pub use lists::Lists;
 pub use outline::Outline;
 pub use query::{Finding, Junction, Passage, Query};
-pub use series::Series;

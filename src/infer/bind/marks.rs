@@ -1,8 +1,8 @@
 //! A set of elements of the model's nodes.
 
 use crate::model::{Model, NodeId};
+use crate::numeric::series::Series;
 use crate::numeric::vector::count_true;
-use crate::structure::Series;
 
 /// By node, a flag for each place in its dense array. A node with no marks takes no memory.
 #[derive(Clone, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::graph::{FactorGraph, merge_repeats};
 use crate::infer::gaussian::NO_COLUMN;
-use crate::structure::Series;
+use crate::numeric::series::Series;
 
 pub struct Bands {
     /// By variable: how many states it has.

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::structure::{Lists, Series};
+use crate::numeric::series::Series;
+use crate::structure::Lists;
 
 /// The innermost cells of a walk, whose offsets are listed once.
 const RUN: usize = 128;

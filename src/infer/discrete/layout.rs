@@ -19,7 +19,7 @@ use crate::infer::gaussian::Columns;
 use crate::infer::site::Site;
 use crate::infer::tape::Draft;
 use crate::model::{Axis, Extent, FactorId, Field, Labels, Model, NodeId, Plate, PlateId};
-use crate::structure::Series;
+use crate::numeric::series::Series;
 
 /// The work, in cells, of a pass that NUTS can afford at every leapfrog step, and of one that a sweep always can.
 const SLIGHT: usize = 150_000;

@@ -8,8 +8,8 @@ use crate::eval::Chunk;
 use crate::infer::gaussian::{NO_COLUMN, address};
 use crate::infer::site::Site;
 use crate::model::{Index, Kind, NodeId, Term};
+use crate::numeric::series::Series;
 use crate::numeric::simd::vectorize;
-use crate::structure::Series;
 
 pub struct Views<'a> {
     pub site: &'a Site<'a>,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::eval::Values;
 use crate::infer::site::Site;
 use crate::model::{Index, NodeId, Term};
-use crate::structure::Series;
+use crate::numeric::series::Series;
 
 /// In place of a column, for an element that is known or not needed.
 pub const NO_COLUMN: u32 = u32::MAX;

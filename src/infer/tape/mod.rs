@@ -26,7 +26,7 @@ use crate::compile::{Discrete, Forms};
 use crate::eval::Values;
 use crate::fault::Result;
 use crate::model::{FactorId, Model, NodeId};
-use crate::structure::Series;
+use crate::numeric::series::Series;
 use cut::{Cut, Cutter};
 use scan::Scan;
 pub use summand::Draft;

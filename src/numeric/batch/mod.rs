@@ -30,7 +30,7 @@ const SMALLEST_PIVOT: f64 = 1e-14;
 /// The kernel reads the first register of a row whole.
 pub const SHORTEST_ROW: usize = MAX_LANES;
 
-/// Rows of up to so many values are summed in one pass, where their alignment matters little.
+/// The widest registers sum rows of up to so many values in one pass. Their alignment matters little.
 pub const NARROW_ROW: usize = MAX_LANES + 4;
 
 pub struct Problem<'a> {
@@ -92,7 +92,7 @@ pub fn padded(dim: usize) -> usize {
     dim.next_multiple_of(MAX_LANES)
 }
 
-/// The least distance between gathered rows of `dim` values at which no load of the kernel crosses a cache line.
+/// The least distance between gathered rows of `dim` values at which the kernel seldom loads across a cache line.
 pub fn aligned(dim: usize) -> usize {
     dim.next_multiple_of(if dim > NARROW_ROW { lanes().max(4) } else { 4 }).max(SHORTEST_ROW)
 }

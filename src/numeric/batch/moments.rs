@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Observations, Problem, Table, Targets, padded};
+use super::{NARROW_ROW, Observations, Problem, Table, Targets, padded};
 use crate::numeric::simd::{Isa, MAX_LANES, Pack};
 
 /// Every tile passes over the same chunk of rows, whose values should stay in the first cache.
@@ -101,7 +101,7 @@ impl<const IS_FAR: bool> Chunk<'_, IS_FAR> {
     fn add<S: Isa>(self, simd: S, out: &mut [Pack<S>]) {
         let last = (self.dim - 1) / S::LANES;
         // A short second band would only wait for its rows, so the first is summed in the same pass.
-        if last == 1 && S::REGISTERS >= 32 && self.dim <= S::LANES + 4 {
+        if last == 1 && S::REGISTERS >= 32 && self.dim <= NARROW_ROW {
             match self.dim - S::LANES {
                 ..=2 => self.add_tile::<S, 2, 2, true, true>(simd, 1, 0, out),
                 3 => self.add_tile::<S, 3, 2, true, true>(simd, 1, 0, out),

@@ -85,7 +85,7 @@ pub fn exponentiate_each(weights: &mut [f64], peaks: &mut [f64]) {
 }
 
 /// Copies one of the `rows` for each of the `places`, which count from `first`.
-pub fn copy_rows(rows: &[f64], places: &[u32], first: u32, out: &mut [f64]) {
+pub fn pick_rows(rows: &[f64], places: &[u32], first: u32, out: &mut [f64]) {
     let size = out.len() / places.len();
     with_states!(size, states => for (&place, out) in places.iter().zip(out.chunks_exact_mut(states.size)) {
         states.store(states.load(&rows[(place - first) as usize * states.size..]), out);

@@ -55,7 +55,7 @@ pub fn exp_pack<S: Isa>(simd: S, x: Pack<S>) -> Pack<S> {
 }
 
 #[inline(always)]
-pub fn exp_packs<S: Isa, const N: usize>(simd: S, x: [Pack<S>; N]) -> [Pack<S>; N] {
+fn exp_packs<S: Isa, const N: usize>(simd: S, x: [Pack<S>; N]) -> [Pack<S>; N] {
     let (least, most) = (simd.splat(LEAST), simd.splat(MOST));
     let clamped = each!(i in x => x[i].if_below(least, least, most.if_below(x[i], most, x[i])));
     let found = match by_table(simd, clamped) {

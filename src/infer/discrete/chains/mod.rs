@@ -15,8 +15,8 @@ pub use weigh::Emissions;
 
 use super::bands::{Band, Bands, Slot};
 use super::tree::{Link, NONE, most_cells};
+use crate::numeric::series::Series;
 use crate::numeric::transition::fits_registers;
-use crate::structure::Series;
 
 /// The states that make a task for a thread.
 const SPAN: usize = 1 << 15;
@@ -36,7 +36,7 @@ pub struct Chains {
 /// Some whole chains. The graph alone decides them, so that no sum depends on the number of threads.
 struct Stretch {
     variables: Range<usize>,
-    /// By chain: its variables.
+    /// By chain: how many variables it has.
     lengths: Series,
     /// One that is folded has its link, and then the transpose.
     links: Vec<Link>,
@@ -136,12 +136,12 @@ impl Stretch {
 /// What `any_chains` would give, with no look at any variable, if one matrix links them all in turn.
 fn one_chain(pairs: &[Arc<Band>], sizes: &Series) -> Option<(Series, Vec<Stretch>)> {
     let ([band], size, len) = (pairs, sizes.first_by(0)? as usize, sizes.len()) else { return None };
-    let ([a, b], _) = ([0, 1].map(|slot| band.slots[slot].variables.first_by(1)), band.offsets.first_by(0)?);
-    let link = (a? + b? == 1 && band.offsets.len() == len - 1).then(|| link_on(band, 0, |_| size))?;
-    Some((
-        Series::stepping(0, 0, len - 1),
-        vec![Stretch::new(0..len, Series::from_iter([len]), vec![link], Some(size))],
-    ))
+    let [a, b] = [0, 1].map(|slot| band.slots[slot].variables.first_by(1));
+    let links_all = a?.min(b?) == 0 && a?.max(b?) == 1 && band.offsets.len() == len - 1;
+    (links_all && band.offsets.first_by(0).is_some()).then(|| {
+        let stretch = Stretch::new(0..len, Series::from_iter([len]), vec![link_on(band, 0, |_| size)], Some(size));
+        (Series::stepping(0, 0, len - 1), vec![stretch])
+    })
 }
 
 /// The link onward from each variable, and the stretches. None unless the pairs make chains.

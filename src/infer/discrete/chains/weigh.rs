@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Chains, SPAN, cut};
 use crate::infer::discrete::bands::Slot;
 use crate::numeric::simd::vectorize;
-use crate::numeric::transition::{copy_rows, exponentiate, exponentiate_each};
+use crate::numeric::transition::{exponentiate, exponentiate_each, pick_rows};
 
 /// How many variables must share a view, on average, for it to be worth looking up.
 const USES: usize = 2;
@@ -95,7 +95,7 @@ impl Chains {
         let view = |offset: usize| (0..size).map(move |state| tables.logs[offset + state * *stride as usize]);
         let (mut views, mut peaks) = (Vec::from_iter((first..first + count).flat_map(view)), vec![0.0; count]);
         exponentiate_each(&mut views, &mut peaks);
-        copy_rows(&views, offsets, least, weights);
+        pick_rows(&views, offsets, least, weights);
         shifts.iter_mut().zip(offsets).for_each(|(shift, offset)| *shift = peaks[(offset - least) as usize]);
         Some(())
     }
@@ -131,9 +131,8 @@ impl Chains {
     fn emit(&self, variables: Range<usize>, Emissions { band, write, .. }: Emissions, sums: &mut [f64]) -> Option<()> {
         let (band, first) = (&self.alone[band], self.firsts.at(variables.start));
         let (factors, all) = (band.among(variables), &band.slots[0].variables);
-        let [start, end] = [factors.clone().next(), factors.clone().next_back()];
-        let start = start.map_or(0, |factor| band.offsets.at(factor));
-        let len = end.map_or(0, |last| band.offsets.at(last) + self.size(all.at(last)) - start);
+        let start = factors.clone().next().map_or(0, |factor| band.offsets.at(factor));
+        let len = factors.clone().next_back().map_or(0, |last| band.offsets.at(last) + self.size(all.at(last)) - start);
         if len > 0 && write(start - band.offsets.at(0), &mut sums[..len]) {
             return None;
         } else if len == sums.len() {

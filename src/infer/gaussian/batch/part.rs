@@ -45,9 +45,9 @@ pub struct Part {
     multiple: f64,
     table: Design,
     /// Block after block, or just once if all blocks share them.
-    targets: Series,
+    targets: Column,
     /// By row of the table: what adds to the target of each observation of it.
-    offsets: Option<Series>,
+    offsets: Option<Column>,
     route: Route,
 }
 
@@ -57,7 +57,7 @@ enum Route {
     Rows {
         starts: Arc<Vec<u32>>,
         ids: Arc<Vec<u32>>,
-        weights: Option<Series>,
+        weights: Option<Column>,
         /// If present, the targets are the distinct values, and these are the place of each observation's among them.
         codes: Option<Arc<Vec<u16>>>,
     },
@@ -81,7 +81,7 @@ struct Shared {
 
 /// A value for each observation. One that never changes lets go of the rows that it was computed on.
 #[derive(Clone)]
-enum Series {
+enum Column {
     Fixed(Arc<Vec<f64>>),
     Live(Evaluator),
 }
@@ -148,7 +148,7 @@ impl Part {
                 ids[run[0] as usize..run[1] as usize].iter().copied().eq(0..values.count(&indices) as u32)
             };
             if by_rows || weight.is_some() || !grouping.starts.windows(2).all(is_whole) {
-                let weights = weight.map(|weight| Series::sorted(site, grouping, weight));
+                let weights = weight.map(|weight| Column::sorted(site, grouping, weight));
                 route = Some(Route::Rows { starts: grouping.starts.clone(), ids, weights, codes: None });
             }
         }
@@ -158,7 +158,7 @@ impl Part {
             // A target that varies would be held by every chain, and a long one would double the data.
             let is_long = grouping.as_ref().is_some_and(|own| own.len() > MOST_COPIED && own.stored(&rest).is_some());
             if !offset.is(0.0) && !site.varies(&rest) && (site.varies(&offset) || is_long) {
-                (offsets, target) = (Some(Series::new(site, grid, keys.rewrite(&offset))), rest);
+                (offsets, target) = (Some(Column::new(site, grid, keys.rewrite(&offset))), rest);
             }
         }
         let gathered = route.is_some().then(|| cells.len());
@@ -167,16 +167,16 @@ impl Part {
             _ => Design::new(site, grid.as_ref()?, &keyed, shape.dim, gathered),
         };
         let targets = match (grid.filter(|_| route.is_none() && is_tabular(&target)), &grouping) {
-            (Some(grid), _) => Series::new(site, &grid, target),
+            (Some(grid), _) => Column::new(site, &grid, target),
             (None, Some(grouping))
                 if let Some(Route::Rows { codes, .. }) = &mut route
                     && let Some((found, levels)) = coded(site, grouping, &target) =>
             {
                 *codes = Some(Arc::new(found));
-                Series::Fixed(Arc::new(levels))
+                Column::Fixed(Arc::new(levels))
             }
-            (None, Some(grouping)) => Series::sorted(site, grouping, target),
-            (None, None) => Series::new(site, &cells, target),
+            (None, Some(grouping)) => Column::sorted(site, grouping, target),
+            (None, None) => Column::new(site, &cells, target),
         };
         let route = match (route, roots) {
             (Some(_), Some(_)) => return None,
@@ -243,7 +243,7 @@ impl Part {
 
     pub fn observations(&self) -> Option<Observations<'_>> {
         let Route::Rows { starts, ids, weights, codes } = &self.route else { return None };
-        let [weights, offsets] = [weights, &self.offsets].map(|own| own.as_ref().map(Series::get));
+        let [weights, offsets] = [weights, &self.offsets].map(|own| own.as_ref().map(Column::get));
         let levels = self.targets.get();
         let targets = codes.as_ref().map_or(Targets::Plain(levels), |codes| Targets::Coded { codes, levels });
         let (table, stride) = (self.table.cells(), self.table.stride());
@@ -305,7 +305,7 @@ impl Shared {
     }
 }
 
-impl Series {
+impl Column {
     fn new(site: &Site, domain: &Domain, term: Term) -> Self {
         match site.varies(&term) {
             true => Self::Live(site.context().array(domain, term)),

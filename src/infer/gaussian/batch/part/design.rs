@@ -18,12 +18,11 @@ pub enum Design {
 }
 
 impl Design {
-    /// Only rows that are gathered, so many times in all, can do without padding.
+    /// Only rows that are `gathered` can do without padding. It tells how many a sweep reads.
     pub fn new(site: &Site, rows: &Domain, pieces: &[Piece], dim: usize, gathered: Option<usize>) -> Self {
         let stride = if gathered.is_some() { aligned(dim) } else { padded(dim) };
-        let needs_copy =
-            |reads: usize| dim < SHORTEST_ROW || dim > NARROW_ROW && reads >= READS_FOR_A_COPY * rows.len();
-        if (stride == dim || gathered.is_some_and(|reads| !needs_copy(reads)))
+        let repays_copy = |reads: usize| dim > NARROW_ROW && reads >= READS_FOR_A_COPY * rows.len();
+        if (stride == dim || gathered.is_some_and(|reads| dim >= SHORTEST_ROW && !repays_copy(reads)))
             && let Some(node) = whole_node(site, rows, pieces, dim)
         {
             return Self::Node { node, rows: rows.len(), dim, version: 0, cells: Arc::default() };

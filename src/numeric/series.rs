@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::numeric::simd::vectorize;
+use super::simd::vectorize;
 
 #[derive(Clone, Debug, Default)]
 pub struct Series {
