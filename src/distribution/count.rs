@@ -4,7 +4,7 @@ use super::gamma::Gamma;
 use super::law::{HALF_LINE, Law};
 use crate::numeric::random::Rng;
 use crate::numeric::special::{
-    Chance, Tails, beta_tails, gamma_tails, ln_beta_kernel, ln_gamma, ln_gamma_kernel, ln_rising, times_ln,
+    Chance, Tails, beta_tails, gamma_tails, ln_beta_kernel, ln_factorial, ln_gamma_kernel, ln_rising, times_ln,
 };
 use rand::RngExt;
 use rand_distr::{Open01, StandardNormal};
@@ -151,7 +151,7 @@ impl Law for NegBinomial {
 
 pub fn ln_choose(n: f64, k: f64) -> f64 {
     let k = k.min(n - k);
-    ln_rising(n - k + 1.0, k) - ln_gamma(k + 1.0)
+    ln_rising(n - k + 1.0, k) - ln_factorial(k)
 }
 
 fn draw_poisson(rate: f64, rng: &mut Rng) -> f64 {

@@ -7,7 +7,7 @@ use super::multivariate::{JointLaw, Marginal};
 use super::range::is_whole;
 use super::{Family, Link};
 use crate::numeric::random::Rng;
-use crate::numeric::special::{Chance, ln_gamma, times_ln};
+use crate::numeric::special::{Chance, ln_factorial, ln_gamma, times_ln};
 use rand::RngExt;
 
 #[derive(Clone)]
@@ -93,7 +93,7 @@ impl JointLaw for Multinomial {
             return f64::NEG_INFINITY;
         }
         let seen = counts.iter().zip(&self.probs).filter(|&(&k, _)| k > 0.0);
-        ln_gamma(self.n + 1.0) + seen.map(|(k, p)| k * p.ln() - ln_gamma(k + 1.0)).sum::<f64>()
+        ln_factorial(self.n) + seen.map(|(&k, p)| k * p.ln() - ln_factorial(k)).sum::<f64>()
     }
 
     /// Each count is binomial, given the later ones.

@@ -119,21 +119,22 @@ pub fn parabolas(all: [&[f64]; 3], x: &[f64], out: &mut [f64]) {
 
 /// Writes a row for each count, of its log probability under each Poisson rate, which comes with its logarithm.
 pub fn poisson_rows(all: [&[f64]; 2], counts: &[f64], out: &mut [f64]) {
-    dispatch!(simd => curves(simd, all, counts, out, #[inline(always)] |[rate, ln_rate], count| {
+    let counts = Vec::from_iter(counts.iter().map(|&count| (count, ln_factorial(count))));
+    dispatch!(simd => curves(simd, all, &counts, out, #[inline(always)] |[rate, ln_rate], (count, divisor)| {
         // A rate of zero may give a count of zero.
         let power = simd.splat(0.0).if_below(simd.splat(count), ln_rate * count, simd.splat(0.0));
-        power - rate - ln_factorial(count)
+        power - rate - divisor
     }));
 }
 
 /// Writes a row for each x, with the value of each curve. There is a list for each parameter of the curves.
 #[inline(always)]
-fn curves<S: Isa, const N: usize>(
+fn curves<S: Isa, X: Copy, const N: usize>(
     simd: S,
     all: [&[f64]; N],
-    x: &[f64],
+    x: &[X],
     out: &mut [f64],
-    curve: impl Fn([Pack<S>; N], f64) -> Pack<S>,
+    curve: impl Fn([Pack<S>; N], X) -> Pack<S>,
 ) {
     let (width, mut own) = (all[0].len(), [simd.splat(0.0); N]);
     for first in (0..width).step_by(S::LANES) {

@@ -5,7 +5,7 @@ use super::{Operand, categorical, clear_slopes, finite_or_impossible, power_slop
 use crate::distribution::ordinal::{interval, ln_sides, ln_width};
 use crate::distribution::range::is_whole;
 use crate::distribution::{Family, Link, Range};
-use crate::numeric::special::{digamma, ln_gamma, times_ln};
+use crate::numeric::special::{digamma, ln_factorial, ln_gamma, times_ln};
 use crate::numeric::vector::{axpy, exp, ln, sum};
 
 /// Each family has two functions: one gives the log density of a row, and the other then adds that row's slopes.
@@ -150,7 +150,7 @@ impl Joint {
         }
         let mut value: f64 = counts.iter().zip(&self.work).map(|(&k, &ln_p)| times_ln(k, ln_p)).sum();
         if operands[0].varies || operands[1].varies {
-            value += ln_gamma(n + 1.0) - counts.iter().map(|k| ln_gamma(k + 1.0)).sum::<f64>();
+            value += ln_factorial(n) - counts.iter().map(|&k| ln_factorial(k)).sum::<f64>();
         }
         value - n * self.ln_normaliser
     }

@@ -358,11 +358,8 @@ impl<S: Isa, const N: usize> States<S, N> {
     }
 
     #[inline(always)]
-    fn scaled(self, mut packs: [Pack<S>; N], factor: f64) -> [Pack<S>; N] {
-        for k in 0..N {
-            packs[k] = packs[k] * factor;
-        }
-        packs
+    fn scaled(self, packs: [Pack<S>; N], factor: f64) -> [Pack<S>; N] {
+        self.times(packs, [self.simd.splat(factor); N])
     }
 }
 
